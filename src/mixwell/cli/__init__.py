@@ -1,0 +1,20 @@
+"""The command line. Each command imports the library inside its function, so that `--help` stays quick."""
+
+import sys
+
+import typer
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _describe() -> None:
+    """Markov chain Monte Carlo that mixes, and shows you that it has."""
+
+
+def main() -> None:
+    """Run a command, and report a user's mistake without a traceback."""
+    try:
+        app(prog_name="mixwell")
+    except (ValueError, OSError, MemoryError) as error:
+        sys.exit(f"error: {error}")
