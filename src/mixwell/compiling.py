@@ -1,0 +1,45 @@
+"""How kernels are compiled, and the notice that tells a user why the first call is slow."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without Numba's runtime a kernel cannot allocate, and pays no atomic reference count per array per call.
+_ALLOCATION_FREE = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def entry_point(function: Function) -> Function:
+    """A kernel that Python calls. It releases the GIL, and is cached on disk with all that it calls."""
+    return cast(Function, njit(function, cache=True, nogil=True, **_ALLOCATION_FREE))
+
+
+def kernel(function: Function) -> Function:
+    """A kernel that only other kernels call."""
+    return cast(Function, njit(function, no_cpython_wrapper=True, **_ALLOCATION_FREE))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel so short that passing it a tuple of arrays would cost more than its work."""
+    return cast(Function, njit(function, no_cpython_wrapper=True, forceinline=True, **_ALLOCATION_FREE))
+
+
+class _CompileNotice(event.Listener):
+    """Numba sends this event only when its cache has missed."""
+
+    announced = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("mixwell."):
+            self.announced = True
+            print("mixwell is compiling for this machine. Later runs skip this step.", file=sys.stderr)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

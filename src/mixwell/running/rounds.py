@@ -1,0 +1,71 @@
+"""Advance chains side by side in short rounds, between which Python sees Ctrl-C and shows progress."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import Progress
+
+Data = TypeVar("Data")
+State = TypeVar("State")
+Draws = TypeVar("Draws")
+
+# Long enough to hide joblib's 10 ms polling, short enough for a prompt Ctrl-C.
+_ROUND_SECONDS = 0.6
+_MOST_GROWTH = 30
+
+
+@dataclass
+class Run(Generic[State, Draws]):
+    """Each chain's latest state, and its draws as one piece per round."""
+
+    states: list[State]
+    draws: list[list[Draws]]
+    n_steps: int = 0
+
+
+def run_chains(
+    advance: Callable[[Data, State, int], tuple[State, Draws]],
+    data: Data,
+    states: Sequence[State],
+    n_steps: int,
+    *,
+    n_jobs: int | None = 1,
+    progress: str | None = None,
+    more_steps: Callable[[Run[State, Draws]], int] | None = None,
+) -> Run[State, Draws]:
+    """Advance every chain by `n_steps`.
+
+    `advance(data, state, n)` returns the new state and the draws of those `n` steps. Rounds are sized by
+    the clock, so its results must not depend on how the steps are divided between calls.
+
+    `progress` labels a bar, shown when stderr is a terminal. `more_steps` is the stopping rule: it is asked
+    whenever the planned steps are done, and answers 0 to stop.
+    """
+    run: Run[State, Draws] = Run(list(states), [[] for _ in states])
+    console = Console(stderr=True)
+    shown = progress is not None and (console.is_terminal or console.is_jupyter)
+    bar = Progress(console=console, transient=True, disable=not shown, redirect_stdout=False)
+    task = bar.add_task(escape(progress or ""), total=n_steps)
+    # Ctrl-C waits only for the chains that are running, so the round's length applies to each of those.
+    n_waves = -(-len(states) // effective_n_jobs(n_jobs))
+    round_steps = 1
+    with bar, Parallel(n_jobs=n_jobs, prefer="threads", batch_size=1) as parallel:
+        while run.n_steps < n_steps:
+            steps = min(round_steps, n_steps - run.n_steps)
+            started = time.perf_counter()
+            results = parallel(delayed(advance)(data, state, steps) for state in run.states)
+            seconds = max(time.perf_counter() - started, 1e-6) / n_waves
+            round_steps = max(1, int(steps * min(_ROUND_SECONDS / seconds, _MOST_GROWTH)))
+            for chain, (state, draws) in enumerate(results):
+                run.states[chain] = state
+                run.draws[chain].append(draws)
+            run.n_steps += steps
+            if run.n_steps == n_steps and more_steps is not None:
+                n_steps += more_steps(run)
+            bar.update(task, completed=run.n_steps, total=n_steps)
+    return run
