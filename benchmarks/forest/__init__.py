@@ -1,0 +1,1 @@
+"""The yardstick for the tree engine. Run a script as `python -m benchmarks.forest.NAME --help`."""
