@@ -1,0 +1,5 @@
+"""Users' tables, matrices and signals, read as people save them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,126 @@
+"""Read a matrix or a signal: tables of numbers, whose header is optional."""
+
+import numpy as np
+import polars as pl
+
+from .cells import Cells, naming, read_cells
+from .column_types import is_missing, is_number, type_columns
+from .layout import name_columns, split_header
+from .text import FilePath, listing, require_columns
+
+
+def read_matrix(
+    path: FilePath, *, decimal: str | None = None, sheet: str | None = None
+) -> tuple[np.ndarray, list[str] | None]:
+    """A matrix with no gaps, and its labels if it has them along the top, down the side or both.
+
+    Rows that carry the columns' labels in another order are put in the columns' order.
+    """
+    with naming(path):
+        cells = read_cells(path, sheet)
+        if isinstance(cells, pl.DataFrame):
+            cells = _spelt_out(cells)
+        top, side, body = _split_labels(cells.rows(cells.filled() > 0))
+        body.text.columns = name_columns(list(top) if top else [str(i + 1) for i in range(body.text.width)])
+        numbers = _as_numbers(body, decimal)
+        if np.isnan(numbers).any():
+            row, column = np.argwhere(np.isnan(numbers))[0].tolist()
+            raise ValueError(
+                f"row {body.row_numbers[row]}, column {body.text.columns[column]!r} has no number. "
+                "Write 0 if that is what it means."
+            )
+        if top and side and len(top) == len(side):
+            if sorted(top) == sorted(side):
+                numbers = numbers[np.argsort(side)[np.argsort(np.argsort(top))]]
+            elif not _counts_rows(pl.Series(side)):
+                raise ValueError(f"the rows are labelled {listing(side)}, but the columns {listing(top)}.")
+        return numbers, top or side
+
+
+def read_signal(
+    path: FilePath, column: str | None = None, *, decimal: str | None = None, sheet: str | None = None
+) -> np.ndarray:
+    """One column of numbers, with NaN for gaps.
+
+    `column` is a name, or a position from 1. It is not needed if the others only count or date the rows.
+    """
+    with naming(path):
+        cells = read_cells(path, sheet, one_column=column is None)
+        header, body = split_header(_spelt_out(cells) if isinstance(cells, pl.DataFrame) else cells)
+        if header is None and body.text.row(0) == (None, "0"):
+            header, body = [None, "0"], body.rows(slice(1, None))  # An unnamed pandas series.
+        names = name_columns(header or [str(i + 1) for i in range(body.text.width)])
+        body.text.columns = names
+        if column is None:
+            column = _only_signal(body.text)
+        elif column not in names and column.isdecimal() and 1 <= int(column) <= len(names):
+            column = names[int(column) - 1]
+        require_columns([column], names)
+        signal = _as_numbers(body.with_text(body.text[[column]]), decimal)[:, 0]
+        if np.isnan(signal).all():
+            raise ValueError(f"column {column!r} holds no numbers.")
+        return signal
+
+
+def _spelt_out(table: pl.DataFrame) -> Cells:
+    """A Parquet file's cells, so that labels are found in one way for all formats."""
+    body = table.cast(pl.String)
+    text = pl.concat([pl.DataFrame({name: [name] for name in table.columns}), body])
+    widths = pl.repeat(text.width, text.height, eager=True)
+    return Cells(text, pl.int_range(text.height, eager=True), widths, None)
+
+
+def _as_numbers(cells: Cells, decimal: str | None) -> np.ndarray:
+    if cells.text.is_empty():
+        raise ValueError("it holds no numbers.")
+    # One long column, so that a wide matrix is converted in one call and with one decimal mark.
+    stacked = pl.concat(cells.text.get_columns()).cast(pl.Float64, strict=False)
+    is_plain = stacked.count() == cells.filled().sum() and decimal != "," and cells.delimiter != ";"
+    if is_plain:
+        numbers = stacked.to_numpy().reshape(cells.text.width, -1).T
+    else:
+        typed = type_columns(
+            cells.text,
+            cells.row_numbers,
+            dict.fromkeys(cells.text.columns, "number"),
+            decimal,
+            cells.delimiter,
+        )
+        numbers = typed.cast(pl.Float64).to_numpy()
+    if np.isinf(numbers).any():
+        raise ValueError(f"row {cells.row_numbers[int(np.argwhere(np.isinf(numbers))[0, 0])]} is infinite.")
+    return np.array(numbers, order="C")
+
+
+def _split_labels(cells: Cells) -> tuple[list[str] | None, list[str] | None, Cells]:
+    header, body = split_header(cells)
+    if header is None and _starts_with_numbered_labels(body.text):
+        header, body = list(body.text.row(0)), body.rows(slice(1, None))
+    side = None
+    first = body.text[:, 0]
+    has_corner = header is not None and (header[0] is None or header[1:] == first.to_list())
+    if body.text.width > 1 and (has_corner or not any(is_number(c) or is_missing(c) for c in first)):
+        side, body = first.fill_null("").to_list(), body.with_text(body.text[:, 1:])
+        header = header and header[1:]
+    return name_columns(header) if header else None, side, body
+
+
+def _starts_with_numbered_labels(text: pl.DataFrame) -> bool:
+    """An empty corner marks labels; so does a row 0, 1, 2... on top of a square."""
+    first = text.row(0)
+    if first[0] is None:
+        return first[1:] == tuple(text[1:, 0]) or _counts_rows(pl.Series(first[1:], dtype=pl.String))
+    return text.height == text.width + 1 and _counts_rows(pl.Series(first))
+
+
+def _counts_rows(cells: pl.Series) -> bool:
+    counts = cells.cast(pl.Int64, strict=False)
+    return len(counts) > 0 and not counts.has_nulls() and counts[0] in (0, 1) and (counts.diff() == 1).all()
+
+
+def _only_signal(text: pl.DataFrame) -> str:
+    numeric = [column for column in text if any(map(is_number, column.drop_nulls().head(100)))]
+    candidates = [column.name for column in numeric if not _counts_rows(column)]
+    if text.width == 1 or len(candidates) == 1:
+        return (candidates or text.columns)[0]
+    raise ValueError(f"its columns are {listing(text.columns)}. Choose the signal with --column.")

@@ -1,0 +1,41 @@
+"""Writing results."""
+
+import os
+from typing import TextIO
+
+import polars as pl
+
+from mixwell.storage import atomic_write
+
+from .text import FilePath
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_SIGNED_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+_ROWS_PER_WRITE = 50_000
+
+
+def write_csv(frame: pl.DataFrame, destination: TextIO | FilePath) -> None:
+    """Write to a text stream, or atomically to a path. Text that looks like a formula gains an apostrophe."""
+    text = [name for name, dtype in frame.schema.items() if dtype in (pl.String, pl.Categorical, pl.Enum)]
+    frame = frame.with_columns(_defuse(frame[name].cast(pl.String)) for name in text)
+    frame.columns = _defuse(pl.Series(frame.columns, dtype=pl.String)).to_list()
+    if isinstance(destination, str | os.PathLike):
+        with atomic_write(destination) as file:
+            frame.write_csv(file)
+    else:
+        for start in range(0, max(frame.height, 1), _ROWS_PER_WRITE):
+            destination.write(frame.slice(start, _ROWS_PER_WRITE).write_csv(include_header=start == 0))
+
+
+def refuse_overwrite(output: FilePath | None, *inputs: FilePath | None) -> None:
+    """Raise if `output` is one of the inputs, under any name or link."""
+    if output is None or not os.path.exists(output):
+        return
+    for path in inputs:
+        if path is not None and os.path.exists(path) and os.path.samefile(output, path):
+            raise ValueError(f"writing {output} would overwrite the input {path}. Choose another name.")
+
+
+def _defuse(text: pl.Series) -> pl.Series:
+    could_run = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
+    return ("'" + text).zip_with(could_run.fill_null(False), text).alias(text.name)

@@ -1,0 +1,44 @@
+"""Text on its way in from a file, and out to a terminal."""
+
+import difflib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import charset_normalizer
+
+FilePath = str | os.PathLike[str]
+
+
+def read_text(path: FilePath) -> str:
+    """A file in UTF-8, UTF-16 or Windows-1252, with each line ending in a plain newline."""
+    return decode(Path(path).read_bytes())
+
+
+def decode(content: bytes) -> str:
+    """The text that a file's bytes spell."""
+    match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None or "\0" in str(match):
+        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a user's text cannot drive the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def listing(items: Iterable[object], limit: int = 8) -> str:
+    """The first few items, for a message."""
+    words = [printable(str(item)) for item in items]
+    return ", ".join(words[:limit]) + (f" and {len(words) - limit:,} more" if len(words) > limit else "")
+
+
+def require_columns(wanted: Iterable[str], present: Iterable[str]) -> None:
+    """Raise an error that names the columns which are not there."""
+    names = dict.fromkeys(present)
+    wanted = list(wanted)
+    if absent := [name for name in wanted if name not in names]:
+        close = difflib.get_close_matches(absent[0], set(names).difference(wanted), n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(names, 20)}."
+        raise ValueError(f"there is no column named {listing(map(repr, absent))}. {hint}")
