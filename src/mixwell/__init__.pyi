@@ -1,1 +1,2 @@
+from . import chains as chains
 from . import datasets as datasets

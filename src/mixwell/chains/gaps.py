@@ -1,0 +1,153 @@
+"""The two gaps of a communicating class, with a small relative error even when they are tiny."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator
+
+from mixwell.chains import stationary
+from mixwell.chains.evolution import Evolution
+from mixwell.chains.lanczos import lowest_eigenvalue
+from mixwell.chains.limits import TooLargeError, beyond_doubles
+from mixwell.chains.moves import Moves, from_matrix
+from mixwell.chains.spectrum import Block
+from mixwell.chains.states import States
+from mixwell.chains.structure import communicating_classes
+
+# Relative to the fastest rate: below TINY a direct eigenvalue has lost five digits, below LOST all but
+# six, and below SLOW the Lanczos recurrence needs hundreds of steps.
+SLOW, TINY, LOST = 1e-3, 1e-5, 1e-9
+# When iteration fails, a dense solver still finishes this many states in a few minutes.
+DENSE_FALLBACK = 6000
+
+
+def make_block(moves: Moves, leak: np.ndarray, is_closed: bool) -> Block:
+    return Block(moves, leak, is_closed, *stationary.log_stationary(moves))
+
+
+def gap(block: Block) -> float:
+    """One minus the largest real part of an eigenvalue, leaving out a closed class's eigenvalue 1."""
+    if block.fastest_rate == 0:
+        raise beyond_doubles()
+    if block.is_reversible and not block.is_small:
+        return _gap_by_lanczos(block)
+    return _checked_minimum(block, lambda rates: rates.real, "LR")
+
+
+def absolute_gap(block: Block, spectral_gap: float) -> float:
+    """One minus the largest modulus of those eigenvalues, for an aperiodic class."""
+    if not block.is_closed:
+        return spectral_gap  # the largest eigenvalue of a non-negative matrix is positive
+    if block.is_reversible and spectral_gap <= 2 * block.moves.hold.min():
+        return spectral_gap  # by Gershgorin's theorem no eigenvalue is nearer to -1
+    if block.is_reversible and not block.is_small:
+        return min(spectral_gap, _distance_from_minus_one(block))
+    found = _checked_minimum(block, _distance_from_circle, "LM")
+    if found < TINY * block.fastest_rate and (order := _near_period(block)) > 1:
+        found = _absolute_gap_from_power(block, order)
+    return min(found, spectral_gap, 1.0)
+
+
+def _distance_from_circle(rates: np.ndarray) -> np.ndarray:
+    """1 - |1 - rate|, without cancellation at small rates."""
+    return (2 * rates.real - np.abs(rates) ** 2) / (1 + np.abs(1 - rates))
+
+
+def _checked_minimum(block: Block, distance: Callable[[np.ndarray], np.ndarray], which: str) -> float:
+    return float(distance(_leading_rates(block, which)).min())
+
+
+def _leading_rates(block: Block, which: str) -> np.ndarray:
+    """Accurate rates, including that of the eigenvalue with the largest real part (LR) or modulus (LM)."""
+    rates = block.rates[int(block.is_closed) :] if block.is_small else _rates_by_arnoldi(block, which)
+    is_tiny = np.abs(rates) < TINY * block.fastest_rate
+    if is_tiny.any():
+        return np.append(_smallest_rates(block), rates[~is_tiny])
+    return rates
+
+
+def _smallest_rates(block: Block) -> np.ndarray:
+    inverse, unit = block.inverse
+    if block.is_reversible:
+        for estimate in lowest_eigenvalue(
+            lambda vector: -(inverse @ vector), block.n, None, block.max_products
+        ):
+            if estimate.has_converged:
+                return np.array([-1 / (unit * estimate.value)])
+        raise block.unresolved()
+    if block.n <= 200:
+        times = linalg.eigvals(inverse @ np.eye(block.n))
+    else:
+        times = block.extreme_pairs(inverse, 12, "LM")[0]
+    # Far smaller times are rounding noise, and their rates could not be the slowest anyway.
+    return 1 / (unit * times[np.abs(times) > 1e-6 * np.abs(times).max()])
+
+
+def _rates_by_arnoldi(block: Block, which: str) -> np.ndarray:
+    # Shifting by the fastest rate makes every real part positive, so the removed root, at 0, is never first.
+    shift = 2 * block.fastest_rate if which == "LR" else 1.0
+    operator = LinearOperator(
+        (block.n, block.n), lambda x: block.without_root(shift * x - block.laplacian @ x), dtype=float
+    )
+    try:
+        return shift - block.extreme_pairs(operator, 4, which)[0]
+    except TooLargeError:
+        if block.n > DENSE_FALLBACK:
+            raise
+        return block.rates[int(block.is_closed) :]
+
+
+def _gap_by_lanczos(block: Block) -> float:
+    root = block.root if block.is_closed else None
+    scale = block.fastest_rate
+    laplacian, may_invert = block.laplacian / scale, True
+    for estimate in lowest_eigenvalue(laplacian.dot, block.n, root, block.max_products):
+        if estimate.value < SLOW and may_invert:
+            may_invert = False
+            with suppress(TooLargeError):
+                return float(_smallest_rates(block)[0])
+        if estimate.value < LOST:
+            return float(_smallest_rates(block)[0])  # refuses again, and says why
+        if estimate.has_converged:
+            return scale * estimate.value
+    raise block.unresolved()
+
+
+def _distance_from_minus_one(block: Block) -> float:
+    """For a large reversible class; or its gap, if both are small and that is smaller."""
+    for estimate in lowest_eigenvalue(
+        lambda x: 2 * x - block.laplacian @ x, block.n, None, block.max_products
+    ):
+        if estimate.value < SLOW:
+            break
+        if estimate.has_converged:
+            return estimate.value
+    # The chain that also records the parity of time has the eigenvalues of P and their negatives.
+    matrix = block.moves.matrix
+    cover = from_matrix(
+        sparse.block_array([[None, matrix], [matrix, None]], format="csr"), States(2 * block.n, None)
+    )
+    return gap(Block(cover, np.zeros(cover.n), True, np.tile(block.log_stationary - np.log(2), 2), True))
+
+
+def _near_period(block: Block) -> int:
+    """The order of the roots of unity that eigenvalues all but touch."""
+    rates = _leading_rates(block, "LM")
+    turns = np.angle(1 - rates[_distance_from_circle(rates) < TINY]) / (2 * np.pi)
+    fractions = [(Fraction(turn).limit_denominator(block.n), turn) for turn in turns.tolist()]
+    return int(np.lcm.reduce([1] + [near.denominator for near, turn in fractions if abs(near - turn) < 1e-5]))
+
+
+def _absolute_gap_from_power(block: Block, order: int) -> float:
+    """Raising P to `order` brings those eigenvalues next to 1, where rates are accurate."""
+    evolution = Evolution(block.moves)
+    evolution.require_squaring("the nearly periodic spectrum", "use lazy()")
+    power = from_matrix(evolution.advance(np.eye(block.n), order).T, States(block.n, None))
+    if len(communicating_classes(power).members) > 1:
+        raise beyond_doubles()
+    powered = Block(power, block.leak, True, block.log_stationary, block.is_reversible)
+    distance = _distance_from_circle(_leading_rates(powered, "LM")).min()
+    return float(-np.expm1(np.log1p(-distance) / order))
