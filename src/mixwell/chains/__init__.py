@@ -1,6 +1,5 @@
 """Exact analysis of finite Markov chains: how fast they mix, and what the classical bounds say."""
 
-from mixwell.chains.chain import MarkovChain
-from mixwell.chains.limits import TooLargeError
+import lazy_loader
 
-__all__ = ["MarkovChain", "TooLargeError"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

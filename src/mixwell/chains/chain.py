@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mixwell.chains import distance, gaps, stationary, structure
+from mixwell.chains.checks import check_eps, listed_times, whole_steps
 from mixwell.chains.evolution import Evolution
-from mixwell.chains.limits import MAX_TIME, beyond_doubles, require_memory
+from mixwell.chains.limits import beyond_doubles, require_memory
+from mixwell.chains.logs import normalised
 from mixwell.chains.moves import Moves, from_log_matrix, from_matrix, square_matrix
 from mixwell.chains.spectrum import Block
 from mixwell.chains.states import Default, Start, States
@@ -60,9 +62,7 @@ class MarkovChain:
                     "log_stationary is not stationary for this chain; correct it or leave it out"
                 )
         if self.is_irreducible():
-            self._recurrent = Block(
-                moves, np.zeros(moves.n), True, stationary.normalised(log_weights), is_reversible
-            )
+            self._recurrent = Block(moves, np.zeros(moves.n), True, normalised(log_weights), is_reversible)
 
     def lazy(self, hold: float = 0.5) -> Self:
         """The chain that stays put with probability `hold`, and otherwise steps as this one does."""
@@ -234,12 +234,7 @@ class MarkovChain:
 
     def _curve(self, steps: int | Iterable[int], start: Start, metric: distance.Metric) -> np.ndarray:
         law = None if start is None else self._states.law(start)
-        if not isinstance(steps, Iterable):
-            if whole_steps(steps) > 10**7:
-                raise ValueError("a curve has at most 10 million points; pass a list of the times you need")
-            times = list(range(whole_steps(steps) + 1))
-            return distance.curve(self._evolution, self.stationary(), law, times, metric)
-        asked = [whole_steps(time) for time in steps]
+        asked = listed_times(steps)
         times = sorted({0, *asked})
         found = dict(
             zip(times, distance.curve(self._evolution, self.stationary(), law, times, metric), strict=True)
@@ -280,14 +275,3 @@ class MarkovChain:
         if law is None:
             self._worst_mixing[eps] = found
         return found
-
-
-def check_eps(eps: float) -> None:
-    if not 1e-10 <= eps < 1:
-        raise ValueError(f"eps must be at least 1e-10 and below 1, not {eps}")
-
-
-def whole_steps(steps: Any) -> int:
-    if not (isinstance(steps, int | float | np.number) and 0 <= steps <= MAX_TIME and steps == int(steps)):
-        raise ValueError(f"a number of steps must be a whole number from 0 to {MAX_TIME:.0e}, not {steps!r}")
-    return int(steps)

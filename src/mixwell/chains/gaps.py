@@ -151,3 +151,12 @@ def _absolute_gap_from_power(block: Block, order: int) -> float:
     powered = Block(power, block.leak, True, block.log_stationary, block.is_reversible)
     distance = _distance_from_circle(_leading_rates(powered, "LM")).min()
     return float(-np.expm1(np.log1p(-distance) / order))
+
+
+def has_negative_eigenvalue(block: Block) -> bool:
+    """For a closed reversible class."""
+    if block.fastest_rate <= 0.5 + 1e-12:
+        return False
+    if block.is_small:
+        return bool(block.rates[-1] > 1 + 1e-12)
+    return _distance_from_minus_one(block) < 1 - 1e-12

@@ -4,20 +4,15 @@ from contextlib import suppress
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logsumexp
 
 from mixwell.chains import structure
 from mixwell.chains.elimination import green_function
 from mixwell.chains.limits import CALL_OVERHEAD, MAX_WORK, TooLargeError, require_memory
+from mixwell.chains.logs import log_sum_by, normalised
 from mixwell.chains.moves import Moves
 
 # While times and probabilities stay within this factor of 1, no flow that matters has underflowed.
 SAFE_RANGE = 1e140
-
-
-def normalised(log_weights: np.ndarray) -> np.ndarray:
-    shifted = log_weights - log_weights.max()
-    return shifted - logsumexp(shifted)
 
 
 def log_stationary(moves: Moves) -> tuple[np.ndarray, bool]:
@@ -54,14 +49,8 @@ def _agree(log_left: np.ndarray, log_right: np.ndarray, tolerance: float) -> boo
 
 def in_global_balance(moves: Moves, log_weights: np.ndarray, tolerance: float) -> bool:
     log_flow = log_weights[moves.source] + moves.log_probability
-    inflow, outflow = (_log_sum_by(ends, log_flow, moves.n) for ends in (moves.target, moves.source))
+    inflow, outflow = (log_sum_by(ends, log_flow, moves.n) for ends in (moves.target, moves.source))
     return _agree(inflow, outflow, tolerance)
-
-
-def _log_sum_by(groups: np.ndarray, log_values: np.ndarray, n_groups: int) -> np.ndarray:
-    largest = np.full(n_groups, -np.inf)
-    np.maximum.at(largest, groups, log_values)
-    return largest + np.log(np.bincount(groups, np.exp(log_values - largest[groups]), n_groups))
 
 
 def _without_detailed_balance(moves: Moves) -> np.ndarray:

@@ -1,0 +1,74 @@
+"""What the absolute gap says about convergence."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mixwell.chains.chain import FIRST, MarkovChain
+from mixwell.chains.checks import check_eps, listed_times
+from mixwell.chains.distance import EXACT_BITS
+
+
+class Bounds(NamedTuple):
+    lower: int | float
+    upper: int | float
+
+
+def steps_at_least(time: float) -> int | float:
+    """Round a lower bound up to whole steps, but not over a whole number that it passes only by rounding."""
+    return max(math.ceil(time * (1 - 1e-9)), 0) if time < 2**EXACT_BITS else float(time)
+
+
+def steps_at_most(time: float) -> int | float:
+    return max(math.ceil(time), 0) if time < 2**EXACT_BITS else float(time)
+
+
+def log_decay(rate: float) -> float:
+    """log(1 - rate), kept finite so that no steps at all give a factor of 1."""
+    return math.log1p(-rate) if rate < 1 else -1e4
+
+
+def _require_spectral_hypotheses(chain: MarkovChain, request: str) -> None:
+    chain._require_irreducible(request)
+    if not chain.is_reversible():
+        raise ValueError(f"{request} needs a reversible chain; use spectral_lower_bound or conductance")
+    if chain.period() > 1:
+        raise ValueError(f"{request} needs an aperiodic chain, but this one has period 2; use lazy()")
+
+
+def spectral_lower_bound(chain: MarkovChain, eps: float = 0.25) -> int | float:
+    """(1 / absolute gap - 1) log(1 / (2 eps)), which no chain's mixing time is below."""
+    check_eps(eps)
+    if eps >= 0.5:
+        return 0
+    gap = chain.absolute_gap()
+    return steps_at_least((1 / gap - 1) * math.log(0.5 / eps)) if gap else math.inf
+
+
+def sinclair_bounds(chain: MarkovChain, eps: float = 0.25) -> Bounds:
+    """Sinclair's sandwich for the mixing time of an irreducible, aperiodic, reversible chain.
+
+    The lower bound is half of `spectral_lower_bound`. The upper is log(1 / (eps min(pi))) / absolute gap.
+    """
+    check_eps(eps)
+    _require_spectral_hypotheses(chain, "Sinclair's sandwich")
+    relaxation = 1 / chain.absolute_gap()
+    return Bounds(
+        steps_at_least((relaxation - 1) * math.log(0.5 / eps) / 2),
+        steps_at_most(-relaxation * (chain.log_stationary().min() + math.log(eps))),
+    )
+
+
+def spectral_tv_bound(chain: MarkovChain, steps: int | Iterable[int], start: Any = FIRST) -> np.ndarray:
+    """An upper bound on `tv_curve` from a state x: (1 - absolute gap)^t sqrt((1 - pi(x)) / pi(x)) / 2.
+
+    With `start=None` it holds for every state. The chain must be irreducible, aperiodic and reversible.
+    """
+    _require_spectral_hypotheses(chain, "the spectral bound")
+    log_law = chain.log_stationary()
+    state = log_law.argmin() if start is None else chain.index(start)
+    log_odds = np.logaddexp.reduce(np.delete(log_law, state)) - log_law[state]
+    times = np.array(listed_times(steps), dtype=float)
+    return np.exp(np.minimum(log_odds / 2 - math.log(2) + times * log_decay(chain.absolute_gap()), 0))
