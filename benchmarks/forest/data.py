@@ -21,7 +21,7 @@ class Table(NamedTuple):
 
 
 class Split(NamedTuple):
-    """A binary target is a boolean series, and any other a float one."""
+    """A binary target is a boolean series, and any other a float one. Rows keep their labels."""
 
     X_train: pd.DataFrame
     y_train: pd.Series
@@ -82,6 +82,4 @@ def _splits_once(name: str, seed: int) -> list[Split]:
             folds = [(order[train], order[test]) for train, test in KFold(N_FOLDS).split(order)]
         else:
             folds = [(order[N_HELD_OUT:][: TABLES[name].n_train], order[:N_HELD_OUT])]
-    return [
-        Split(*(part.iloc[rows].reset_index(drop=True) for rows in fold for part in (X, y))) for fold in folds
-    ]
+    return [Split(X.iloc[train], y.iloc[train], X.iloc[test], y.iloc[test]) for train, test in folds]

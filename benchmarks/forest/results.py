@@ -1,5 +1,6 @@
 """One fit's held-out results, and the cache of the peers'."""
 
+import logging
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,6 @@ from benchmarks.forest.data import Split
 from benchmarks.forest.isolation import isolated
 
 N_MONITORED_ROWS = 200
-DEFAULT_CACHE = Path(os.environ.get("MIXWELL_BENCHMARK_CACHE", "build/benchmarks"))
 
 
 class Job(NamedTuple):
@@ -43,6 +43,9 @@ class Result(NamedTuple):
 
 
 def run(job: Job, split: Split) -> Result:
+    logging.getLogger(__name__).info(
+        "%s on %s, fold %d, seed %d", job.contender, job.data, job.fold, job.seed
+    )
     return isolated(_fit_and_summarise, job, split, n_cores=job.settings.n_jobs)
 
 

@@ -20,8 +20,8 @@ class Settings(NamedTuple):
     n_warmup: int | None = None
     n_draws: int | None = None
     matched_prior: bool = False  # 200 trees, split prior 0.95 and 2, k = 2; the default of dbarts and bartz
-    thin: int | None = None  # mixwell only
     n_jobs: int = 1  # mixwell only
+    options: tuple[tuple[str, object], ...] = ()  # mixwell only: further arguments of its estimators
 
 
 FULL_RUN = Settings(n_chains=4, n_warmup=1000, n_draws=1000)
@@ -53,6 +53,10 @@ class Contender(ABC):
     @abstractmethod
     def fit(self, X: pd.DataFrame, y: pd.Series) -> Seconds:
         """Sample and keep the trees. The time leaves out compilation, and nothing is predicted in it."""
+
+    @abstractmethod
+    def seconds_per_sweep(self, X: pd.DataFrame, y: pd.Series) -> float:
+        """The wall time of one chain's sweep, taken over `n_draws` kept sweeps after `n_warmup` others."""
 
     @abstractmethod
     def mean_draws(self, X: pd.DataFrame) -> np.ndarray:

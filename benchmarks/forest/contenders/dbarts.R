@@ -1,4 +1,4 @@
-# Fits dbarts, then predicts each matrix whose row count arrives on stdin.
+# Fits dbarts, then serves the requests on stdin: "predict" or "resume".
 # Arrays travel as files of doubles, in R's order; each step is answered by a line on stdout.
 arguments <- commandArgs(trailingOnly = TRUE)
 path <- function(name) file.path(arguments[1], name)
@@ -16,8 +16,10 @@ write("sigma", model$sigma)
 answer(seconds[["elapsed"]], seconds[["user.self"]] + seconds[["sys.self"]])
 
 requests <- file("stdin", "r")
-while (length(n_rows <- readLines(requests, 1))) {
-  draws <- predict(model, matrix(read("x"), nrow = as.integer(n_rows)), combineChains = FALSE)
-  write("draws", draws)
-  answer("done")
+while (length(request <- readLines(requests, 1))) {
+  seconds <- system.time(switch(request,
+    predict = write("draws", predict(model, matrix(read("x"), ncol = ncol(x)), combineChains = FALSE)),
+    resume = model$fit$run(0L, options$ndpost, updateState = FALSE)
+  ))
+  answer(seconds[["elapsed"]])
 }

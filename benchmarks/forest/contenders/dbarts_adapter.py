@@ -25,10 +25,16 @@ class Adapter(Peer):
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         return Seconds(*map(float, self._answer().split()))
 
+    def seconds_per_sweep(self, X: pd.DataFrame, y: pd.Series) -> float:
+        # The draws of the fit end the warm-up; as many again then take their place.
+        run = self.settings
+        self.settings = run._replace(n_warmup=max(1, run.n_warmup - run.n_draws))
+        self.fit(X, y)
+        return float(self._ask("resume")) / (self.n_chains * run.n_draws)
+
     def mean_draws(self, X: pd.DataFrame) -> np.ndarray:
         self._write("x", self.encode(X))
-        print(len(X), file=self.process.stdin, flush=True)
-        self._answer()
+        self._ask("predict")
         return self._read("draws", (self.n_chains, -1, len(X)))
 
     def sigma_draws(self) -> np.ndarray:
@@ -39,6 +45,10 @@ class Adapter(Peer):
 
     def _read(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
         return np.fromfile(Path(self.folder.name, name)).reshape(shape, order="F")
+
+    def _ask(self, request: str) -> str:
+        print(request, file=self.process.stdin, flush=True)
+        return self._answer()
 
     def _answer(self) -> str:
         line = self.process.stdout.readline()

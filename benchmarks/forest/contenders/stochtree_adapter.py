@@ -1,5 +1,8 @@
 """stochtree. With no warm-up given, it starts as it does by default, by growing from the root."""
 
+import time
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import stochtree
@@ -27,6 +30,20 @@ class Adapter(Peer):
         return timed(
             lambda: self.model.sample(X, y, general_params=general, mean_forest_params=forest, **lengths)
         )
+
+    def seconds_per_sweep(self, X: pd.DataFrame, y: pd.Series) -> float:
+        # Its loop over sweeps is in Python, so the clock can be read as each one starts.
+        starts = []
+        sweep = stochtree.ForestSampler.sample_one_iteration
+
+        def clocked_sweep(*arguments: object, **options: object) -> None:
+            starts.append(time.perf_counter())
+            sweep(*arguments, **options)
+
+        with mock.patch.object(stochtree.ForestSampler, "sample_one_iteration", clocked_sweep):
+            self.fit(X, y)
+        kept = np.reshape(starts, (self.n_chains, -1))[:, self.settings.n_warmup :]
+        return float(np.diff(kept).mean())
 
     def mean_draws(self, X: pd.DataFrame) -> np.ndarray:
         draws = self.model.predict(self.encode(X), terms="y_hat").T.reshape(self.n_chains, -1, len(X))

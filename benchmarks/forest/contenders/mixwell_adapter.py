@@ -1,0 +1,71 @@
+"""mixwell, through its public interface. Frames go in as they are."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import mixwell as mw
+from benchmarks.forest.contenders.base import (
+    LEVEL,
+    N_TREES,
+    Contender,
+    Seconds,
+    given,
+    matched_leaf_sd,
+    timed,
+)
+
+SHORTEST_RUN = {"n_warmup": 4, "n_draws": 8, "thin": 1}
+
+
+class Adapter(Contender):
+    time = staticmethod(timed)
+
+    def estimator(self, y: pd.Series, **overrides: object):
+        run = self.settings
+        options = given(n_chains=run.n_chains, n_warmup=run.n_warmup, n_draws=run.n_draws)
+        if run.n_draws is not None:
+            options["thin"] = 1
+        if run.matched_prior:
+            options |= {"n_trees": N_TREES, "leaf_sd": matched_leaf_sd(y)}
+        kind = mw.BARTClassifier if y.dtype == bool else mw.BARTRegressor
+        options |= dict(run.options) | overrides
+        return kind(n_jobs=run.n_jobs, random_state=self.seed, progress=False, **options)
+
+    def rehearse(self, X: pd.DataFrame, y: pd.Series) -> None:
+        """Compile or load every kernel that a fit to this table calls."""
+        with warnings.catch_warnings(action="ignore"):
+            self.model = self.estimator(y, **SHORTEST_RUN).fit(X, y)
+
+    def fit(self, X: pd.DataFrame, y: pd.Series) -> Seconds:
+        self.rehearse(X, y)
+        self.is_binary = y.dtype == bool
+        self.model = self.estimator(y)
+        return timed(lambda: self.model.fit(X, y))
+
+    def seconds_per_sweep(self, X: pd.DataFrame, y: pd.Series) -> float:
+        # With one seed the two runs share their set-up and warm-up, which the difference removes.
+        run, few = self.settings, SHORTEST_RUN["n_draws"]
+        self.rehearse(X, y)
+        short = timed(lambda: self.estimator(y, n_draws=few).fit(X, y))
+        long = timed(lambda: self.estimator(y, n_draws=few + run.n_draws).fit(X, y))
+        return (long.wall - short.wall) / (run.n_chains * run.n_draws)
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return self.model.predict(X)
+
+    def predict_interval(self, X: pd.DataFrame) -> np.ndarray:
+        return self.model.predict_interval(X, level=LEVEL)
+
+    def save(self, path: Path) -> None:
+        self.model.save(path)
+
+    def mean_draws(self, X: pd.DataFrame) -> np.ndarray:
+        return self.model.mean_draws(X)
+
+    def summarise(self, X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if self.is_binary:
+            return self.model.predict_proba(X)[:, 1], np.full((len(X), 2), np.nan), self.mean_draws(X)
+        return self.predict(X), self.predict_interval(X), self.mean_draws(X)
