@@ -3,6 +3,14 @@ from .bounds import sinclair_bounds as sinclair_bounds
 from .bounds import spectral_lower_bound as spectral_lower_bound
 from .bounds import spectral_tv_bound as spectral_tv_bound
 from .chain import MarkovChain as MarkovChain
+from .classic import cycle as cycle
+from .classic import ehrenfest as ehrenfest
+from .classic import hypercube as hypercube
+from .classic import metropolis_permutations as metropolis_permutations
+from .classic import random_transpositions as random_transpositions
+from .classic import riffle_shuffle as riffle_shuffle
+from .cuts import Conductance as Conductance
+from .cuts import conductance as conductance
 from .limits import TooLargeError as TooLargeError
 from .lyapunov import Drift as Drift
 from .lyapunov import TwoDrift as TwoDrift

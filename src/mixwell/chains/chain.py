@@ -1,174 +1,31 @@
 """A finite Markov chain, and the exact questions that can be put to it."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from mixwell.chains import distance, gaps, stationary, structure
+from mixwell.chains import distance, gaps, hitting, modes
 from mixwell.chains.checks import check_eps, listed_times, whole_steps
 from mixwell.chains.evolution import Evolution
-from mixwell.chains.limits import beyond_doubles, require_memory
-from mixwell.chains.logs import normalised
-from mixwell.chains.moves import Moves, from_log_matrix, from_matrix, square_matrix
-from mixwell.chains.spectrum import Block
-from mixwell.chains.states import Default, Start, States
+from mixwell.chains.kernel import Kernel
+from mixwell.chains.limits import beyond_doubles
+from mixwell.chains.states import Default, PerState, Start
 
-Labels = Iterable[Hashable] | None
+if TYPE_CHECKING:
+    from mixwell.running.seeds import RandomState
+
 FIRST = Default.FIRST_STATE
 
 
-class MarkovChain:
-    """The chain that moves from state x to y with probability P[x, y]. P is dense or `scipy.sparse`."""
+class MarkovChain(Kernel):
+    """The chain that moves from state x to y with probability P[x, y]. P is dense or `scipy.sparse`.
 
-    def __init__(self, P: Any, labels: Labels = None) -> None:
-        matrix = square_matrix(P)
-        self._states = States(matrix.shape[0], labels)
-        self._moves = from_matrix(matrix, self._states)
-
-    @classmethod
-    def _from_moves(cls, moves: Moves, states: States) -> Self:
-        chain = cls.__new__(cls)
-        chain._moves, chain._states = moves, states
-        return chain
-
-    @classmethod
-    def from_log_probabilities(
-        cls, log_P: Any, labels: Labels = None, log_stationary: ArrayLike | None = None
-    ) -> Self:
-        """A chain whose probabilities may be too small for doubles.
-
-        -inf means no move, as does an entry that a sparse matrix does not store. The diagonal is not read:
-        a state holds with whatever probability is left. `log_stationary` need not be normalised. It is
-        checked, and saves computing the law of a chain that is not reversible.
-        """
-        matrix = square_matrix(log_P)
-        states = States(matrix.shape[0], labels)
-        chain = cls._from_moves(from_log_matrix(matrix, states), states)
-        if log_stationary is not None:
-            chain._adopt(states.values(log_stationary, "log_stationary"))
-        return chain
-
-    def _adopt(self, log_weights: np.ndarray) -> None:
-        moves = self._moves
-        is_reversible = stationary.in_detailed_balance(moves, log_weights, tolerance=1e-9)
-        if not is_reversible:
-            self._require_irreducible("giving log_stationary")
-            if not stationary.in_global_balance(moves, log_weights, tolerance=1e-9):
-                raise ValueError(
-                    "log_stationary is not stationary for this chain; correct it or leave it out"
-                )
-        if self.is_irreducible():
-            self._recurrent = Block(moves, np.zeros(moves.n), True, normalised(log_weights), is_reversible)
-
-    def lazy(self, hold: float = 0.5) -> Self:
-        """The chain that stays put with probability `hold`, and otherwise steps as this one does."""
-        if not 0 <= hold < 1:
-            raise ValueError(f"hold must be at least 0 and below 1, not {hold}")
-        chain = self._from_moves(self._moves.slowed(hold), self._states)
-        if "_recurrent" in vars(self) and self.is_irreducible():
-            known = self._recurrent
-            chain._recurrent = Block(
-                chain._moves, known.leak, True, known.log_stationary, known.is_reversible
-            )
-        return chain
-
-    def __repr__(self) -> str:
-        return f"<MarkovChain: {self.n_states:,} states, {len(self._moves.target):,} moves between them>"
-
-    @property
-    def n_states(self) -> int:
-        return self._states.n
-
-    @property
-    def labels(self) -> Sequence[Any]:
-        return self._states.labels
-
-    def index(self, state: Any) -> int:
-        """The position of a state in the vectors that this chain returns."""
-        return self._states.index(state)
-
-    def matrix(self, sparse: bool = False) -> Any:
-        """A copy of the transition matrix, as an array or in CSR form."""
-        if sparse:
-            return self._moves.matrix.copy()
-        require_memory(self.n_states**2, f"a dense matrix of {self.n_states:,} states", "pass sparse=True")
-        return self._moves.matrix.toarray()
-
-    # Structure
-
-    @cached_property
-    def _classes(self) -> structure.Classes:
-        return structure.communicating_classes(self._moves)
-
-    def classes(self) -> list[list[Any]]:
-        """The states of each communicating class."""
-        return [self._states.named(members) for members in self._classes.members]
-
-    def closed_classes(self) -> list[list[Any]]:
-        """The classes that cannot be left. All other states are transient."""
-        return [self._states.named(members) for members in self._classes.closed]
-
-    def is_irreducible(self) -> bool:
-        return len(self._classes.members) == 1
-
-    def period(self) -> int:
-        """The period; with several closed classes, the least common multiple of theirs."""
-        large = (members for members in self._classes.closed if len(members) > 1)
-        return math.lcm(*(structure.period(self._moves.within(members)[0]) for members in large))
-
-    def is_reversible(self) -> bool:
-        """Whether detailed balance holds for a law that is positive on every state."""
-        if self.is_irreducible():
-            return self._recurrent.is_reversible
-        return bool(self._classes.is_closed.all()) and all(
-            self._block(members, True).is_reversible for members in self._classes.members if len(members) > 2
-        )
-
-    def _require_irreducible(self, request: str) -> None:
-        if not self.is_irreducible():
-            raise ValueError(
-                f"{request} needs every state to lead to every other, but this chain has "
-                f"{len(self._classes.members):,} communicating classes; see classes()"
-            )
-
-    # Stationary laws
-
-    def _block(self, members: np.ndarray, is_closed: bool) -> Block:
-        return gaps.make_block(*self._moves.within(members), is_closed)
-
-    @cached_property
-    def _recurrent(self) -> Block:
-        if len(self._classes.closed) > 1:
-            raise ValueError(
-                f"the chain has {len(self._classes.closed):,} closed classes, so its stationary law is not "
-                "unique; see stationary_laws()"
-            )
-        return self._block(self._classes.closed[0], True)
-
-    def log_stationary(self) -> np.ndarray:
-        """The logarithm of the unique stationary law, finite even where the law underflows."""
-        log_law = np.full(self.n_states, -np.inf)
-        log_law[self._classes.closed[0]] = self._recurrent.log_stationary
-        return log_law
-
-    def stationary(self) -> np.ndarray:
-        """The stationary law, if there is only one."""
-        return np.exp(self.log_stationary())
-
-    def stationary_laws(self) -> np.ndarray:
-        """One law for each closed class, shape (class, state). Every stationary law is a mixture of them."""
-        closed = self._classes.closed
-        require_memory(
-            len(closed) * self.n_states, f"a table of {len(closed):,} laws", "use closed_classes()"
-        )
-        laws = np.zeros((len(closed), self.n_states))
-        for law, members in zip(laws, closed, strict=True):
-            law[members] = np.exp(self._block(members, True).log_stationary)
-        return laws
+    Vectors are in the order of `labels`. A state is named by its label, or by its position unless some
+    label is an integer.
+    """
 
     # Spectrum
 
@@ -206,6 +63,40 @@ class MarkovChain:
             return 0.0
         recurrent = gaps.absolute_gap(self._recurrent, self._recurrent_gap) if self._recurrent.n > 1 else 1.0
         return min(recurrent, self._transient_gap)
+
+    def _count(self, k: int | None) -> int:
+        if k is not None and not (isinstance(k, int | np.integer) and 1 <= k <= self.n_states):
+            raise ValueError(f"k must be a whole number from 1 to {self.n_states}, not {k!r}")
+        return k or self.n_states
+
+    def _modes(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        return modes.slowest_modes(self._recurrent, k, self.spectral_gap())
+
+    def eigenvalues(self, k: int | None = None) -> np.ndarray:
+        """All the eigenvalues or the first `k`, by decreasing real part. Read a tiny gap from `spectral_gap`."""
+        count = self._count(k)
+        if k is not None and self.is_irreducible() and self.is_reversible() and not self._recurrent.is_small:
+            return 1 - self._modes(count)[0]
+        found = []
+        for members, is_closed in zip(*self._classes, strict=True):
+            if len(members) == 1:
+                found.append(self._moves.hold[members])
+            else:
+                block = self._recurrent if self.is_irreducible() else self._block(members, is_closed)
+                found.append(np.append([1.0] * int(is_closed), 1 - block.rates[int(is_closed) :]))
+        values = np.sort(np.concatenate(found))[::-1][:count]
+        return values if values.imag.any() else values.real
+
+    def eigenfunctions(self, k: int | None = None, weighted: bool = False) -> np.ndarray:
+        """Column i has P psi = eigenvalues()[i] psi. The columns are orthonormal under the stationary law.
+
+        With `weighted` they are multiplied by sqrt(stationary), which is accurate however small that is.
+        """
+        self._require_irreducible("an eigenfunction basis")
+        if not self.is_reversible():
+            raise ValueError("only a reversible chain has orthonormal eigenfunctions; see eigenvalues()")
+        rates, vectors = self._modes(self._count(k))
+        return vectors if weighted else modes.as_eigenfunctions(self._recurrent, rates, vectors)
 
     # Convergence
 
@@ -275,3 +166,45 @@ class MarkovChain:
         if law is None:
             self._worst_mixing[eps] = found
         return found
+
+    # Hitting
+
+    def hitting_times(self, target: Any) -> np.ndarray:
+        """The mean steps from each state to `target`, a state or a set; infinite if it may never be reached."""
+        return hitting.hitting_times(self._moves, self._states.mask(target))
+
+    def hitting_probabilities(self, target: Any, avoiding: Any = None) -> np.ndarray:
+        """The chance from each state of ever reaching `target`, or of reaching it before `avoiding`."""
+        goal, obstacle = self._states.mask(target), None if avoiding is None else self._states.mask(avoiding)
+        if obstacle is not None and (goal & obstacle).any():
+            raise ValueError("a state is in both target and avoiding; remove it from one")
+        return hitting.hitting_probabilities(self._moves, goal, obstacle)
+
+    # Paths and averages
+
+    def _path(self, steps: int, start: Start, random_state: "RandomState") -> np.ndarray:
+        from mixwell.chains.simulation import sample_path  # nothing else here needs Numba, which loads slowly
+
+        return sample_path(self._moves, self._states.law(start), whole_steps(steps), random_state)
+
+    def simulate(self, steps: int, start: Start = FIRST, random_state: "RandomState" = None) -> np.ndarray:
+        """The states of one path at times 0, 1, ..., `steps`."""
+        return self._states.as_array(self._path(steps, start, random_state))
+
+    def ergodic_averages(
+        self, f: PerState, steps: int, start: Start = FIRST, random_state: "RandomState" = None
+    ) -> np.ndarray:
+        """The running mean of `f` along one path, at times 0, 1, ..., `steps`."""
+        values = self._states.values(f, "f")[self._path(steps, start, random_state)]
+        return np.cumsum(values) / np.arange(1, len(values) + 1)
+
+    def expectation(self, f: PerState) -> float:
+        """The stationary mean of `f`, to which its ergodic averages converge."""
+        return float(self.stationary() @ self._states.values(f, "f"))
+
+    def asymptotic_variance(self, f: PerState) -> float:
+        """The limit of t times the variance of the ergodic average of `f` over t steps."""
+        values = self._states.values(f, "f")[self._classes.closed[0]]
+        return hitting.asymptotic_variance(
+            self._recurrent.moves, np.exp(self._recurrent.log_stationary), values
+        )

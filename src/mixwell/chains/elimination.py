@@ -20,6 +20,7 @@ FULL_CORE = 0.02
 MAX_CORE = 12_000
 MAX_SPARSE_WORK = 1.5e9
 MAX_FILL = 8
+MIN_PROGRESS = 0.002
 REMEDY = "merge states that behave alike, or estimate the answer with simulate()"
 
 
@@ -83,7 +84,7 @@ def green_function(moves: Moves, leak: np.ndarray) -> Green:
         while len(leak) > SMALL_CORE and matrix.nnz < FULL_CORE * len(leak) ** 2:
             removed, fill = _cheap_independent_states(matrix)
             work += matrix.nnz + fill
-            if work > MAX_SPARSE_WORK or matrix.nnz + fill > most_entries or _is_entangled(matrix, removed):
+            if work > MAX_SPARSE_WORK or matrix.nnz + fill > most_entries or removed.mean() < MIN_PROGRESS:
                 break
             step, matrix, leak = _remove(matrix, leak, removed)
             rounds.append(step)
@@ -95,10 +96,6 @@ def green_function(moves: Moves, leak: np.ndarray) -> Green:
         if not green.apply(np.ones(moves.n)).max() < MAX_TIME:
             raise beyond_doubles()
     return green
-
-
-def _is_entangled(matrix: sparse.csr_array, removed: np.ndarray) -> bool:
-    return removed.mean() < 0.002
 
 
 def _cheap_independent_states(matrix: sparse.csr_array) -> tuple[np.ndarray, float]:

@@ -8,11 +8,10 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator
 
-from mixwell.chains import stationary
 from mixwell.chains.evolution import Evolution
 from mixwell.chains.lanczos import lowest_eigenvalue
 from mixwell.chains.limits import TooLargeError, beyond_doubles
-from mixwell.chains.moves import Moves, from_matrix
+from mixwell.chains.moves import from_matrix
 from mixwell.chains.spectrum import Block
 from mixwell.chains.states import States
 from mixwell.chains.structure import communicating_classes
@@ -22,10 +21,6 @@ from mixwell.chains.structure import communicating_classes
 SLOW, TINY, LOST = 1e-3, 1e-5, 1e-9
 # When iteration fails, a dense solver still finishes this many states in a few minutes.
 DENSE_FALLBACK = 6000
-
-
-def make_block(moves: Moves, leak: np.ndarray, is_closed: bool) -> Block:
-    return Block(moves, leak, is_closed, *stationary.log_stationary(moves))
 
 
 def gap(block: Block) -> float:
@@ -57,7 +52,25 @@ def _distance_from_circle(rates: np.ndarray) -> np.ndarray:
 
 
 def _checked_minimum(block: Block, distance: Callable[[np.ndarray], np.ndarray], which: str) -> float:
-    return float(distance(_leading_rates(block, which)).min())
+    rates = _leading_rates(block, which)
+    nearest = rates[distance(rates).argmin()]
+    found = float(distance(nearest))
+    if not block.is_reversible and block.is_small and _is_ill_conditioned(block, nearest):
+        raise ValueError(
+            f"rounding alone moves this chain's second eigenvalue (near {1 - nearest:.2g}) in its fourth "
+            "digit, as it is close to a repeated one with too few eigenvectors; use mixing_time or tv_curve"
+        )
+    return found
+
+
+def _is_ill_conditioned(block: Block, rate: complex) -> bool:
+    """Whether a point that differs from `rate` in the fourth digit is also an eigenvalue, within rounding."""
+    if abs(rate) < TINY * block.fastest_rate:
+        return False  # it was found from the inverse
+    beside = rate * (1 - 1e-4) if rate.imag else rate.real * (1 - 1e-4)
+    probe = np.random.default_rng(0).standard_normal(block.n)
+    response = np.linalg.solve(block.dense_laplacian() - beside * np.eye(block.n), probe)
+    return bool(np.linalg.norm(response) * block.fastest_rate > 1e15)
 
 
 def _leading_rates(block: Block, which: str) -> np.ndarray:

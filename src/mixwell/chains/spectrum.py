@@ -101,7 +101,9 @@ class Block:
 
         return LinearOperator((self.n, self.n), apply, dtype=float), longest
 
-    def extreme_pairs(self, operator: Any, k: int, which: str) -> tuple[np.ndarray, np.ndarray]:
+    def extreme_pairs(
+        self, operator: Any, k: int, which: str, tolerance: float = 1e-10
+    ) -> tuple[np.ndarray, np.ndarray]:
         """ARPACK's eigenpairs, with a fixed start and a bound on its work."""
         solve = eigsh if self.is_reversible else eigs
         start = np.random.default_rng(0).standard_normal(self.n)
@@ -109,7 +111,7 @@ class Block:
         require_memory(3 * self.n * n_vectors, f"{k} eigenvectors of {self.n:,} states", "ask for fewer")
         restarts = max(self.max_products // (5 * n_vectors), 5)
         try:
-            return solve(operator, k, which=which, v0=start, ncv=n_vectors, tol=1e-10, maxiter=restarts)
+            return solve(operator, k, which=which, v0=start, ncv=n_vectors, tol=tolerance, maxiter=restarts)
         except ArpackNoConvergence:
             raise self.unresolved() from None
 

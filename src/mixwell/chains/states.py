@@ -58,6 +58,13 @@ class States:
     def named(self, positions: np.ndarray) -> list[Any]:
         return [self.labels[position] for position in positions.tolist()]
 
+    def as_array(self, positions: np.ndarray) -> np.ndarray:
+        """The labels at `positions`: integers if they all are, and otherwise objects."""
+        if not self._positions:
+            return positions
+        is_integer = all(isinstance(label, int) and abs(label) < 2**63 for label in self.labels)
+        return np.fromiter(self.labels, np.int64 if is_integer else object)[positions]
+
     def mask(self, states: Any) -> np.ndarray:
         """Membership of one state, of a collection of states, or as given by a boolean vector."""
         if self._is_label(states) or isinstance(states, str) or not isinstance(states, Iterable):
@@ -72,7 +79,7 @@ class States:
             raise ValueError("the set of states is empty; name at least one")
         return mask
 
-    def values(self, values: PerState, name: str) -> np.ndarray:
+    def values(self, values: PerState, name: str, may_be_minus_infinity: bool = False) -> np.ndarray:
         """One finite number per state."""
         if isinstance(values, Mapping):
             values = [values.get(label, np.nan) for label in self.labels]
@@ -81,8 +88,9 @@ class States:
         vector = np.array(values, dtype=float)
         if vector.shape != (self.n,):
             raise ValueError(f"{name} has shape {vector.shape}; give one number for each of {self.n} states")
-        if not np.isfinite(vector).all():
-            state = self.labels[np.argmin(np.isfinite(vector))]
+        is_allowed = vector < np.inf if may_be_minus_infinity else np.isfinite(vector)
+        if not is_allowed.all():
+            state = self.labels[is_allowed.argmin()]
             raise ValueError(f"{name} is missing or infinite at state {state!r}; give finite numbers")
         return vector
 

@@ -1,0 +1,81 @@
+"""The slowest modes of a closed reversible class: its smallest rates, and their unit vectors."""
+
+from contextlib import suppress
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import LinearOperator
+
+from mixwell.chains.gaps import SLOW
+from mixwell.chains.limits import TooLargeError
+from mixwell.chains.spectrum import Block
+
+# Relative to the fastest rate, a direct solver cannot tell rates below this from each other or from 0.
+BLURRED = 1e-12
+
+
+def slowest_modes(
+    block: Block, k: int, gap: float, tolerance: float = 1e-10
+) -> tuple[np.ndarray, np.ndarray]:
+    """`k` rates in increasing order, from 0, and a column for each: its eigenfunction times sqrt(pi)."""
+    if block.is_small or k > block.n // 50:
+        vectors = _directly(block, k)
+    else:
+        vectors = block.root[:, None]
+        # One at a time, since a single Krylov space holds only one vector of a repeated eigenvalue.
+        while vectors.shape[1] < k:
+            vectors = np.column_stack([vectors, _next_mode(block, vectors, gap, tolerance)])
+    rates = np.append(0.0, np.einsum("xi,xi->i", vectors, block.laplacian @ vectors)[1:].clip(0, 2))
+    # A sign is arbitrary: make each mode's first sizeable entry positive, so that results repeat.
+    first = (np.abs(vectors) > 1e-3 * np.abs(vectors).max(axis=0)).argmax(axis=0)
+    return rates, vectors * np.sign(vectors[first, np.arange(k)])
+
+
+def _directly(block: Block, k: int) -> np.ndarray:
+    rates, vectors = linalg.eigh(block.dense_laplacian(), overwrite_a=True, driver="evd")
+    n_blurred = max(np.count_nonzero(rates <= BLURRED * block.fastest_rate), 1)
+    if n_blurred > 1:
+        # Their span is right, and the inverse tells them apart. It sends the root to 0, which sorts first.
+        span = vectors[:, :n_blurred]
+        span = span @ linalg.null_space((block.root @ span)[None])
+        vectors[:, 1:n_blurred] = span @ linalg.eigh(-span.T @ (block.inverse[0] @ span))[1]
+    vectors = vectors[:, :k] - np.outer(block.root, block.root @ vectors[:, :k])
+    vectors[:, 0] = block.root
+    return vectors
+
+
+def _next_mode(block: Block, known: np.ndarray, gap: float, tolerance: float) -> np.ndarray:
+    def leading(operator: LinearOperator) -> np.ndarray:
+        def deflated(vector: np.ndarray) -> np.ndarray:
+            image = operator @ (vector - known @ (known.T @ vector))
+            return image - known @ (known.T @ image)
+
+        return block.extreme_pairs(LinearOperator(operator.shape, deflated, dtype=float), 1, "LA", tolerance)[
+            1
+        ][:, 0]
+
+    if gap < SLOW * block.fastest_rate:
+        with suppress(TooLargeError):
+            vector = leading(block.inverse[0])
+            image = block.laplacian @ vector
+            # The inverse's rounding can drown a mode that is far faster than the slowest.
+            if np.linalg.norm(image - (vector @ image) * vector) < 10 * tolerance * block.fastest_rate:
+                return vector
+    shift = 3 * block.fastest_rate
+    return leading(LinearOperator((block.n, block.n), lambda x: shift * x - block.laplacian @ x, dtype=float))
+
+
+def as_eigenfunctions(block: Block, rates: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Divide by sqrt(pi), and check at every state that this has not blown up the rounding."""
+    with np.errstate(all="ignore"):
+        functions = vectors / block.root[:, None]
+        functions[:, 0] = 1
+        error = np.abs(block.moves.matrix @ functions - (1 - rates) * functions)
+        if (error <= 1e-6 * (1 + block.moves.matrix @ np.abs(functions))).all() and np.isfinite(
+            functions
+        ).all():
+            return functions
+    raise ValueError(
+        "some states are too improbable for the eigenfunctions to be accurate there; pass weighted=True "
+        "to get them times sqrt(stationary)"
+    )
