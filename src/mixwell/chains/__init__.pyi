@@ -1,4 +1,5 @@
 from .bounds import Bounds as Bounds
+from .bounds import fill_bound as fill_bound
 from .bounds import sinclair_bounds as sinclair_bounds
 from .bounds import spectral_lower_bound as spectral_lower_bound
 from .bounds import spectral_tv_bound as spectral_tv_bound
@@ -16,6 +17,8 @@ from .lyapunov import Drift as Drift
 from .lyapunov import TwoDrift as TwoDrift
 from .lyapunov import drift as drift
 from .lyapunov import two_drift as two_drift
+from .overview import summary as summary
 from .paths import Congestion as Congestion
 from .paths import congestion as congestion
 from .paths import tree_congestion as tree_congestion
+from .picture import plot as plot

@@ -73,12 +73,12 @@ class MarkovChain(Kernel):
         return modes.slowest_modes(self._recurrent, k, self.spectral_gap())
 
     def eigenvalues(self, k: int | None = None) -> np.ndarray:
-        """All the eigenvalues or the first `k`, by decreasing real part. Read a tiny gap from `spectral_gap`."""
+        """All eigenvalues or the first `k`, by decreasing real part. For a tiny gap use `spectral_gap`."""
         count = self._count(k)
         if k is not None and self.is_irreducible() and self.is_reversible() and not self._recurrent.is_small:
             return 1 - self._modes(count)[0]
         found = []
-        for members, is_closed in zip(*self._classes, strict=True):
+        for members, is_closed in zip(self._classes.members, self._classes.is_closed, strict=True):
             if len(members) == 1:
                 found.append(self._moves.hold[members])
             else:
@@ -158,7 +158,7 @@ class MarkovChain(Kernel):
             return distance.Mixing(math.inf, int(closed[0][0]))
         if law is None:
             self._evolution.require_squaring(
-                "the worst-start mixing time", "give a start, or use spectral_bounds"
+                "the worst-start mixing time", "give a start, or use sinclair_bounds"
             )
         found = distance.mixing(self._evolution, self.stationary(), law, eps)
         if found.time == math.inf and period == 1:
@@ -170,7 +170,7 @@ class MarkovChain(Kernel):
     # Hitting
 
     def hitting_times(self, target: Any) -> np.ndarray:
-        """The mean steps from each state to `target`, a state or a set; infinite if it may never be reached."""
+        """The mean steps from each state to `target`, a state or a set; infinite if it may be missed."""
         return hitting.hitting_times(self._moves, self._states.mask(target))
 
     def hitting_probabilities(self, target: Any, avoiding: Any = None) -> np.ndarray:
@@ -179,6 +179,10 @@ class MarkovChain(Kernel):
         if obstacle is not None and (goal & obstacle).any():
             raise ValueError("a state is in both target and avoiding; remove it from one")
         return hitting.hitting_probabilities(self._moves, goal, obstacle)
+
+    def absorption_probabilities(self) -> np.ndarray:
+        """The chance from each state of ending in each of `closed_classes()`, shape (state, class)."""
+        return hitting.absorption_probabilities(self._moves, self._classes)
 
     # Paths and averages
 

@@ -60,8 +60,11 @@ def riffle_shuffle(n_cards: int = 52) -> MarkovChain:
     n = int(n_cards)
     log_binomial = np.array([math.log(math.comb(n + 1, k)) - n * math.log(2) for k in range(n + 2)])
     chosen = 2 * np.arange(n) - np.arange(n)[:, None] + 1
-    log_matrix = np.where((chosen >= 0) & (chosen <= n + 1), log_binomial[chosen.clip(0, n + 1)], -np.inf)
-    return MarkovChain.from_log_probabilities(log_matrix, range(1, n + 1), _log_eulerian_numbers(n))
+    log_carries = np.where((chosen >= 0) & (chosen <= n + 1), log_binomial[chosen.clip(0, n + 1)], -np.inf)
+    # The chain is the time reversal of Holte's, which follows the carries when n binary numbers are added.
+    log_counts = _log_eulerian_numbers(n)
+    log_matrix = log_carries.T + log_counts - log_counts[:, None]
+    return MarkovChain.from_log_probabilities(log_matrix, range(1, n + 1), log_counts)
 
 
 def _log_eulerian_numbers(n: int) -> np.ndarray:

@@ -66,7 +66,7 @@ def mixing(evolution: Evolution, stationary: np.ndarray, law: np.ndarray | None,
             return found
     if not can_square:
         raise TooLargeError(
-            f"the chain has not mixed after {max_steps:,} steps, the limit at its size; use spectral_bounds"
+            f"the chain has not mixed after {max_steps:,} steps, the limit at its size; use sinclair_bounds"
         )
     return _by_squaring(evolution, stationary, law, threshold)
 
@@ -118,7 +118,7 @@ def _by_squaring(
             return Mixing(math.inf, int(still[0]))
         time, starts, laws = 2**bit, still, later
         powers.append((time, power))
-        require_memory(4 * power.size, f"going on from {time:.3g} steps", "use spectral_bounds")
+        require_memory(4 * power.size, f"going on from {time:.3g} steps", "use sinclair_bounds")
     laws = laws[:, starts]
     for jump, power in list(powers)[-2::-1]:
         later = rescaled(power @ laws)

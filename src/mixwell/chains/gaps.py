@@ -57,8 +57,8 @@ def _checked_minimum(block: Block, distance: Callable[[np.ndarray], np.ndarray],
     found = float(distance(nearest))
     if not block.is_reversible and block.is_small and _is_ill_conditioned(block, nearest):
         raise ValueError(
-            f"rounding alone moves this chain's second eigenvalue (near {1 - nearest:.2g}) in its fourth "
-            "digit, as it is close to a repeated one with too few eigenvectors; use mixing_time or tv_curve"
+            f"rounding alone moves this chain's second eigenvalue (modulus near {abs(1 - nearest):.2g}) in "
+            "its fourth digit, as at a repeated eigenvalue with too few eigenvectors; use the mixing time"
         )
     return found
 

@@ -5,8 +5,9 @@ from scipy import sparse
 from scipy.sparse.linalg import bicgstab
 
 from mixwell.chains.elimination import green_function
+from mixwell.chains.limits import require_memory
 from mixwell.chains.moves import Moves
-from mixwell.chains.structure import can_reach
+from mixwell.chains.structure import Classes, can_reach
 
 # The relative error that an iterative solution must be proved to be within.
 CERTIFIED_ERROR = 1e-7
@@ -26,6 +27,23 @@ def hitting_probabilities(moves: Moves, target: np.ndarray, avoiding: np.ndarray
     probabilities = certain.astype(float)
     in_doubt = may_hit & ~certain
     probabilities[in_doubt] = np.minimum(mean_on_exit(moves, in_doubt, probabilities), 1)
+    return probabilities
+
+
+def absorption_probabilities(moves: Moves, classes: Classes) -> np.ndarray:
+    closed, transient = classes.closed, ~classes.is_recurrent
+    require_memory(
+        2 * moves.n * len(closed), f"a table of {len(closed):,} classes", "use hitting_probabilities"
+    )
+    if len(closed) == 1:
+        return np.ones((moves.n, 1))
+    probabilities = np.zeros((moves.n, len(closed)))
+    for column, members in enumerate(closed):
+        probabilities[members, column] = 1
+    if transient.any():
+        green = green_function(*moves.within(np.flatnonzero(transient)))
+        first_step = (moves.matrix @ probabilities)[transient]
+        probabilities[transient] = np.minimum([green.apply(column) for column in first_step.T], 1).T
     return probabilities
 
 

@@ -126,6 +126,10 @@ class Kernel:
 
     def period(self) -> int:
         """The period; with several closed classes, the least common multiple of theirs."""
+        return self._period
+
+    @cached_property
+    def _period(self) -> int:
         large = (members for members in self._classes.closed if len(members) > 1)
         return math.lcm(*(structure.period(self._moves.within(members)[0]) for members in large))
 
@@ -169,6 +173,15 @@ class Kernel:
         """The stationary law, if there is only one."""
         return np.exp(self.log_stationary())
 
+    @cached_property
+    def _log_laws_within_classes(self) -> np.ndarray:
+        if len(self._classes.closed) == 1:
+            return self.log_stationary()
+        log_laws = np.full(self.n_states, -np.inf)
+        for members in self._classes.closed:
+            log_laws[members] = self._block(members, True).log_stationary if len(members) > 1 else 0
+        return log_laws
+
     def stationary_laws(self) -> np.ndarray:
         """One law for each closed class, shape (class, state). Every stationary law is a mixture of them."""
         closed = self._classes.closed
@@ -177,5 +190,5 @@ class Kernel:
         )
         laws = np.zeros((len(closed), self.n_states))
         for law, members in zip(laws, closed, strict=True):
-            law[members] = np.exp(self._block(members, True).log_stationary)
+            law[members] = np.exp(self._log_laws_within_classes[members])
         return laws

@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 import numpy as np
-from scipy import linalg
-from scipy.sparse.linalg import LinearOperator
+from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, splu
 
 from mixwell.chains.gaps import SLOW
 from mixwell.chains.limits import TooLargeError
@@ -33,7 +33,7 @@ def slowest_modes(
 
 def _directly(block: Block, k: int) -> np.ndarray:
     rates, vectors = linalg.eigh(block.dense_laplacian(), overwrite_a=True, driver="evd")
-    n_blurred = max(np.count_nonzero(rates <= BLURRED * block.fastest_rate), 1)
+    n_blurred = int(np.count_nonzero(rates <= BLURRED * block.fastest_rate))
     if n_blurred > 1:
         # Their span is right, and the inverse tells them apart. It sends the root to 0, which sorts first.
         span = vectors[:, :n_blurred]
@@ -66,16 +66,29 @@ def _next_mode(block: Block, known: np.ndarray, gap: float, tolerance: float) ->
 
 
 def as_eigenfunctions(block: Block, rates: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Divide by sqrt(pi), and check at every state that this has not blown up the rounding."""
+    """Divide by sqrt(pi), and mend the values at improbable states, where that blows up the rounding."""
     with np.errstate(all="ignore"):
         functions = vectors / block.root[:, None]
         functions[:, 0] = 1
-        error = np.abs(block.moves.matrix @ functions - (1 - rates) * functions)
-        if (error <= 1e-6 * (1 + block.moves.matrix @ np.abs(functions))).all() and np.isfinite(
-            functions
-        ).all():
-            return functions
-    raise ValueError(
-        "some states are too improbable for the eigenfunctions to be accurate there; pass weighted=True "
-        "to get them times sqrt(stationary)"
-    )
+        for i in np.flatnonzero(~_are_accurate(block, rates, vectors, functions)):
+            _mend(block, rates[i], functions[:, i], (np.abs(vectors[:, i]) < 1e-5) & (block.root < 1e-5))
+            if not _are_accurate(block, rates[i], vectors[:, [i]], functions[:, [i]]).all():
+                raise ValueError(
+                    "some states are too improbable for the eigenfunctions to be accurate there; pass "
+                    "weighted=True to get them times sqrt(stationary)"
+                )
+    return functions
+
+
+def _are_accurate(block: Block, rates: np.ndarray, vectors: np.ndarray, functions: np.ndarray) -> np.ndarray:
+    matrix = block.moves.matrix
+    solves = np.abs(matrix @ functions - (1 - rates) * functions) <= 1e-9 * (1 + matrix @ np.abs(functions))
+    return (solves & (np.abs(block.root[:, None] * functions - vectors) < 1e-8)).all(axis=0)
+
+
+def _mend(block: Block, rate: float, function: np.ndarray, unknown: np.ndarray) -> None:
+    """Solve the eigenvalue equation on the mask `unknown`, given the values at the other states."""
+    moves = block.moves.as_sparse(block.moves.probability)[unknown]
+    system = sparse.diags_array(block.moves.leaving[unknown] - rate) - moves[:, unknown]
+    with suppress(RuntimeError):  # a singular system leaves the function to fail its check
+        function[unknown] = splu(system.tocsc()).solve(moves[:, ~unknown] @ function[~unknown])

@@ -1,6 +1,7 @@
 """What depends only on which moves are possible: classes, period and reachability."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -9,13 +10,21 @@ from scipy.sparse import csgraph
 from mixwell.chains.moves import Moves
 
 
-class Classes(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Classes:
     members: list[np.ndarray]  # the sorted states of each communicating class, ordered by first state
     is_closed: np.ndarray  # (class,)
 
-    @property
+    @cached_property
     def closed(self) -> list[np.ndarray]:
         return [self.members[index] for index in np.flatnonzero(self.is_closed)]
+
+    @cached_property
+    def is_recurrent(self) -> np.ndarray:
+        """Whether each state is in a closed class."""
+        mask = np.zeros(sum(map(len, self.members)), dtype=bool)
+        mask[np.concatenate(self.closed)] = True
+        return mask
 
 
 def communicating_classes(moves: Moves) -> Classes:

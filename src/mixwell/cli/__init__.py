@@ -4,7 +4,10 @@ import sys
 
 import typer
 
+from mixwell.cli.chain import chain
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(chain)
 
 
 @app.callback()

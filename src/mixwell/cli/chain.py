@@ -1,0 +1,55 @@
+"""`mixwell chain`: the exact analysis of a transition matrix."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def chain(
+    matrix: Annotated[
+        Path,
+        typer.Argument(
+            help="A square table whose rows sum to 1. States are named by labels along its top or side, "
+            "or else numbered from 1."
+        ),
+    ],
+    eps: Annotated[float, typer.Option(help="The total-variation distance that counts as mixed.")] = 0.25,
+    start: Annotated[
+        str | None, typer.Option(help="Also give the time from this state, and plot it.")
+    ] = None,
+    lazy: Annotated[
+        bool, typer.Option("--lazy", help="Analyse the chain that stays put half the time.")
+    ] = False,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the convergence to this .png, .pdf or .svg.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Write the whole stationary law to this CSV file.")] = None,
+) -> None:
+    """Find how fast a finite Markov chain mixes: the exact time, beside its bounds."""
+    import polars as pl
+
+    from mixwell import chains, io, plots, storage
+
+    io.refuse_overwrite(plot, matrix)
+    io.refuse_overwrite(out, matrix)
+    if plot is not None:
+        plots.figure_format(plot)
+    if out is not None:
+        storage.require_writable(out)
+
+    probabilities, labels = io.read_matrix(matrix)
+    try:
+        analysed = chains.MarkovChain(probabilities, labels or map(str, range(1, len(probabilities) + 1)))
+    except ValueError as error:
+        raise ValueError(f"{matrix}: {error}") from None
+    if lazy:
+        analysed = analysed.lazy()
+    title = matrix.name + ", lazy version" * lazy
+    print(f"{io.printable(title)}\n{chains.summary(analysed, eps, start)}")
+    if out is not None:
+        laws = analysed.stationary_laws()
+        names = ["stationary"] if len(laws) == 1 else [f"stationary_{k + 1}" for k in range(len(laws))]
+        io.write_csv(pl.DataFrame({"state": analysed.labels, **dict(zip(names, laws, strict=True))}), out)
+    if plot is not None:
+        plots.save_figure(chains.plot(analysed, eps, start, title), plot)
