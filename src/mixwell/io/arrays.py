@@ -45,10 +45,14 @@ def read_signal(
     `column` is a name, or a position from 1. It is not needed if the others only count or date the rows.
     """
     with naming(path):
-        cells = read_cells(path, sheet, one_column=column is None)
+        if decimal == ",":
+            cells = read_cells(path, sheet, lone_comma="decimal")
+        else:
+            cells = read_cells(path, sheet, lone_comma="delimiter" if column or decimal else "either")
         header, body = split_header(_spelt_out(cells) if isinstance(cells, pl.DataFrame) else cells)
         if header is None and body.text.row(0) == (None, "0"):
             header, body = [None, "0"], body.rows(slice(1, None))  # An unnamed pandas series.
+        body = body.rows(body.widths.cum_sum() > 0)  # Blank lines below a title are not gaps.
         names = name_columns(header or [str(i + 1) for i in range(body.text.width)])
         body.text.columns = names
         if column is None:

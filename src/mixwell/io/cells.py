@@ -3,21 +3,27 @@
 import datetime
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import clevercsv
+import numpy as np
 import polars as pl
 import python_calamine
 
 from .text import FilePath, decode, listing
 
+LoneComma = Literal["delimiter", "decimal", "either"]
+
 _PARQUET_MAGIC = b"PAR1"
 _WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
+_MAX_PADDED_CELLS = 10_000_000
 _SNIFFED_LINES = 40
 _SNIFFED_CHARACTERS = 10_000
 _COMMA_DECIMAL = re.compile(r"\s*[-+\u2212]?[\d. ]+(,\d+)?([eE][-+]?\d+)?\s*")
@@ -67,10 +73,12 @@ def naming(path: FilePath) -> Iterator[None]:
         raise ValueError(f"{path}: it is damaged, or is not a table ({reason!r}).") from error
 
 
-def read_cells(path: FilePath, sheet: str | None = None, one_column: bool = False) -> Cells | pl.DataFrame:
+def read_cells(
+    path: FilePath, sheet: str | None = None, lone_comma: LoneComma = "delimiter"
+) -> Cells | pl.DataFrame:
     """The cells of a text file or workbook, or the already typed frame of a Parquet file.
 
-    `one_column` says that one column is expected, so that a line such as `1,5` is probably one number.
+    `lone_comma` says what the comma is in a file with no header whose lines all look like `1,5`.
     """
     content = Path(path).read_bytes()
     if content.startswith(_PARQUET_MAGIC) and b"\0" in content:
@@ -79,50 +87,49 @@ def read_cells(path: FilePath, sheet: str | None = None, one_column: bool = Fals
         return _workbook_cells(content, sheet).trimmed()
     text = decode(content)
     del content
-    return _text_cells(text, one_column).trimmed()
+    return _text_cells(text, lone_comma).trimmed()
 
 
-def _text_cells(text: str, one_column: bool) -> Cells:
-    delimiter = _find_delimiter(text, one_column)
+def _text_cells(text: str, lone_comma: LoneComma) -> Cells:
+    text = re.sub(r"\Asep=.(?=\n)", "", text)  # A hint for Excel, which is no row.
+    delimiter = _find_delimiter(text, lone_comma)
     if delimiter == " ":  # Aligned columns: a run of spaces outside quotes is one delimiter.
         text = re.sub(r'(?m)("[^"]*")|^ +| +$|( ) +', r"\1\2", text)
     if '"' in text and delimiter != " ":  # Polars sees a quote only if it touches the delimiter.
         text = _close_gaps_around_quotes(text, delimiter)
-    widths = _row_widths(text, delimiter)
-    schema = {str(position): pl.String for position in range(max(1, widths.to_numpy().max()))}
+    source = text.encode() + b"\n"
+    widths = _row_widths(source, delimiter)
+    schema = {str(position): pl.String for position in range(widths.max())}
     # A full first row of our own fixes the width, and keeps leading blank lines from being skipped.
-    source = f"{delimiter.join(schema)}\n{text}\n".encode()
-    try:
-        cells = pl.read_csv(source, separator=delimiter, schema=schema)
-    except pl.exceptions.ComputeError:
-        cells = None
-    if cells is None or cells.height != len(widths):
-        lines = enumerate(text.split("\n"), start=1)
-        where = next((f" in line {number}" for number, line in lines if line.count('"') % 2), "")
-        raise ValueError(f'there is a stray quote{where}. Put the cell in quotes, and write its own as "".')
-    return _stripped(cells, widths, delimiter)
+    source = f"{delimiter.join(schema)}\n".encode() + source
+    cells = _strip(pl.read_csv(source, separator=delimiter, schema=schema))
+    widths[(widths == 1) & cells[:, 0].is_null().to_numpy()] = 0
+    return Cells(cells, pl.int_range(1, cells.height + 1, eager=True), pl.Series(widths), delimiter)
 
 
-def _find_delimiter(text: str, one_column: bool) -> str:
+def _find_delimiter(text: str, lone_comma: LoneComma) -> str:
     lines = [line.strip(" ") for line in text[:1_000_000].split("\n", 1000)[:1000] if line.strip()]
-    if _is_column_of_decimals(lines, one_column):
+    if not lines or _is_column_of_decimals(lines, lone_comma):
         return _NO_DELIMITER
     lines = lines[:_SNIFFED_LINES]
     # A character that most lines lack belongs to a title or to a cell.
-    candidates = [mark for mark in _DELIMITERS if 2 * sum(mark in line for line in lines) > len(lines)]
+    shares = {mark: sum(mark in line for line in lines) / len(lines) for mark in _DELIMITERS}
+    candidates = [mark for mark in shares if shares[mark] >= 0.5]
+    # Decimals and names put commas in every line too, but nothing else does that for the other marks.
+    if in_every_line := [mark for mark in shares if shares[mark] == 1]:
+        candidates = [mark for mark in in_every_line if mark != ","] or [","]
     if len(candidates) == 1:
         return candidates[0]
-    # Decimal commas can outnumber the true delimiter, but a header has none.
-    if in_all := [mark for mark in candidates if sum(mark in line for line in lines) == len(lines)]:
-        candidates = in_all
+    if not candidates and not re.search(r'(^|\s)[-+]?[.,]?\d[-+.,\deE]*(\s|$)|" +"', lines[-1]):
+        return _NO_DELIMITER  # Spaces divide numbers, but join words.
     sample = re.sub(" +", " ", "\n".join(lines))[:_SNIFFED_CHARACTERS]
-    dialect = clevercsv.Detector().detect(sample, delimiters=candidates or [" "]) if sample else None
+    dialect = clevercsv.Detector().detect(sample, delimiters=candidates or [" "])
     if dialect is None and candidates:
         raise ValueError(f"cannot tell which of {listing(map(repr, candidates))} separates the columns.")
     return (dialect and dialect.delimiter) or _NO_DELIMITER
 
 
-def _is_column_of_decimals(lines: list[str], one_column: bool) -> bool:
+def _is_column_of_decimals(lines: list[str], lone_comma: LoneComma) -> bool:
     """Whether lines such as `1,5` are one number each, which no dialect detector can know."""
     numeric = [bool(_COMMA_DECIMAL.fullmatch(line)) for line in lines]
     if not any(numeric):
@@ -135,39 +142,59 @@ def _is_column_of_decimals(lines: list[str], one_column: bool) -> bool:
         return "," not in lines[start - 1]
     # With no header, a first field that never repeats or falls may well be a time.
     firsts = [float(re.sub(r"\D", "", line.partition(",")[0]) or 0) for line in body]
-    return one_column and firsts != sorted(set(firsts))
+    return lone_comma == "decimal" or (lone_comma == "either" and firsts != sorted(set(firsts)))
 
 
 def _close_gaps_around_quotes(text: str, delimiter: str) -> str:
-    if f'{delimiter} "' not in text and '" ' not in text:
+    if ' "' not in text and '" ' not in text:
         return text
     edge = re.escape(delimiter)
     return re.sub(rf'(?m)(?:^|(?<={edge})) *+("(?:[^"]++|"")*+") *+(?={edge}|$)', r"\1", text)
 
 
-def _row_widths(text: str, delimiter: str) -> pl.Series:
-    """Polars pads a short row without a word, so count each row's cells apart from it."""
-    whole = pl.Series([text])
-    if '"' in text:
-        whole = whole.str.replace_all('"[^"]*"', "q")
-    lines = whole.str.split("\n")[0]
-    is_blank = lines.str.strip_chars(" ") == ""
-    return (lines.str.count_matches(delimiter, literal=True) + 1) * ~is_blank
+def _row_widths(source: bytes, delimiter: str) -> np.ndarray:
+    """Polars pads a short row, and joins rows between stray quotes, without a word: count the cells here."""
+    letters = np.frombuffer(source, np.uint8)
+    is_edge = letters == ord(delimiter)
+    is_edge |= letters == ord("\n")
+    if b'"' in source:
+        is_quote = letters == ord('"')
+        quotes = np.flatnonzero(is_quote)
+        # The letter before an opening quote, or after a closing one, ends a cell or doubles the quote.
+        outside = quotes + np.resize([-1, 1], len(quotes))
+        strays = quotes[~(is_edge[outside] | is_quote[outside])]
+        if len(strays) or len(quotes) % 2:
+            line = 1 + source.count(b"\n", 0, strays[0] if len(strays) else quotes[-1])
+            raise ValueError(
+                f'there is a stray quote in line {line}. Put the cell in quotes, and write its own as "".'
+            )
+        is_edge &= ~np.logical_xor.accumulate(is_quote)
+    widths = np.diff(np.flatnonzero(letters[is_edge] == ord("\n")), prepend=-1)
+    if len(widths) * widths.max() > max(_MAX_PADDED_CELLS, 20 * widths.sum()):
+        raise ValueError(f"row {widths.argmax() + 1} has {widths.max():,} cells, far more than the others.")
+    return widths
 
 
 def _workbook_cells(content: bytes, sheet: str | None) -> Cells:
     workbook = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-    used = [name for name in workbook.sheet_names if workbook.get_sheet_by_name(name).start is not None]
+    sheets = {name: workbook.get_sheet_by_name(name, load_merged_cells=True) for name in workbook.sheet_names}
+    used = [name for name in sheets if sheets[name].start is not None]
     if not used:
         raise ValueError("it is empty.")
-    if sheet is None and len(used) == 1:
-        sheet = used[0]
+    tables = [name for name in used if sheets[name].height > 1 and sheets[name].width > 1] or used
+    if sheet is None and len(tables) == 1:
+        sheet = tables[0]
     if sheet not in used:
         raise ValueError(f"its sheets are {listing(map(repr, used))}. Choose one with --sheet.")
-    rows = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    rows = sheets[sheet].to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheets[sheet].merged_cell_ranges or []:
+        if left == right < len(rows[0]):  # A value merged down a column belongs to each of its rows.
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
     columns = enumerate(zip(*rows, strict=True))
     cells = pl.DataFrame({str(position): [_spell(value) for value in values] for position, values in columns})
-    return _stripped(cells, pl.repeat(cells.width, cells.height, eager=True), None)
+    widths = pl.Series([len(row) if row.count("") < len(row) else 0 for row in rows])
+    return Cells(_strip(cells), pl.int_range(1, cells.height + 1, eager=True), widths, None)
 
 
 def _spell(value: object) -> str:
@@ -178,10 +205,8 @@ def _spell(value: object) -> str:
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(value.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
-    return str(value)
+    return unicodedata.normalize("NFC", str(value))
 
 
-def _stripped(cells: pl.DataFrame, widths: pl.Series, delimiter: str | None) -> Cells:
-    stripped = pl.all().str.strip_chars()
-    text = cells.select(pl.when(stripped != "").then(stripped))
-    return Cells(text, pl.int_range(1, text.height + 1, eager=True), widths, delimiter)
+def _strip(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.select(pl.all().str.strip_chars()).select(pl.when(pl.all() != "").then(pl.all()))

@@ -7,11 +7,12 @@ from typing import Literal, NoReturn
 
 import polars as pl
 
-ColumnType = Literal["number", "boolean", "date", "duration", "text"]
+# "verbatim" is text in which only an empty cell is a gap.
+ColumnType = Literal["number", "boolean", "date", "duration", "text", "verbatim"]
 
 # "None", "-" and "?" can be real levels, so they are gaps only among numbers, dates and booleans.
-_MISSING_TEXT = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"]
-_MISSING_VALUE = {word.lower() for word in _MISSING_TEXT} | {
+MISSING_TEXT = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"]
+_MISSING_VALUE = {word.lower() for word in MISSING_TEXT} | {
     *("na", "n.a.", "nat", "none", "missing", "?", ".", "-", "--", "\u2013", "\u2014")
 }
 
@@ -69,6 +70,8 @@ class _Reader:
     delimiter: str | None
 
     def convert(self, cells: pl.Series, told: ColumnType | None) -> pl.Series:
+        if told == "verbatim":
+            return cells
         if told in (None, "number") and (numbers := self._plain_numbers(cells)) is not None:
             return numbers
         values = _without_gaps(cells)
@@ -84,7 +87,7 @@ class _Reader:
             case "duration":
                 converted = _durations(values)
             case _:
-                return cells.set(cells.is_in(_MISSING_TEXT).fill_null(False), None)
+                return cells.set(cells.is_in(MISSING_TEXT).fill_null(False), None)
         if (unread := converted.is_null() & values.is_not_null()).any():
             kind = told or self._likely_type(values)
             remedy = {"date": "Write dates as 2024-01-31"}.get(str(kind), "Correct or empty the cell")

@@ -88,7 +88,8 @@ def _is_data(first: Row, below: pl.DataFrame) -> bool:
 def _has_row_names(body: Cells, header_width: int) -> bool:
     """R's write.table starts each row with a name, and leaves that column out of the header."""
     return (
-        (body.widths == header_width + 1).all()
+        body.delimiter != ","  # There the extra cell may as well come from a decimal comma.
+        and (body.widths == header_width + 1).all()
         and body.text[:, header_width].count() > 0
         and body.text[:, 0].is_unique().all()
     )
@@ -101,8 +102,9 @@ def _require_rectangle(body: Cells, width: int) -> None:
         wrong |= column.is_not_null()
     if (places := (wrong & (body.filled() > 0)).arg_true()).len():
         place = places[0]
+        count = body.widths[place]
         raise ValueError(
-            f"row {body.row_numbers[place]} has {body.widths[place]} cells, but the table has {width} "
+            f"row {body.row_numbers[place]} has {count} cell{'s' * (count > 1)}, but the table has {width} "
             "columns. Complete or remove the row, and put quotes around a cell that holds the delimiter."
         )
 

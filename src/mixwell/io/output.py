@@ -7,7 +7,7 @@ import polars as pl
 
 from mixwell.storage import atomic_write
 
-from .text import FilePath
+from .text import FilePath, printable
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
@@ -24,7 +24,10 @@ def write_csv(frame: pl.DataFrame, destination: TextIO | FilePath) -> None:
             frame.write_csv(file)
     else:
         for start in range(0, max(frame.height, 1), _ROWS_PER_WRITE):
-            destination.write(frame.slice(start, _ROWS_PER_WRITE).write_csv(include_header=start == 0))
+            lines = frame.slice(start, _ROWS_PER_WRITE).write_csv(include_header=start == 0)
+            if destination.isatty():
+                lines = "\n".join(map(printable, lines.split("\n")))
+            destination.write(lines)
 
 
 def refuse_overwrite(output: FilePath | None, *inputs: FilePath | None) -> None:

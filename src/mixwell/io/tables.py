@@ -54,6 +54,6 @@ def _numbers_as_header(cells: Cells) -> tuple[list[str | None], Cells]:
     counts = [int(cell) for cell in first if cell is not None and cell.isdecimal()]
     if len(counts) < max(2, len(first) - 1) or counts != list(range(counts[0], counts[0] + len(counts))):
         raise ValueError(
-            f"row {cells.row_numbers[0]} holds data, not column names. Add a header row above it."
+            f"row {cells.row_numbers[0]} holds data, not column names. Start the table with a row of words."
         )
     return first, cells.rows(slice(1, None))

@@ -1,6 +1,7 @@
 """One column as the user gave it, readable either as numbers or as labels."""
 
 import datetime
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -16,6 +17,10 @@ EPOCH = datetime.datetime(1970, 1, 1)
 _KIND_OF_DTYPE: dict[str, Kind] = dict.fromkeys("iuf", "number")
 _KIND_OF_DTYPE |= {"b": "boolean", "M": "date", "m": "duration"}
 _MAX_LEVELS_THAT_LOOK_NUMERIC = 20
+
+
+class UnsupportedValueError(TypeError, ValueError):
+    """Bad input is a ValueError in mixwell, and this kind is a TypeError in scikit-learn."""
 
 
 @dataclass
@@ -123,9 +128,9 @@ class Values:
             f"column {self.name!r} held a {kind} in training, but now has {value!r}. Convert it."
         )
 
-    def _unsupported(self, value: object) -> TypeError:
-        # The wording and the type are those that scikit-learn's estimator checks ask for.
-        return TypeError(
+    def _unsupported(self, value: object) -> UnsupportedValueError:
+        # scikit-learn's estimator checks look for this wording.
+        return UnsupportedValueError(
             f"column {self.name!r} holds a {type(value).__name__}: "
             "each value in the argument must be a string, a date or a real number."
         )
@@ -141,7 +146,7 @@ def label_of(value: Any) -> str:
         return spell_duration(_object_seconds(value))
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    return str(value)
+    return unicodedata.normalize("NFC", str(value))
 
 
 def parse_number(text: str) -> float | None:

@@ -1,0 +1,110 @@
+"""Matrices and signals, with and without labels."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_array_equal
+
+from mixwell.io import read_matrix, read_signal
+
+MATRIX = [[0.25, 0.75], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("0.25,0.75\n1,0\n", None),
+        (" .25   .75\n1      0\n\n", None),
+        ("0,25;0,75\n1;0\n", None),
+        ("0,25\t0,75\n1\t0\n", None),
+        ("25%,75%\n100%,0%\n", None),
+        ("Weather\n\n0.25,0.75\n1,0\n", None),
+        ("wet,dry\n0.25,0.75\n1,0\n", ["wet", "dry"]),
+        ("wet,0.25,0.75\ndry,1,0\n", ["wet", "dry"]),
+        (",wet,dry\nwet,0.25,0.75\ndry,1,0\n", ["wet", "dry"]),
+        ("from,wet,dry\ndry,1,0\nwet,0.25,0.75\n", ["wet", "dry"]),
+        ("wet dry\nwet 0.25 0.75\ndry 1 0\n", ["wet", "dry"]),
+        (",wet,dry\n0,0.25,0.75\n1,1,0\n", ["wet", "dry"]),
+        (",0,1\n0,0.25,0.75\n1,1,0\n", ["0", "1"]),
+        ("state,1,2\n1,0.25,0.75\n2,1,0\n", ["1", "2"]),
+        ("0,1\n0.25,0.75\n1,0\n", ["0", "1"]),
+    ],
+)
+def test_forms_of_one_matrix(saved, text, labels):
+    matrix, found = read_matrix(saved(text))
+    assert_array_equal(matrix, MATRIX)
+    assert found == labels
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0.5,\n1,0\n", "row 1, column '2' has no number"),
+        ("0.5,0.5\n1\n", "row 2 has 1 cell"),
+        ("1\n0.5,0.5\n0.5,0.5\n", "row 2 has 2 cells"),
+        ("0.5,0.5\n1,zero\n", "'zero' is not a number"),
+        ("0.5,0.5\n1,inf\n", "infinite"),
+        (",a,b\na,1,0\nc,0,1\n", "rows are labelled a, c"),
+        ("a,b\n", "no numbers"),
+    ],
+)
+def test_a_doubtful_matrix_is_refused(saved, text, message):
+    with pytest.raises(ValueError, match=message):
+        read_matrix(saved(text))
+
+
+@given(
+    st.integers(1, 4).flatmap(lambda n: arrays(float, (n, n), elements=st.floats(-1e9, 1e9))),
+    st.sampled_from([" ", ",", "\t", ";"]),
+)
+def test_what_numpy_writes_comes_back(saved, matrix, delimiter):
+    path = saved("")
+    np.savetxt(path, matrix, delimiter=delimiter)
+    assert_array_equal(read_matrix(path)[0], matrix)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3.5\n-1.25\n\n2\n",
+        "3,5\n-1,25\nNA\n2\n",
+        'level\n3,5\n-1,25\n""\n2\n',
+        "Well log\n\n3.5\n-1.25\nnan\n2\n",
+        "Well log, 1996\n\nlevel\n3.5\n-1.25\n\n2\n",
+        "sep=,\nlevel\n3.5\n-1.25\n\n2\n",
+        ",0\n0,3.5\n1,-1.25\n2,\n3,2\n",
+        "day;level\n2024-01-01;3,5\n2024-01-02;-1,25\n2024-01-03;\n2024-01-04;2\n",
+    ],
+)
+def test_forms_of_one_signal(saved, text):
+    assert_array_equal(read_signal(saved(text)), [3.5, -1.25, np.nan, 2])
+
+
+def test_one_of_several_columns_must_be_chosen(saved):
+    path = saved("depth,level\n0.5,7\n1.5,9\n")
+    with pytest.raises(ValueError, match=r"depth, level.*--column"):
+        read_signal(path)
+    assert read_signal(path, "level").tolist() == read_signal(path, "2").tolist() == [7, 9]
+
+
+def test_times_and_values_are_not_taken_for_decimals(saved):
+    assert read_signal(saved("1,7\n2,9\n3,4\n")).tolist() == [7, 9, 4]
+    with pytest.raises(ValueError, match="--column"):
+        read_signal(saved("10,7\n20,9\n30,4\n"))
+    assert read_signal(saved("10,7\n20,9\n30,4\n"), decimal=",").tolist() == [10.7, 20.9, 30.4]
+
+
+def test_a_stray_word_in_a_signal_is_named(saved):
+    with pytest.raises(ValueError, match=r"row 3.*'oops'"):
+        read_signal(saved("1\n2\noops\n4\n"))
+
+
+def test_parquet(tmp_path):
+    path = tmp_path / "matrix.parquet"
+    pl.DataFrame(np.array(MATRIX), schema=["wet", "dry"]).write_parquet(path)
+    matrix, labels = read_matrix(path)
+    assert (matrix.tolist(), labels) == (MATRIX, ["wet", "dry"])
+    assert read_signal(path, "dry").tolist() == [0.75, 0]
