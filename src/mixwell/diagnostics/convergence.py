@@ -1,0 +1,121 @@
+"""R-hat, effective sample size and Monte Carlo error, and the verdict that follows from them."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+# Vehtari and others (2021) ask these of every quantity. Among hundreds, some would miss them by chance alone,
+# so the median quantity must meet them and the worst must meet the looser pair.
+MEDIAN_RHAT, MEDIAN_ESS = 1.01, 400
+WORST_RHAT, WORST_ESS = 1.05, 100
+_FEWEST_DRAWS = 4
+# A stray chain is this many times further from the middle than the typical chain, and half an sd away.
+_STRAY_RATIO, _STRAY_SDS = 3.0, 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """Each array has one entry per quantity, in the shape that followed (chain, draw)."""
+
+    mean: Floats
+    sd: Floats
+    rhat: Floats  # rank-normalised and split; NaN for a single chain
+    ess: Floats  # bulk
+    ess_tail: Floats  # at the 5% and 95% quantiles
+    mcse: Floats  # of the mean: by autocorrelation or by the spread of the chains' means, whichever is more
+    spread: Floats  # the latter alone; for a single chain, the former
+    stray_chains: tuple[int, ...]
+    n_chains: int
+    n_draws: int
+
+    @property
+    def faults(self) -> list[str]:
+        """Every reason not to trust the draws, in plain words."""
+        if self.n_draws < _FEWEST_DRAWS:
+            return [f"{self.n_draws} draws a chain are too few to judge"]
+        faults = []
+        if self.n_chains == 1:
+            faults.append("a single chain cannot show that it has found the whole posterior")
+        elif not (np.median(self.rhat) <= MEDIAN_RHAT and self.rhat.max() <= WORST_RHAT):
+            faults.append("the chains disagree")
+        if self.stray_chains:
+            faults.append(f"chain {' and '.join(map(str, self.stray_chains))} sits apart from the others")
+        if not (np.median(self.ess) >= MEDIAN_ESS and min(self.ess.min(), self.ess_tail.min()) >= WORST_ESS):
+            faults.append("the draws are worth too few independent ones")
+        return faults
+
+    @property
+    def converged(self) -> bool:
+        return not self.faults
+
+    @property
+    def headline(self) -> str:
+        return "Converged." if self.converged else f"Not converged: {'; '.join(self.faults)}."
+
+    @property
+    def figures(self) -> str:
+        """R-hat and the effective sample size, in a sentence."""
+        rhat, ess = f"{np.median(self.rhat):.3f}", f"{np.median(self.ess):,.0f}"
+        if self.rhat.size > 1:
+            rhat, ess = f"{rhat} (worst {self.rhat.max():.3f})", f"{ess} (worst {self.ess.min():,.0f})"
+        worth = f"{self.n_chains * self.n_draws:,} draws are worth {ess} independent ones."
+        return f"The {worth}" if self.n_chains == 1 else f"R-hat is {rhat}, and the {worth}"
+
+    @property
+    def verdict(self) -> str:
+        remedy = " Run at least 4 chains." if self.n_chains == 1 else " Run the chains for longer."
+        return f"{self.headline} {self.figures}{'' if self.converged else remedy}"
+
+    def __str__(self) -> str:
+        return self.verdict
+
+    def to_json(self) -> dict[str, Any]:
+        return {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        arrays = np.array([saved[field.name] for field in fields(cls) if field.type is Floats], float)
+        if arrays.size == 0:
+            raise ValueError("the diagnostics are empty")
+        strays = tuple(map(int, saved["stray_chains"]))
+        return cls(*arrays, strays, int(saved["n_chains"]), int(saved["n_draws"]))  # type: ignore[call-arg]
+
+
+def diagnose(draws: ArrayLike) -> Diagnosis:
+    """Judge an array of shape (chain, draw, ...), whose trailing axes list any number of quantities."""
+    from arviz_stats.base import array_stats  # slow to import, and not needed to read a saved diagnosis
+
+    values = np.asarray(draws, dtype=np.float64)
+    if values.ndim < 2 or values.size == 0:
+        raise ValueError(
+            f"Draws must have shape (chain, draw, ...), not {values.shape}. For one chain, add [None]."
+        )
+    if not np.isfinite(values).all():
+        raise ValueError("Some draws are NaN or infinite.")
+    n_chains, n_draws, *shape = values.shape
+    values = np.ascontiguousarray(values.reshape(n_chains, n_draws, -1).transpose(2, 0, 1))
+    mean, sd = values.mean(axis=(1, 2)), values.std(axis=(1, 2))
+    varies = np.ptp(values, axis=(1, 2)) > 0
+    # ArviZ takes a range below 1e-15 for a constant, so give it draws without units.
+    standard = (values - mean[:, None, None]) / np.where(varies, sd, 1)[:, None, None]
+    with np.errstate(all="ignore"):
+        rhat = np.where(varies | (n_chains == 1), array_stats.rhat(standard), 1.0)
+        ess, ess_tail = array_stats.ess(standard), array_stats.ess(standard, method="tail", prob=(0.05, 0.95))
+        mcse = array_stats.mcse(standard) * sd
+    spread = standard.mean(axis=2).std(axis=1, ddof=1) * sd / np.sqrt(n_chains) if n_chains > 1 else mcse
+    arrays = (mean, sd, rhat, ess, ess_tail, np.fmax(mcse, spread), spread)
+    return Diagnosis(*(a.reshape(shape) for a in arrays), _strays(standard), n_chains, n_draws)  # type: ignore[call-arg]
+
+
+def _strays(values: Floats) -> tuple[int, ...]:
+    """The chains that sit far from the rest. `values` has shape (quantity, chain, draw)."""
+    if values.shape[1] < 3:
+        return ()
+    means = values.mean(axis=2)
+    within = np.maximum(np.median(values.var(axis=2), axis=1, keepdims=True), 1e-12)
+    distances = np.sqrt(np.mean((means - np.median(means, axis=1, keepdims=True)) ** 2 / within, axis=0))
+    return tuple(np.flatnonzero(distances > max(_STRAY_RATIO * np.median(distances), _STRAY_SDS)).tolist())

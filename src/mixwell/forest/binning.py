@@ -1,0 +1,70 @@
+"""From numbers to bins."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixwell.forest.table import BIN, MISSING_BIN, Table, describe_columns, make_table
+
+MAX_BINS = 2**15 - 1
+
+# Pure quantiles would leave a long tail in one bin, so this share of the cuts is spread evenly in value.
+_EVEN_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Binning:
+    """The cuts of every column. A categorical column holds level numbers 0, 1, ..., one bin each."""
+
+    cuts: list[NDArray[np.float64]]  # cuts[column][c - 1] is the largest value in bin c
+    columns: NDArray[Any]
+
+    @classmethod
+    def learn(
+        cls,
+        X: NDArray[np.float64],
+        is_categorical: NDArray[np.bool_],
+        weights: NDArray[np.float64] | None,
+        max_bins: int,
+    ) -> Self:
+        """Choose cuts for `X`, of shape (row, column), in which NaN is missing."""
+        cuts, has_missing = [], []
+        for column, categorical in zip(X.T, is_categorical, strict=True):
+            values = np.ascontiguousarray(column)
+            seen = ~np.isnan(values)
+            has_missing.append(seen.any() and not seen.all())  # with no value at all, it must never be open
+            most_bins = MAX_BINS if categorical else max_bins
+            cuts.append(_choose_cuts(values[seen], None if weights is None else weights[seen], most_bins))
+        return cls.from_cuts(cuts, is_categorical, np.array(has_missing))
+
+    @classmethod
+    def from_cuts(cls, cuts: list[NDArray[np.float64]], is_categorical: Any, has_missing: Any) -> Self:
+        return cls(cuts, describe_columns([len(c) + 1 for c in cuts], is_categorical, has_missing))
+
+    def table(self, X: NDArray[np.float64]) -> Table:
+        """Bin the rows of `X`."""
+        bins = np.empty(X.shape[::-1], BIN)
+        for column, (values, cuts) in enumerate(zip(X.T, self.cuts, strict=True)):
+            bins[column] = np.where(np.isnan(values), MISSING_BIN, np.searchsorted(cuts, values) + 1)
+        return make_table(bins, self.columns)
+
+
+def _choose_cuts(
+    values: NDArray[np.float64], weights: NDArray[np.float64] | None, max_bins: int
+) -> NDArray[np.float64]:
+    distinct, counts = np.unique(values, return_counts=True)
+    gaps = np.arange(len(distinct) - 1)
+    if len(distinct) > max_bins:
+        mass = np.cumsum(
+            counts if weights is None else np.bincount(np.searchsorted(distinct, values), weights)
+        )
+        halves = distinct / 2  # so that no difference overflows
+        by_value = (halves[1:] - halves[0]) / (halves[-1] - halves[0])
+        position = (1 - _EVEN_SHARE) * mass[:-1] / mass[-1] + _EVEN_SHARE * by_value
+        wanted = np.searchsorted(position, np.arange(1, max_bins) / max_bins)
+        gaps = np.unique(np.minimum(wanted, gaps[-1]))
+    below, above = distinct[gaps], distinct[gaps + 1]
+    midway = below / 2 + above / 2
+    return np.where(midway < above, midway, below)

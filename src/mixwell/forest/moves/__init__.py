@@ -1,0 +1,92 @@
+"""The moves. Each drafts a subtree and returns log q(back) - log q(forth), or -inf to give up.
+
+To add one, write its file, name it in `MOVES`, and give it a line in `propose`.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from mixwell.compiling import inlined
+from mixwell.forest.chance import coin
+from mixwell.forest.moves.change import propose_change
+from mixwell.forest.moves.grow import propose_grow
+from mixwell.forest.moves.prune import propose_prune
+from mixwell.forest.moves.rotate import propose_rotate
+from mixwell.forest.moves.shift import propose_shift
+from mixwell.forest.moves.splice import propose_insert, propose_remove
+from mixwell.forest.state import Forest
+from mixwell.forest.table import Table
+
+MOVES = ("grow_prune", "twiggy", "informed", "informed_twiggy", "shift", "change", "rotate", "splice")
+GROW_PRUNE, TWIGGY, INFORMED, INFORMED_TWIGGY, SHIFT, CHANGE, ROTATE, SPLICE = range(len(MOVES))
+
+LONGEST_TWIG = 4
+
+MOVE = np.dtype(
+    [
+        ("frequency", np.float64),
+        ("cumulative", np.float64),  # of the frequencies up to this one
+        ("growth_share", np.float64),  # how often a move that resizes the tree tries to enlarge it
+        ("growth_correction", np.float64),  # log odds of trying to shrink it instead
+        ("n_proposed", np.int64),
+        ("n_accepted", np.int64),
+    ],
+    align=True,
+)
+
+
+class Schedule(NamedTuple):
+    moves: NDArray[Any]  # (move,) of MOVE
+    reach: NDArray[np.float64]  # (column,): the longest shift of a cut
+    moves_per_tree: int
+
+
+def make_schedule(table: Table, frequencies: Mapping[str, float], moves_per_tree: int) -> Schedule:
+    if unknown := [name for name in frequencies if name not in MOVES]:
+        raise ValueError(f"There is no move {unknown[0]!r}. Choose from {', '.join(MOVES)}.")
+    moves = np.zeros(len(MOVES), MOVE)
+    moves["frequency"] = [frequencies.get(name, 0.0) for name in MOVES]
+    if not np.all((moves["frequency"] >= 0) & np.isfinite(moves["frequency"])):
+        raise ValueError("The moves' frequencies must be finite, and 0 or more.")
+    if not moves["frequency"][: INFORMED_TWIGGY + 1].any():
+        raise ValueError(f"To reach every tree, the moves must include one of {', '.join(MOVES[:4])}.")
+    moves["frequency"] /= moves["frequency"].sum()
+    moves["cumulative"] = np.cumsum(moves["frequency"])
+    moves["growth_share"] = 0.5
+    return Schedule(moves, table.columns["n_bins"] / 8, int(moves_per_tree))
+
+
+@inlined
+def choose_move(schedule: Schedule, rng: Generator) -> int:
+    position, move = rng.random() * schedule.moves[len(MOVES) - 1].cumulative, 0
+    for earlier in range(len(MOVES) - 1):
+        move += position >= schedule.moves[earlier].cumulative
+    return move
+
+
+@inlined
+def propose(table: Table, forest: Forest, schedule: Schedule, move: int, rng: Generator) -> float:
+    settings = schedule.moves[move]
+    if move <= INFORMED_TWIGGY:
+        informed, length = move >= INFORMED, 1
+        while move in (TWIGGY, INFORMED_TWIGGY) and length < LONGEST_TWIG and coin(rng):
+            length += 1
+        if rng.random() < settings.growth_share:
+            return propose_grow(table, forest, length, informed, rng) + settings.growth_correction
+        return propose_prune(table, forest, length, informed, rng) - settings.growth_correction
+    if forest.status.n_leaves == 1:
+        return -math.inf
+    if move == SHIFT:
+        return propose_shift(table, forest, schedule.reach, rng)
+    if move == CHANGE:
+        return propose_change(table, forest, rng)
+    if move == ROTATE:
+        return propose_rotate(table, forest, rng)
+    if rng.random() < settings.growth_share:
+        return propose_insert(table, forest, rng) + settings.growth_correction
+    return propose_remove(forest, rng) - settings.growth_correction

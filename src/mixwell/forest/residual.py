@@ -1,0 +1,58 @@
+"""Keep the residual in step with the trees.
+
+Changes are queued as terms, so one pass over the rows both puts the last tree back and lifts the next one out.
+"""
+
+import numpy as np
+
+from mixwell.compiling import inlined, kernel
+from mixwell.forest.routing import CHUNK_WORDS, add_chunk, sum_chunk
+from mixwell.forest.state import Forest
+from mixwell.forest.walking import list_nodes
+
+
+@inlined
+def queue_tree(forest: Forest, sign: float) -> None:
+    """Queue `sign` times the listed tree. Its first leaf needs no mask: the others differ from it."""
+    status = forest.status
+    first = forest.nodes[forest.leaves[0]].value
+    status.constant += sign * first
+    for index in range(1, status.n_leaves):
+        leaf, term = forest.nodes[forest.leaves[index]], forest.terms[status.n_terms]
+        term.slot, term.value = leaf.id, sign * (leaf.value - first)
+        status.n_terms += 1
+
+
+@kernel
+def apply_queue(forest: Forest, n_leaves: int) -> None:
+    """Add the queued terms, and sum the new residual over the first `n_leaves` listed leaves."""
+    status = forest.status
+    weighted = len(forest.precision) > 0
+    for index in range(n_leaves):
+        leaf = forest.nodes[forest.leaves[index]]
+        leaf.total, leaf.weight = 0.0, 0.0 if weighted else leaf.n_rows
+    terms = forest.terms[: status.n_terms]
+    for start in range(0, forest.rows.shape[1], CHUNK_WORDS):
+        add_chunk(forest.residual, forest.precision, forest.rows, terms, status.constant, start)
+        for index in range(n_leaves):
+            leaf = forest.nodes[forest.leaves[index]]
+            leaf.total += sum_chunk(forest.residual, forest.rows[leaf.id], start)
+            if weighted:
+                leaf.weight += sum_chunk(forest.precision, forest.rows[leaf.id], start)
+    status.n_terms, status.constant = 0, 0.0
+
+
+@inlined
+def flush(forest: Forest) -> None:
+    apply_queue(forest, np.int64(0))
+
+
+@kernel
+def rebuild_residual(forest: Forest) -> None:
+    """Start again from the target, so that rounding errors do not pile up."""
+    for row in range(len(forest.residual)):
+        forest.residual[row] = forest.target[row]
+    for tree in range(len(forest.roots)):
+        list_nodes(forest, tree)
+        queue_tree(forest, -1.0)
+        flush(forest)

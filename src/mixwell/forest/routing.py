@@ -1,0 +1,113 @@
+"""Send a set of rows left or right by a rule, and add to or sum over sets of rows.
+
+The sampler and prediction both work through these loops.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixwell.compiling import inlined, kernel
+from mixwell.forest import vectors
+from mixwell.forest.table import Table
+from mixwell.forest.vectors import WORD, between, count_bits, lowest_bit
+
+Mask = NDArray[np.uint64]
+Floats = NDArray[np.float32]
+
+ONE = np.uint64(1)
+# Rows taken together: few enough to stay in the first-level cache and to sum well in float32.
+CHUNK_WORDS = 64
+
+# A term adds `value` to the rows of the mask in `slot`.
+TERM = np.dtype([("slot", np.uint32), ("value", np.float32)], align=True)
+
+
+@inlined
+def has_bit(words: Mask, position: int) -> bool:
+    return (words[position >> 6] >> np.uint64(position & 63)) & ONE == ONE
+
+
+@inlined
+def flip_bit(words: Mask, position: int) -> None:
+    words[position >> 6] ^= ONE << np.uint64(position & 63)
+
+
+@inlined
+def divide_rows(table: Table, rule: Any, subset: Mask, rows: Mask, left: Mask, right: Mask) -> int:
+    """Divide `rows`, and return how many go left.
+
+    `rule` has the fields `column`, `cut` and `missing_left`; a categorical one has its left levels in `subset`.
+    """
+    column = table.columns[rule.column]
+    bins = table.bins[rule.column]
+    if column.n_subset_words == 0:
+        lowest = 0 if rule.missing_left else 1
+        for word in range(len(rows)):
+            left[word] = between(bins, word, lowest, rule.cut)
+    elif column.n_subset_words == 1:
+        _unite_levels(table.level_rows[column.first_level :], subset[0], left)
+    else:
+        _look_up_levels(bins, subset, rows, left)
+    n_left = 0
+    for word in range(len(rows)):
+        goes_left = rows[word] & left[word]
+        right[word] = rows[word] ^ goes_left
+        left[word] = goes_left
+        n_left += count_bits(goes_left)
+    return n_left
+
+
+@kernel
+def _unite_levels(level_rows: Mask, levels: np.uint64, united: Mask) -> None:
+    for word in range(len(united)):
+        united[word] = 0
+    while levels:
+        rows = level_rows[lowest_bit(levels)]
+        for word in range(len(united)):
+            united[word] |= rows[word]
+        levels &= levels - ONE
+
+
+@kernel
+def _look_up_levels(bins: NDArray[Any], subset: Mask, rows: Mask, inside: Mask) -> None:
+    for word in range(len(rows)):
+        found, remaining = np.uint64(0), rows[word]
+        while remaining:
+            bit = lowest_bit(remaining)
+            found |= np.uint64(has_bit(subset, bins[word * WORD + bit])) << np.uint64(bit)
+            remaining &= remaining - ONE
+        inside[word] = found
+
+
+@inlined
+def sum_chunk(values: Floats, rows: Mask, start: int) -> float:
+    """The sum over those of `rows` that lie in the chunk beginning at word `start`."""
+    running = vectors.filled(0.0)
+    for word in range(start, min(start + CHUNK_WORDS, len(rows))):
+        running = vectors.add(running, vectors.where(rows, word, vectors.load(values, word)))
+    return vectors.total(running)
+
+
+@inlined
+def sum_rows(values: Floats, rows: Mask) -> float:
+    total = 0.0
+    for start in range(0, len(rows), CHUNK_WORDS):
+        total += sum_chunk(values, rows, start)
+    return total
+
+
+@inlined
+def add_chunk(
+    values: Floats, factors: Floats, masks: Mask, terms: NDArray[Any], constant: float, start: int
+) -> None:
+    """Add a constant and the terms to one chunk of `values`, times each row's factor if there are any."""
+    for word in range(start, min(start + CHUNK_WORDS, masks.shape[1])):
+        change = vectors.filled(constant)
+        for index in range(len(terms)):
+            term = terms[index]
+            change = vectors.add(change, vectors.where(masks[term.slot], word, vectors.filled(term.value)))
+        if len(factors):
+            change = vectors.multiply(change, vectors.load(factors, word))
+        vectors.store(values, word, vectors.add(vectors.load(values, word), change))

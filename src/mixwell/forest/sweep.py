@@ -1,0 +1,69 @@
+"""One sweep: each tree in turn is lifted out of the residual, moved, given new leaf values and put back."""
+
+import math
+
+from numpy.random import Generator
+
+from mixwell.compiling import inlined, kernel
+from mixwell.forest.drafts import adopt, complete
+from mixwell.forest.leaves import draw_value, note_deviate, score_leaf, score_split
+from mixwell.forest.moves import LONGEST_TWIG, Schedule, choose_move, propose
+from mixwell.forest.residual import apply_queue, flush, queue_tree
+from mixwell.forest.state import Forest
+from mixwell.forest.table import Table
+from mixwell.forest.walking import list_nodes
+
+
+@kernel
+def sweep(table: Table, forest: Forest, schedule: Schedule, rng: Generator) -> bool:
+    """Return False if free nodes ran short. Called again with more, it goes on from where it stopped."""
+    status = forest.status
+    while status.tree < len(forest.roots):
+        if status.moves_left == 0:
+            _lift_tree(forest)
+            status.moves_left = schedule.moves_per_tree
+        while status.moves_left > 0:
+            if status.n_used + 2 * (status.n_leaves + LONGEST_TWIG) > len(forest.nodes):
+                return False
+            _try_move(table, forest, schedule, rng)
+            status.moves_left -= 1
+        for index in range(status.n_leaves):
+            draw_value(forest, forest.nodes[forest.leaves[index]], rng)
+        queue_tree(forest, -1.0)
+        status.tree += 1
+    flush(forest)
+    return True
+
+
+@inlined
+def _lift_tree(forest: Forest) -> None:
+    status = forest.status
+    list_nodes(forest, status.tree)
+    queue_tree(forest, 1.0)
+    apply_queue(forest, status.n_leaves)
+    for index in range(status.n_leaves):
+        score_leaf(forest, forest.nodes[forest.leaves[index]])
+        note_deviate(forest, forest.nodes[forest.leaves[index]])
+    _score_splits(forest)
+
+
+@inlined
+def _score_splits(forest: Forest) -> None:
+    for index in range(forest.status.n_leaves - 2, -1, -1):
+        score_split(forest, forest.nodes[forest.splits[index]])
+
+
+@inlined
+def _try_move(table: Table, forest: Forest, schedule: Schedule, rng: Generator) -> None:
+    """The one Metropolis-Hastings step that all moves share, with the tree's leaf values integrated out."""
+    move = choose_move(schedule, rng)
+    schedule.moves[move].n_proposed += 1
+    log_correction = propose(table, forest, schedule, move, rng)
+    if log_correction == -math.inf:
+        return
+    log_ratio = complete(table, forest) - forest.nodes[forest.status.replaced].score + log_correction
+    if log_ratio > -rng.standard_exponential():
+        adopt(forest)
+        list_nodes(forest, forest.status.tree)
+        _score_splits(forest)
+        schedule.moves[move].n_accepted += 1

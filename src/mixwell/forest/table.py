@@ -1,0 +1,69 @@
+"""The binned rows, laid out for the kernels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixwell.forest.vectors import WORD
+
+BIN = np.uint16
+MISSING_BIN = 0
+
+COLUMN = np.dtype(
+    [
+        ("n_bins", np.int32),  # not counting the bin for missing values
+        ("first_level", np.int32),  # where its masks start in `Table.level_rows`
+        ("n_subset_words", np.int32),  # words in a set of its levels; 0 for an ordered column
+        ("has_missing", np.bool_),  # in training
+    ],
+    align=True,
+)
+
+
+class Table(NamedTuple):
+    bins: NDArray[BIN]  # (column, row), padded to whole words
+    columns: NDArray[Any]  # (column,) of COLUMN
+    level_rows: NDArray[np.uint64]  # (level, word): the rows of each bin, for columns of under 64 levels
+    n_rows: int
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """Zeros that start on a cache line: a vector that straddles two costs twice as much to load."""
+    n_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(n_bytes + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + n_bytes].view(dtype).reshape(shape)
+
+
+def padded(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """An aligned copy whose last axis is filled up to whole words with zeros."""
+    n_rows = values.shape[-1]
+    copy = aligned_zeros((*values.shape[:-1], n_rows + -n_rows % WORD), dtype)
+    copy[..., :n_rows] = values
+    return copy
+
+
+def as_mask(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    """Pack the last axis into words."""
+    return np.packbits(padded(flags, np.bool_), axis=-1, bitorder="little").view(np.uint64)
+
+
+def describe_columns(n_bins: Any, is_categorical: Any, has_missing: Any) -> NDArray[Any]:
+    """The COLUMN records, from one entry per column in each argument."""
+    columns = np.zeros(len(n_bins), COLUMN)
+    columns["n_bins"] = n_bins
+    columns["has_missing"] = has_missing
+    columns["n_subset_words"] = np.where(is_categorical, columns["n_bins"] // WORD + 1, 0)
+    n_masks = np.where(columns["n_subset_words"] == 1, columns["n_bins"] + 1, 0)
+    columns["first_level"] = np.cumsum(n_masks) - n_masks
+    return columns
+
+
+def make_table(bins: NDArray[BIN], columns: NDArray[Any]) -> Table:
+    """Lay out `bins`, of shape (column, row)."""
+    n_rows = bins.shape[1]
+    masks = [as_mask(np.zeros((0, n_rows), np.bool_))]
+    for column in np.flatnonzero(columns["n_subset_words"] == 1):
+        masks.append(as_mask(bins[column] == np.arange(columns["n_bins"][column] + 1, dtype=BIN)[:, None]))
+    return Table(padded(bins, BIN), columns, np.concatenate(masks), n_rows)

@@ -1,0 +1,172 @@
+"""Operations on 64 rows at once, as portable LLVM vector code.
+
+A set of rows is a bit mask, one uint64 *word* per 64 rows. A *block* is the 64 float32 values that go with
+a word, held in registers. Nothing here checks bounds: arrays are padded to whole words.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, models, register_model
+
+WORD = 64
+
+# AVX-512 has mask registers. Elsewhere a mask is spread over narrower vectors, by testing one bit per lane.
+_HAS_MASK_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+_N_LANES = 16 if _HAS_MASK_REGISTERS else 8
+_PARTS = range(WORD // _N_LANES)
+_INT32 = ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), _N_LANES)
+_BLOCK = ir.ArrayType(_FLOATS, len(_PARTS))
+
+
+class _BlockType(types.Type):
+    pass
+
+
+@register_model(_BlockType)
+class _BlockModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _BLOCK)
+
+
+_block = _BlockType("Block")
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, unit: Any) -> Any:
+    """The address of the `index`-th `unit` in a contiguous array."""
+    start = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(builder.bitcast(start, unit.as_pointer()), [index])
+
+
+def _repeat(builder: Any, value: Any, n: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, n)(ir.Undefined), value, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, n)(None))
+
+
+def _parts(builder: Any, block: Any) -> list[Any]:
+    return [builder.extract_value(block, part) for part in _PARTS]
+
+
+def _lanes_in(builder: Any, word_pointer: Any, part: int) -> Any:
+    """Which lanes of one part of a block have their bit set."""
+    n_bits = _N_LANES if _HAS_MASK_REGISTERS else 32
+    index, first_bit = divmod(part * _N_LANES, n_bits)
+    pieces = builder.bitcast(word_pointer, ir.IntType(n_bits).as_pointer())
+    bits = builder.load(builder.gep(pieces, [_INT32(index)]))
+    if _HAS_MASK_REGISTERS:
+        return builder.bitcast(bits, ir.VectorType(ir.IntType(1), _N_LANES))
+    lane_bits = ir.VectorType(_INT32, _N_LANES)([1 << (first_bit + lane) for lane in range(_N_LANES)])
+    return builder.icmp_unsigned("==", builder.and_(_repeat(builder, bits, _N_LANES), lane_bits), lane_bits)
+
+
+@intrinsic
+def load(typing: Any, values: Any, word: Any) -> Any:
+    """The block of a float32 array that goes with a word."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_pointer(context, builder, values, *args, _BLOCK), align=4)
+
+    return _block(values, types.intp), generate
+
+
+@intrinsic
+def store(typing: Any, values: Any, word: Any, block: Any) -> Any:
+    """Write a block back."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _pointer(context, builder, values, *args[:2], _BLOCK), align=4)
+
+    return types.void(values, types.intp, _block), generate
+
+
+@intrinsic
+def filled(typing: Any, value: Any) -> Any:
+    """A block with one value throughout."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.pack_array(builder, [_repeat(builder, args[0], _N_LANES)] * len(_PARTS))
+
+    return _block(types.float32), generate
+
+
+def _lanewise(instruction: str) -> Any:
+    def operation(typing: Any, first: Any, second: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            pairs = zip(_parts(builder, args[0]), _parts(builder, args[1]), strict=True)
+            apply = getattr(builder, instruction)
+            # Ignoring the sign of zero lets "add what `where` kept" become one masked instruction.
+            return cgutils.pack_array(builder, [apply(a, b, flags=["nsz"]) for a, b in pairs])
+
+        return _block(_block, _block), generate
+
+    return intrinsic(operation)
+
+
+add = _lanewise("fadd")
+multiply = _lanewise("fmul")
+
+
+@intrinsic
+def where(typing: Any, mask: Any, word: Any, block: Any) -> Any:
+    """The block, with zero for the rows that `mask[word]` leaves out."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word_pointer = _pointer(context, builder, mask, *args[:2], ir.IntType(WORD))
+        kept = [
+            builder.select(_lanes_in(builder, word_pointer, part), values, _FLOATS(None))
+            for part, values in enumerate(_parts(builder, args[2]))
+        ]
+        return cgutils.pack_array(builder, kept)
+
+    return _block(mask, types.intp, _block), generate
+
+
+@intrinsic
+def total(typing: Any, block: Any) -> Any:
+    """The sum of a block, taken pairwise in a fixed order so that every processor gives the same."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        parts = _parts(builder, args[0])
+        while (half := len(parts) // 2) > 0:
+            parts = [builder.fadd(a, b) for a, b in zip(parts[:half], parts[half:], strict=True)]
+        lanes = parts[0]
+        while (half := lanes.type.count // 2) > 0:
+            picks = (ir.VectorType(_INT32, half)(list(range(start, start + half))) for start in (0, half))
+            lanes = builder.fadd(*(builder.shuffle_vector(lanes, lanes, pick) for pick in picks))
+        return builder.fpext(builder.extract_element(lanes, _INT32(0)), ir.DoubleType())
+
+    return types.float64(_block), generate
+
+
+@intrinsic
+def between(typing: Any, bins: Any, word: Any, low: Any, high: Any) -> Any:
+    """The mask of a word's rows with `low <= bin <= high`. Needs `low <= high`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(context.get_value_type(bins.dtype), WORD)
+        values = builder.load(_pointer(context, builder, bins, *args[:2], vector), align=1)
+        lows, highs = (_repeat(builder, bound, WORD) for bound in args[2:])
+        inside = builder.icmp_unsigned("<=", builder.sub(values, lows), builder.sub(highs, lows))
+        return builder.bitcast(inside, ir.IntType(WORD))
+
+    return types.uint64(bins, types.intp, bins.dtype, bins.dtype), generate
+
+
+@intrinsic
+def count_bits(typing: Any, word: Any) -> Any:
+    """How many bits are set."""
+    return types.intp(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a word that has one."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.intp(types.uint64), generate

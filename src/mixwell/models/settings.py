@@ -1,0 +1,61 @@
+"""Check an estimator's parameters."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+from mixwell.forest.binning import MAX_BINS
+
+MAX_TREES = 100_000
+MAX_CHAINS = 10_000
+MAX_DEPTH = 256
+MAX_SWEEPS = 10**9
+
+Requirement = tuple[Callable[[Any], bool], str]
+
+
+def _whole(low: int, high: int, *words: str | None) -> Requirement:
+    def holds(value: Any) -> bool:
+        if isinstance(value, Integral) and not isinstance(value, bool):
+            return low <= int(value) <= high
+        return isinstance(value, str | None) and value in words
+
+    return holds, " or ".join([f"a whole number from {low} to {high:,}", *map(repr, words)])
+
+
+def _number(holds: Callable[[Any], bool], description: str, optional: bool = False) -> Requirement:
+    return (
+        lambda value: (optional and value is None) or (isinstance(value, Real) and holds(value)),
+        description + " or None" * optional,
+    )
+
+
+_SCALE = _number(lambda x: 0 < x < math.inf, "a positive number", optional=True)
+_REQUIREMENTS: dict[str, Requirement] = {
+    "n_trees": _whole(1, MAX_TREES),
+    "n_chains": _whole(1, MAX_CHAINS),
+    "n_warmup": _whole(0, MAX_SWEEPS, "auto"),
+    "n_draws": _whole(1, MAX_SWEEPS, "auto"),
+    "thin": _whole(1, MAX_SWEEPS),
+    "moves": (
+        lambda moves: isinstance(moves, str | Mapping),
+        "'auto', a move's name or a dict of frequencies",
+    ),
+    "moves_per_tree": _whole(1, 10_000, None),
+    "max_bins": _whole(2, MAX_BINS),
+    "max_depth": _whole(1, MAX_DEPTH),
+    "split_probability": _number(lambda x: 0 < x < 1, "between 0 and 1"),
+    "depth_penalty": _number(lambda x: 0 <= x <= 100, "from 0 to 100"),
+    "leaf_sd": _SCALE,
+    "noise_scale": _SCALE,
+    "noise_df": _number(lambda x: x > 0, "a positive number or infinity"),
+    "offset": _number(math.isfinite, "a finite number", optional=True),
+    "target_scale": (lambda scale: scale in ("linear", "log"), "'linear' or 'log'"),
+}
+
+
+def check_settings(**settings: Any) -> None:
+    for name, value in settings.items():
+        if name in _REQUIREMENTS and not _REQUIREMENTS[name][0](value):
+            raise ValueError(f"{name} must be {_REQUIREMENTS[name][1]}, not {value!r}.")
