@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 MEDIAN_RHAT, MEDIAN_ESS = 1.01, 400
 WORST_RHAT, WORST_ESS = 1.05, 100
 _FEWEST_DRAWS = 4
+_ARRAYS = ("mean", "sd", "rhat", "ess", "ess_tail", "mcse", "spread")
 # A stray chain is this many times further from the middle than the typical chain, and half an sd away.
 _STRAY_RATIO, _STRAY_SDS = 3.0, 0.5
 
@@ -78,11 +79,12 @@ class Diagnosis:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        arrays = np.array([saved[field.name] for field in fields(cls) if field.type is Floats], float)
+        arrays = np.array([saved[name] for name in _ARRAYS], float)
         if arrays.size == 0:
             raise ValueError("the diagnostics are empty")
         strays = tuple(map(int, saved["stray_chains"]))
-        return cls(*arrays, strays, int(saved["n_chains"]), int(saved["n_draws"]))  # type: ignore[call-arg]
+        counts = {name: int(saved[name]) for name in ("n_chains", "n_draws")}
+        return cls(**dict(zip(_ARRAYS, arrays, strict=True)), stray_chains=strays, **counts)
 
 
 def diagnose(draws: ArrayLike) -> Diagnosis:
@@ -108,7 +110,8 @@ def diagnose(draws: ArrayLike) -> Diagnosis:
         mcse = array_stats.mcse(standard) * sd
     spread = standard.mean(axis=2).std(axis=1, ddof=1) * sd / np.sqrt(n_chains) if n_chains > 1 else mcse
     arrays = (mean, sd, rhat, ess, ess_tail, np.fmax(mcse, spread), spread)
-    return Diagnosis(*(a.reshape(shape) for a in arrays), _strays(standard), n_chains, n_draws)  # type: ignore[call-arg]
+    shaped = dict(zip(_ARRAYS, (array.reshape(shape) for array in arrays), strict=True))
+    return Diagnosis(**shaped, stray_chains=_strays(standard), n_chains=n_chains, n_draws=n_draws)
 
 
 def _strays(values: Floats) -> tuple[int, ...]:

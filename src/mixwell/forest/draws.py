@@ -24,8 +24,8 @@ class Trees(NamedTuple):
     @classmethod
     def empty(cls, n_nodes: int, n_subset_words: int) -> Self:
         """Room for that many nodes."""
-        sizes = (n_nodes, n_nodes // 2, n_nodes, n_nodes // 2 * n_subset_words)
-        return cls(*map(np.zeros, sizes, (np.bool_, RULE, np.float32, np.uint64)))
+        rules, subsets = np.zeros(n_nodes // 2, RULE), np.zeros(n_nodes // 2 * n_subset_words, np.uint64)
+        return cls(np.zeros(n_nodes, np.bool_), rules, np.zeros(n_nodes, np.float32), subsets)
 
     def part(self, start: Any, stop: Any) -> Self:
         """The stretch between two positions, each an index into all four arrays."""

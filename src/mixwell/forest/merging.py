@@ -48,7 +48,7 @@ def _find_alike(
             for index in range(bounds[tree, part], bounds[tree + 1, part]):
                 digest = (digest ^ (digest >> np.uint64(32)) ^ _code(trees, part, index)) * _MULTIPLIER
         slot = np.int64(digest >> np.uint64(32)) & (len(slots) - 1)
-        while slots[slot] >= 0 and not _alike(trees, bounds, tree, np.int64(slots[slot])):
+        while slots[slot] >= 0 and not _alike(trees, bounds, tree, slots[slot]):
             slot = (slot + 1) & (len(slots) - 1)
         if slots[slot] < 0:
             slots[slot] = tree

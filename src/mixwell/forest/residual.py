@@ -3,8 +3,6 @@
 Changes are queued as terms, so one pass over the rows both puts the last tree back and lifts the next one out.
 """
 
-import numpy as np
-
 from mixwell.compiling import inlined, kernel
 from mixwell.forest.routing import CHUNK_WORDS, add_chunk, sum_chunk
 from mixwell.forest.state import Forest
@@ -24,10 +22,10 @@ def queue_tree(forest: Forest, sign: float) -> None:
 
 
 @kernel
-def apply_queue(forest: Forest, n_leaves: int) -> None:
-    """Add the queued terms, and sum the new residual over the first `n_leaves` listed leaves."""
+def apply_queue(forest: Forest) -> None:
+    """Add the queued terms, and sum the new residual over the listed leaves."""
     status = forest.status
-    weighted = len(forest.precision) > 0
+    n_leaves, weighted = status.n_leaves, len(forest.precision) > 0
     for index in range(n_leaves):
         leaf = forest.nodes[forest.leaves[index]]
         leaf.total, leaf.weight = 0.0, 0.0 if weighted else leaf.n_rows
@@ -42,11 +40,6 @@ def apply_queue(forest: Forest, n_leaves: int) -> None:
     status.n_terms, status.constant = 0, 0.0
 
 
-@inlined
-def flush(forest: Forest) -> None:
-    apply_queue(forest, np.int64(0))
-
-
 @kernel
 def rebuild_residual(forest: Forest) -> None:
     """Start again from the target, so that rounding errors do not pile up."""
@@ -55,4 +48,4 @@ def rebuild_residual(forest: Forest) -> None:
     for tree in range(len(forest.roots)):
         list_nodes(forest, tree)
         queue_tree(forest, -1.0)
-        flush(forest)
+        apply_queue(forest)

@@ -8,7 +8,7 @@ from mixwell.compiling import inlined, kernel
 from mixwell.forest.drafts import adopt, complete
 from mixwell.forest.leaves import draw_value, note_deviate, score_leaf, score_split
 from mixwell.forest.moves import LONGEST_TWIG, Schedule, choose_move, propose
-from mixwell.forest.residual import apply_queue, flush, queue_tree
+from mixwell.forest.residual import apply_queue, queue_tree
 from mixwell.forest.state import Forest
 from mixwell.forest.table import Table
 from mixwell.forest.walking import list_nodes
@@ -31,7 +31,7 @@ def sweep(table: Table, forest: Forest, schedule: Schedule, rng: Generator) -> b
             draw_value(forest, forest.nodes[forest.leaves[index]], rng)
         queue_tree(forest, -1.0)
         status.tree += 1
-    flush(forest)
+    apply_queue(forest)
     return True
 
 
@@ -40,7 +40,7 @@ def _lift_tree(forest: Forest) -> None:
     status = forest.status
     list_nodes(forest, status.tree)
     queue_tree(forest, 1.0)
-    apply_queue(forest, status.n_leaves)
+    apply_queue(forest)
     for index in range(status.n_leaves):
         score_leaf(forest, forest.nodes[forest.leaves[index]])
         note_deviate(forest, forest.nodes[forest.leaves[index]])

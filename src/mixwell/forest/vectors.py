@@ -36,8 +36,9 @@ class _BlockModel(models.PrimitiveModel):
 _block = _BlockType("Block")
 
 
-def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, unit: Any) -> Any:
-    """The address of the `index`-th `unit` in a contiguous array."""
+def _pointer(context: Any, builder: Any, array_type: Any, args: Any, unit: Any) -> Any:
+    """The address of a `unit` in a contiguous array. An intrinsic's first two `args` are the array and the index."""
+    array, index = args[:2]
     start = context.make_array(array_type)(context, builder, array).data
     return builder.gep(builder.bitcast(start, unit.as_pointer()), [index])
 
@@ -68,7 +69,7 @@ def load(typing: Any, values: Any, word: Any) -> Any:
     """The block of a float32 array that goes with a word."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, values, *args, _BLOCK), align=4)
+        return builder.load(_pointer(context, builder, values, args, _BLOCK), align=4)
 
     return _block(values, types.intp), generate
 
@@ -78,7 +79,7 @@ def store(typing: Any, values: Any, word: Any, block: Any) -> Any:
     """Write a block back."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _pointer(context, builder, values, *args[:2], _BLOCK), align=4)
+        builder.store(args[2], _pointer(context, builder, values, args, _BLOCK), align=4)
 
     return types.void(values, types.intp, _block), generate
 
@@ -115,7 +116,7 @@ def where(typing: Any, mask: Any, word: Any, block: Any) -> Any:
     """The block, with zero for the rows that `mask[word]` leaves out."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word_pointer = _pointer(context, builder, mask, *args[:2], ir.IntType(WORD))
+        word_pointer = _pointer(context, builder, mask, args, ir.IntType(WORD))
         kept = [
             builder.select(_lanes_in(builder, word_pointer, part), values, _FLOATS(None))
             for part, values in enumerate(_parts(builder, args[2]))
@@ -148,7 +149,7 @@ def between(typing: Any, bins: Any, word: Any, low: Any, high: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(context.get_value_type(bins.dtype), WORD)
-        values = builder.load(_pointer(context, builder, bins, *args[:2], vector), align=1)
+        values = builder.load(_pointer(context, builder, bins, args, vector), align=1)
         lows, highs = (_repeat(builder, bound, WORD) for bound in args[2:])
         inside = builder.icmp_unsigned("<=", builder.sub(values, lows), builder.sub(highs, lows))
         return builder.bitcast(inside, ir.IntType(WORD))

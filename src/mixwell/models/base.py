@@ -136,6 +136,6 @@ class TreeModel(BaseEstimator):
         self.columns_ = columns
         self.diagnostics_ = fit.diagnostics
         self.n_features_in_ = len(columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if columns.has_names:
             self.feature_names_in_ = np.array(columns.names, dtype=object)

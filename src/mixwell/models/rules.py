@@ -90,8 +90,8 @@ def most_probable_rules(training: Training, posterior: Posterior) -> TreeRules:
     predictions = weigh(best)[1]
     by_node = dict(zip(forest.leaves.tolist(), predictions.tolist(), strict=False))
     rules = tuple(_rules_below(training, forest, forest.nodes[forest.roots[0]], (), {}, by_node))
-    is_binary = isinstance(response, Binary)
-    return TreeRules(rules, f"P({printable(str(response.classes[1]))}) =" if is_binary else "mean")
+    quantity = f"P({printable(str(response.classes[1]))}) =" if isinstance(response, Binary) else "mean"
+    return TreeRules(rules, quantity)
 
 
 def _rules_below(
@@ -109,9 +109,8 @@ def _rules_below(
     column, layout = training.columns[index], training.binning.columns[index]
     bins = available.get(index, set(range(1 - layout["has_missing"], layout["n_bins"] + 1)))
     if layout["n_subset_words"]:
-        goes_left = set(
-            np.flatnonzero(np.unpackbits(forest.subsets[node["id"]].view(np.uint8), bitorder="little"))
-        )
+        bits = np.unpackbits(forest.subsets[node["id"]].view(np.uint8), bitorder="little")
+        goes_left = set(np.flatnonzero(bits).tolist())
     else:
         goes_left = set(range(1 - node["missing_left"], int(node["cut"]) + 1))
     for child, side in ((node["left"], bins & goes_left), (node["right"], bins - goes_left)):

@@ -57,7 +57,7 @@ def sample(model: "TreeModel", training: Training) -> Fit:
         start_chain(problem, _schedule(model, problem), n_warmup, thin, rng)
         for rng in spawn_generators(model.random_state, model.n_chains)
     ]
-    fits = []
+    fits: list[Fit] = []
 
     def more_sweeps(run: Run[Chain, Draws]) -> int:
         """Double the thinning until the chains converge, so that time grows and the model's size does not."""
