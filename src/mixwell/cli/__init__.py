@@ -5,8 +5,12 @@ import sys
 import typer
 
 from mixwell.cli.chain import chain
+from mixwell.cli.fit import fit
+from mixwell.cli.predict import predict
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(fit)
+app.command()(predict)
 app.command()(chain)
 
 

@@ -1,0 +1,176 @@
+"""Turn a file and `fit`'s options into predictors, a target and an account of every choice made."""
+
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from mixwell.io.cells import naming
+from mixwell.io.column_types import ColumnType
+from mixwell.io.identifiers import why_identifier
+from mixwell.io.tables import read_table
+from mixwell.io.text import listing, printable, require_columns
+from mixwell.models.columns import Column, Columns
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user said about the columns."""
+
+    target: str
+    weights: str | None
+    drop: list[str]
+    keep: list[str]
+    categorical: list[str]
+    orders: dict[str, list[str]]
+
+    def __post_init__(self) -> None:
+        groups = [{self.target}, {self.weights or ""}, {*self.drop}, {*self.categorical}, {*self.orders}]
+        for name, count in Counter(name for group in groups for name in group).items():
+            if count > 1:
+                raise ValueError(f"column {name!r} is named by two options that exclude each other. Use one.")
+
+    @property
+    def overrides(self) -> dict[str, list[str] | None]:
+        """The estimators' `categorical` argument."""
+        return {**dict.fromkeys(self.categorical), **self.orders}
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    """The arguments of an estimator's `fit`, and lines that say how they were found."""
+
+    X: pl.DataFrame
+    y: np.ndarray
+    weights: np.ndarray | None
+    is_classification: bool
+    remarks: list[str]
+
+
+def read_training_table(
+    path: Path, roles: Roles, task: str | None, decimal: str | None, sheet: str | None
+) -> TrainingTable:
+    """Read the file. Whatever is wrong with it raises ValueError here, before any sampling."""
+    types: dict[str, ColumnType] = dict.fromkeys([*roles.drop, *roles.overrides], "text")
+    if roles.weights is not None:
+        types[roles.weights] = "number"
+    if task == "regression":
+        types[roles.target] = "number"
+    table = read_table(path, types, decimal=decimal, sheet=sheet)
+    with naming(path):
+        require_columns([roles.target, *roles.keep], table.columns)
+        target = table[roles.target]
+        has_target = (target.fill_nan(None) if target.dtype.is_float() else target).is_not_null()
+        if not has_target.any():
+            raise ValueError(f"no row has a value in the target column {roles.target!r}.")
+        remarks = [f"Read {table.height:,} rows from {path}."]
+        if n_skipped := table.height - int(has_target.sum()):
+            remarks.append(f"Skipped {n_skipped:,} row{'s' * (n_skipped > 1)} with no target.")
+
+        unused = _unused_columns(table, roles)
+        table = table.filter(has_target)
+        y, is_classification, reason = _choose_task(table[roles.target], task)
+        X = pl.DataFrame([column for column in table if column.name not in unused])
+        if X.width == 0:
+            raise ValueError("no column is left to predict from. Add one, or use an identifier with --keep.")
+        columns = Columns.learn(X, roles.overrides)
+        for column in columns:
+            if column.name not in roles.overrides:
+                _refuse_respelt_levels(column)
+        readings = unused | {column.name: _describe(column, X[column.name]) for column in columns}
+        width = min(40, max(len(printable(name)) for name in readings))
+        remarks += [f"  {printable(name):{width}}  {readings[name]}" for name in table.columns]
+        remarks.append(f"Task: {'classification' if is_classification else 'regression'}, {reason}.")
+        weights = None if roles.weights is None else _weights(table[roles.weights])
+    return TrainingTable(X, y, weights, is_classification, remarks)
+
+
+def _unused_columns(table: pl.DataFrame, roles: Roles) -> dict[str, str]:
+    """Each column that is no predictor, with the reason."""
+    wanted = {*roles.keep, *roles.overrides}
+    unused = {
+        column.name: f"left out: {reason} (--keep uses it)"
+        for column in table
+        if column.name not in wanted and (reason := why_identifier(column))
+    }
+    unused |= dict.fromkeys(roles.drop, "left out by --drop") | {roles.target: "the target"}
+    return unused if roles.weights is None else unused | {roles.weights: "the weights"}
+
+
+def _choose_task(target: pl.Series, task: str | None) -> tuple[np.ndarray, bool, str]:
+    """The target's values, whether they are classes, and why."""
+    if target.dtype in (pl.String, pl.Categorical, pl.Enum):
+        target = target.cast(pl.String)
+    elif target.dtype.is_numeric():
+        target = _whole_if_possible(target)
+    elif target.dtype != pl.Boolean:
+        raise ValueError(f"the target {target.name!r} has type {target.dtype}. Give numbers or two labels.")
+    values = target.unique().sort()
+    is_two_codes = target.dtype.is_integer() and (len(values) == 2 < len(target) or set(values) <= {0, 1})
+    if task == "regression" or (task is None and target.dtype.is_numeric() and not is_two_codes):
+        reason = (
+            "as asked" if task else f"because the target is a number with {len(values):,} distinct values"
+        )
+        return target.cast(pl.Float64).to_numpy(), False, reason
+    if len(values) == 1:
+        raise ValueError(f"the target {target.name!r} has one class, {values[0]!r}. Two are needed.")
+    if len(values) > 2:
+        raise ValueError(
+            f"the target {target.name!r} has {len(values):,} classes ({listing(map(repr, values))}), "
+            "but classification takes two. Merge the classes into two."
+        )
+    reason = "as asked" if task else f"because the target has two values, {values[0]!r} and {values[1]!r}"
+    if is_two_codes and not task:
+        reason += " (--task regression overrides this)"
+    return target.to_numpy(), True, f"{reason}. Probabilities are for {values[1]!r}"
+
+
+def _whole_if_possible(target: pl.Series) -> pl.Series:
+    """0.0 and 1.0 are the classes 0 and 1."""
+    numbers = target.cast(pl.Float64)
+    if numbers.is_infinite().any():
+        raise ValueError(f"the target {target.name!r} has an infinite value. Correct or empty the cell.")
+    is_whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
+    return numbers.cast(pl.Int64) if is_whole else numbers
+
+
+def _weights(column: pl.Series) -> np.ndarray:
+    weights = column.cast(pl.Float64).to_numpy()
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(
+            f"column {column.name!r} has a missing, infinite or negative weight. Give 0 or more."
+        )
+    return weights
+
+
+def _refuse_respelt_levels(column: Column) -> None:
+    """Male, MALE and "male." are surely one level. Short codes such as Aa and AA may well be two."""
+    spellings: dict[str, str] = {}
+    for level in column.levels:
+        word = unicodedata.normalize("NFKC", level).casefold().strip(". ")
+        if len(word) > 2 and spellings.setdefault(word, level) != level:
+            raise ValueError(
+                f"column {column.name!r} has both {spellings[word]!r} and {level!r}. "
+                "Spell them alike, or name the column in --categorical to keep them apart."
+            )
+
+
+def _describe(column: Column, values: pl.Series) -> str:
+    if column.bounds is None:
+        return "empty"
+    if column.levels:
+        kind = "category" if column.kind == "category" else "ordered category"
+        n_levels = len(column.levels)
+        words = f"{kind}, {n_levels:,} level{'s' * (n_levels > 1)}: {listing(column.levels, 6)}"
+    elif column.kind == "boolean":
+        words = "true or false"
+    else:
+        words = f"{column.kind}, {column.spell(column.bounds[0])} to {column.spell(column.bounds[1])}"
+    if n_missing := (values.fill_nan(None) if values.dtype.is_float() else values).null_count():
+        words += f"; {n_missing:,} missing"
+    if values.dtype.is_integer() and len(values) > 2 and values.n_unique() == len(values):
+        words += "; a different whole number in each row (--drop it if it is an identifier)"
+    return words
