@@ -1,6 +1,7 @@
 from . import chains as chains
 from . import datasets as datasets
 from . import diagnostics as diagnostics
+from . import dyadic as dyadic
 from .diagnostics import diagnose as diagnose
 from .models.estimators import BARTClassifier as BARTClassifier
 from .models.estimators import BARTRegressor as BARTRegressor
