@@ -2,6 +2,7 @@ from .cart import DyadicCART as DyadicCART
 from .denoising import Denoised as Denoised
 from .denoising import denoise as denoise
 from .exact import ExactPosterior as ExactPosterior
+from .known_signal import KnownSignal as KnownSignal
 from .moves import SAMPLERS as SAMPLERS
 from .sampling import TreeSample as TreeSample
 from .signals import STANDARD_SIGNALS as STANDARD_SIGNALS

@@ -22,9 +22,10 @@ class ExactPosterior:
         self._model = model
         #: The probability that each node splits, given that its parent does. Entry 0, the constant, is 1.
         self.split_probabilities = np.ones_like(model.log_odds)
+        self._split_log_odds = np.zeros_like(model.log_odds)
         log_total = np.zeros(1 << model.depth)
         for nodes, _, _ in reversed(list(level_slices(model.depth))):
-            log_odds = model.log_odds[nodes] + log_total[0::2] + log_total[1::2]
+            log_odds = self._split_log_odds[nodes] = model.log_odds[nodes] + log_total[0::2] + log_total[1::2]
             # This is logaddexp(0, log_odds), from the ufuncs that NumPy vectorises.
             tail = np.log1p(np.exp(-np.abs(log_odds)))
             log_total = np.maximum(log_odds, 0) + tail
@@ -51,8 +52,11 @@ class ExactPosterior:
 
     def log_probability(self, tree: Iterable[int]) -> float:
         """The log posterior probability of one tree."""
-        nodes = sorted(as_tree(tree, self._model.depth))
-        return min(float(self._model.log_odds[nodes].sum()) - self.log_normaliser, 0.0)
+        nodes, log_odds = as_tree(tree, self._model.depth), self._split_log_odds
+        reached = {1} | {child for node in nodes for child in (2 * node, 2 * node + 1)}
+        leaves = sorted(node for node in reached - nodes if node < len(log_odds))
+        # Summing each decision's log probability keeps the digits of a probability next to 1.
+        return -float(np.logaddexp(0, np.concatenate([-log_odds[sorted(nodes)], log_odds[leaves]])).sum())
 
     def mean(self) -> NDArray[np.float64]:
         """The posterior mean of the signal, shape (n,)."""

@@ -43,6 +43,12 @@ class Moves(NamedTuple):
     twig_sums: NDArray[np.float64]  # (level of top, node) informed twigs' weight at or under the node
 
 
+def uses_twigs(sampler: str) -> bool:
+    if sampler not in SAMPLERS:
+        raise ValueError(f"there is no sampler {sampler!r}; choose one of {', '.join(SAMPLERS)}")
+    return sampler.endswith("twiggy")
+
+
 def define_moves(
     model: WaveletModel,
     sampler: str,
@@ -51,8 +57,7 @@ def define_moves(
     prune_cap: float | None = None,
 ) -> Moves:
     """Check a sampler's settings and sum its grow weights. The caps default to `2^depth`."""
-    if sampler not in SAMPLERS:
-        raise ValueError(f"there is no sampler {sampler!r}; choose one of {', '.join(SAMPLERS)}")
+    twigs = uses_twigs(sampler)
     if model.depth > MAX_SAMPLED_DEPTH:
         raise ValueError(
             f"the samplers reach depth {MAX_SAMPLED_DEPTH}, not {model.depth}; lower depth, or use exact()"
@@ -64,7 +69,7 @@ def define_moves(
     check_between("prune_cap", prune_cap, 1 / _LARGEST_CAP, _LARGEST_CAP)
     check_between("twig_decay", twig_decay, 1e-9, 1e9)
     moves = Moves(
-        twigs=sampler.endswith("twiggy"),
+        twigs=twigs,
         informed=sampler.startswith("informed"),
         log_grow_cap=math.log(grow_cap),
         log_prune_cap=math.log(prune_cap),

@@ -31,13 +31,12 @@ def transitions_from(moves: Moves, tree: Tree) -> dict[Tree, Transition]:
 
 
 def log_transition_matrix(moves: Moves, trees: list[Tree]) -> NDArray[np.float64]:
+    """The moves between different trees. The diagonal is left at -inf."""
     index = {tree: i for i, tree in enumerate(trees)}
     log_matrix = np.full((len(trees), len(trees)), -np.inf)
     for i, tree in enumerate(trees):
         for neighbour, transition in transitions_from(moves, tree).items():
             log_matrix[i, index[neighbour]] = transition.log_probability
-    with np.errstate(divide="ignore"):
-        np.fill_diagonal(log_matrix, np.log1p(-np.minimum(np.exp(log_matrix).sum(axis=1), 1)))
     return log_matrix
 
 

@@ -1,0 +1,71 @@
+"""The proofs' constructions, which need the true signal: canonical paths and drift functions."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from typing import Unpack
+
+from mixwell import chains
+
+from .cart import DyadicCART
+from .checks import check_between
+from .moves import Tuning, uses_twigs
+from .trees import Tree, as_nodes, as_tree, is_connected, smallest_tree
+
+
+class KnownSignal:
+    """A model, together with the `nodes` at which the signal behind its data has non-zero coefficients."""
+
+    def __init__(self, cart: DyadicCART, nodes: Iterable[int]) -> None:
+        self.cart = cart
+        self.nodes = as_nodes(nodes, cart.depth)
+        self.true_tree = smallest_tree(self.nodes)
+        self.is_connected = is_connected(self.nodes)
+
+    def overfits(self, tree: Iterable[int]) -> bool:
+        """Whether a tree contains the true tree, or is it."""
+        return self.true_tree <= as_tree(tree, self.cart.depth)
+
+    def next_tree(self, sampler: str, tree: Iterable[int]) -> Tree:
+        """One of the sampler's moves towards the true tree, which maps to itself.
+
+        An underfitted tree gains the first missing node, or with twigs the first missing signal. An
+        overfitted tree loses its last superfluous node.
+        """
+        nodes = as_tree(tree, self.cart.depth)
+        if missing := (self.nodes if uses_twigs(sampler) else self.true_tree) - nodes:
+            return nodes | smallest_tree([min(missing)])
+        return nodes - {max(nodes - self.true_tree, default=0)}
+
+    def canonical_path(self, sampler: str, start: Iterable[int], end: Iterable[int]) -> list[Tree]:
+        """The trees from `start` to `end`, turning where their routes to the true tree first meet."""
+        outward, inward = self._route(sampler, start), self._route(sampler, end)
+        n_shared = len(set(outward) & set(inward))
+        return outward[: len(outward) - n_shared + 1] + inward[: len(inward) - n_shared][::-1]
+
+    def congestion(self, sampler: str, **tuning: Unpack[Tuning]) -> chains.Congestion:
+        """The load that the canonical paths put on the lazy kernel, and the bound on its gap that follows."""
+        return chains.tree_congestion(self.cart.chain(sampler, **tuning), partial(self.next_tree, sampler))
+
+    def log_v1(self, tree: Iterable[int], max_coefficient: float) -> float:
+        """The log of V1, which falls as the fit improves. `max_coefficient` is in units of the noise."""
+        check_between("max_coefficient", max_coefficient, 0)
+        return 2 * self.cart.residual_sum_of_squares(tree) / (max_coefficient * self.cart.n) ** 2
+
+    def log_v2(self, tree: Iterable[int]) -> float:
+        """The log of V2, which counts superfluous nodes, and is at its largest on underfitted trees."""
+        nodes, n_columns = as_tree(tree, self.cart.depth), 1 << self.cart.depth
+        return ((len(nodes) if self.overfits(nodes) else n_columns) - len(self.true_tree)) / n_columns
+
+    def two_drift(self, sampler: str, max_coefficient: float, **tuning: Unpack[Tuning]) -> chains.TwoDrift:
+        """Check that V1 leads the lazy kernel to the overfitted trees, and V2 on to the true tree."""
+        chain = self.cart.chain(sampler, **tuning)
+        log_v1 = partial(self.log_v1, max_coefficient=max_coefficient)
+        overfitted = [tree for tree in chain.labels if self.overfits(tree)]
+        return chains.two_drift(chain, log_v1, self.log_v2, overfitted, self.true_tree, K=math.e, M=2 * math.e)
+
+    def _route(self, sampler: str, tree: Iterable[int]) -> list[Tree]:
+        route = [as_tree(tree, self.cart.depth)]
+        while (following := self.next_tree(sampler, route[-1])) != route[-1]:
+            route.append(following)
+        return route
