@@ -1,0 +1,63 @@
+"""`mixwell denoise`: from a column of noisy readings to a CSV of the signal and its band."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import DecimalMark, Sheet
+
+_FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
+
+
+def denoise(
+    signal: Annotated[Path, typer.Argument(help="A file with a column of evenly spaced readings, in order.")],
+    column: Annotated[
+        str | None, typer.Option(help="The column's name, or its position from 1, if there are several.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Write here instead of to standard output.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Also draw the result, as .png, .pdf or .svg.")] = None,
+    level: Annotated[float, typer.Option(help="The probability that the band holds at each point.")] = 0.9,
+    noise_sd: Annotated[
+        float | None, typer.Option(help="The noise's standard deviation, if known. By default it is estimated.")
+    ] = None,
+    decimal: DecimalMark = None,
+    sheet: Sheet = None,
+) -> None:
+    """Remove the noise from a signal with jumps, peaks or smooth stretches, and give a credible band."""
+    import polars as pl
+
+    from mixwell import dyadic, io
+    from mixwell.storage import atomic_write, require_writable
+
+    if not 0 < level < 1:
+        raise ValueError(f"--level must lie between 0 and 1, such as 0.9, not {level:g}.")
+    if plot is not None and plot.suffix.lower() not in _FIGURE_SUFFIXES:
+        raise ValueError(f"--plot must end in one of {', '.join(_FIGURE_SUFFIXES)}.")
+    if out is not None and plot is not None and out.resolve() == plot.resolve():
+        raise ValueError("--out and --plot name the same file. Give each its own.")
+    for path in filter(None, (out, plot)):
+        io.refuse_overwrite(path, signal)
+        require_writable(path)
+
+    readings = io.read_signal(signal, column, decimal=decimal, sheet=sheet)
+    result = dyadic.denoise(readings, noise_sd)
+    band = result.band(level)
+    if plot is not None:
+        from mixwell.plots.signals import plot_denoised
+
+        title, band_label = io.printable(signal.name), f"{100 * level:g}% credible band"
+        axes = plot_denoised(readings, result.estimate, band, band_label=band_label, title=title)
+        with atomic_write(plot) as file:
+            axes.figure.figure.savefig(file, format=plot.suffix[1:])
+    columns = {"reading": readings, "estimate": result.estimate, "lower": band[:, 0], "upper": band[:, 1]}
+    table = pl.DataFrame(columns, nan_to_null=True)
+    io.write_csv(table, out or sys.stdout)
+
+    source = "estimated" if noise_sd is None else "given"
+    typer.echo(f"{len(readings):,} readings; noise standard deviation {result.noise_sd:.4g} ({source}).", err=True)
+    if n_gaps := table["reading"].null_count():
+        typer.echo(f"Missing readings: {n_gaps:,}. Their rows are left blank.", err=True)
+    if result.noise_sd == 0:
+        typer.echo("No noise was found, so the readings are unchanged. To smooth them, give --noise-sd.", err=True)
