@@ -13,10 +13,9 @@ from matplotlib.figure import Figure
 
 from mixwell import dyadic
 
-SIGNALS = {
-    "full tree": lambda levels: range(1, 2**levels),
-    "deep single node": lambda levels: [2 ** (levels - 1)],
-}
+# The non-zero coefficients of each signal, and of a version small enough for exact matrices.
+SIGNALS = {"full tree": range(1, 16), "deep single node": [16]}
+SMALL_SIGNALS = {"full tree": [1, 2, 3], "deep single node": [4]}
 STYLES = dict(zip(dyadic.SAMPLERS, ["o-", "s-", "x--", "^--"], strict=True))
 N_STEPS, N_CHAINS = 100_000, 5
 
@@ -42,7 +41,7 @@ def draw_exact_mixing_times(ax, name, nodes):
         ax.loglog(sizes, times, style, label=sampler)
         print(f"{name:18}{sampler:17}", *(f"{time:10.4g}" for time in times))
     ax.set_xscale("log", base=2)
-    ax.set(title="Exact mixing time, depth 3", xlabel="n", ylabel="lazy steps")
+    ax.set(title="Exact mixing time, depth 3", xlabel="n", ylabel="lazy steps", ylim=(1, 3 * ax.get_ylim()[1]))
 
 
 def draw_hitting_times(ax, nodes):
@@ -70,8 +69,7 @@ def draw_distances(ax, nodes):
 
 def draw_consistency(ax):
     sizes = 2 ** np.arange(6, 16)
-    for (name, nodes_for), style in zip(SIGNALS.items(), ["ko-", "k^--"], strict=True):
-        nodes = nodes_for(4)
+    for (name, nodes), style in zip(SIGNALS.items(), ["ko-", "k^--"], strict=True):
         posteriors = ([simulate(nodes, n, coefficient=0.4).exact() for _ in range(20)] for n in sizes)
         logs = [[posterior.log_probability(dyadic.smallest_tree(nodes)) for posterior in row] for row in posteriors]
         ax.semilogx(sizes, np.exp(logs).mean(axis=1), style, base=2, label=name)
@@ -91,12 +89,12 @@ def main(path="dyadic_experiments.png"):
     figure = Figure(figsize=(16, 11), layout="constrained")
     grid = figure.add_gridspec(3, 4)
     print(f"{'Exact mixing time at n =':35}", *(f"{64 << doubling:10}" for doubling in range(5)))
-    for row, (name, nodes_for) in enumerate(SIGNALS.items()):
+    for row, (name, nodes) in enumerate(SIGNALS.items()):
         axes = [figure.add_subplot(grid[row, column]) for column in range(4)]
-        draw_signal(axes[0], name, nodes_for(4))
-        draw_exact_mixing_times(axes[1], name, nodes_for(3))
-        draw_hitting_times(axes[2], nodes_for(4))
-        draw_distances(axes[3], nodes_for(4))
+        draw_signal(axes[0], name, nodes)
+        draw_exact_mixing_times(axes[1], name, SMALL_SIGNALS[name])
+        draw_hitting_times(axes[2], nodes)
+        draw_distances(axes[3], nodes)
     figure.legend(*axes[1].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     draw_consistency(figure.add_subplot(grid[2, :2]))
     draw_counts(figure.add_subplot(grid[2, 2:]))

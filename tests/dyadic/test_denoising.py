@@ -78,7 +78,8 @@ def test_standard_signals_beat_bayes_shrink_and_stay_in_the_band(name, peer_erro
     results = [denoise(y) for y in signal + np.random.default_rng(0).normal(size=(5, 2048))]
     assert np.mean([(result.estimate - signal) ** 2 for result in results]) < peer_error
     lower, upper = np.array([result.band(0.9) for result in results]).transpose(2, 0, 1)
-    assert 0.9 < np.mean((lower <= signal) & (signal <= upper)) < 0.99
+    assert np.mean((lower <= signal) & (signal <= upper)) > 0.9
+    assert np.mean(upper - lower) < 1.645  # Half the width of the interval from one reading.
 
 
 @given(st.integers(20, 980))

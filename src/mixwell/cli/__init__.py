@@ -5,6 +5,7 @@ import sys
 import typer
 
 from mixwell.cli.chain import chain
+from mixwell.cli.denoise import denoise
 from mixwell.cli.fit import fit
 from mixwell.cli.predict import predict
 
@@ -12,6 +13,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.command()(fit)
 app.command()(predict)
 app.command()(chain)
+app.command()(denoise)
 
 
 @app.callback()

@@ -8,8 +8,6 @@ import typer
 
 from .options import DecimalMark, Sheet
 
-_FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
-
 
 def denoise(
     signal: Annotated[Path, typer.Argument(help="A file with a column of evenly spaced readings, in order.")],
@@ -28,18 +26,17 @@ def denoise(
     """Remove the noise from a signal with jumps, peaks or smooth stretches, and give a credible band."""
     import polars as pl
 
-    from mixwell import dyadic, io
-    from mixwell.storage import atomic_write, require_writable
+    from mixwell import dyadic, io, plots, storage
 
     if not 0 < level < 1:
         raise ValueError(f"--level must lie between 0 and 1, such as 0.9, not {level:g}.")
-    if plot is not None and plot.suffix.lower() not in _FIGURE_SUFFIXES:
-        raise ValueError(f"--plot must end in one of {', '.join(_FIGURE_SUFFIXES)}.")
     if out is not None and plot is not None and out.resolve() == plot.resolve():
         raise ValueError("--out and --plot name the same file. Give each its own.")
     for path in filter(None, (out, plot)):
         io.refuse_overwrite(path, signal)
-        require_writable(path)
+        storage.require_writable(path)
+    if plot is not None:
+        plots.figure_format(plot)
 
     readings = io.read_signal(signal, column, decimal=decimal, sheet=sheet)
     result = dyadic.denoise(readings, noise_sd)
@@ -48,9 +45,8 @@ def denoise(
         from mixwell.plots.signals import plot_denoised
 
         title, band_label = io.printable(signal.name), f"{100 * level:g}% credible band"
-        axes = plot_denoised(readings, result.estimate, band, band_label=band_label, title=title)
-        with atomic_write(plot) as file:
-            axes.figure.figure.savefig(file, format=plot.suffix[1:])
+        figure = plot_denoised(readings, result.estimate, band, band_label=band_label, title=title)
+        plots.save_figure(figure, plot)
     columns = {"reading": readings, "estimate": result.estimate, "lower": band[:, 0], "upper": band[:, 1]}
     table = pl.DataFrame(columns, nan_to_null=True)
     io.write_csv(table, out or sys.stdout)

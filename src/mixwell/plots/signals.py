@@ -1,7 +1,6 @@
 """A noisy signal, with its estimate and band."""
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
@@ -17,14 +16,13 @@ def plot_denoised(
     *,
     band_label: str = "credible band",
     title: str = "",
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw readings (n,), their estimate (n,) and its band (n, 2) on `ax`, or on a new figure."""
+) -> Figure:
+    """Draw readings (n,), their estimate (n,) and its band (n, 2)."""
     y, estimate, band = (np.asarray(values, dtype=float) for values in (y, estimate, band))
     if y.ndim != 1 or len(y) == 0 or estimate.shape != y.shape or band.shape != (len(y), 2):
         raise ValueError(f"need shapes (n,), (n,) and (n, 2), not {y.shape}, {estimate.shape} and {band.shape}")
-    if ax is None:
-        ax = Figure(figsize=(11, 4.5), dpi=130, layout="constrained").subplots()
+    figure = Figure(figsize=(11, 4.5), dpi=130, layout="constrained")
+    ax = figure.subplots()
     starts = np.arange(0, len(y), -(-len(y) // _MOST_COLUMNS))
     x = starts + 1
     if len(starts) == len(y):
@@ -41,7 +39,7 @@ def plot_denoised(
     ax.margins(x=0.01)
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderaxespad=0, markerscale=2)
-    return ax
+    return figure
 
 
 def _extremes(low: NDArray, high: NDArray, starts: NDArray) -> tuple[NDArray, NDArray]:
