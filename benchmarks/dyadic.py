@@ -104,7 +104,9 @@ def mixing():
     print(f"{'':6}", *(f"{sampler:>16}" for sampler in dyadic.SAMPLERS))
     for name, nodes in {"full": range(1, 8), "spine": (1, 2, 4, 8), "deep": (8,)}.items():
         cart = dyadic.DyadicCART(dyadic.haar_signal(nodes, 64), depth=4)
-        chains = (cart.chain(sampler, grow_cap=math.e**10, prune_cap=math.e**10) for sampler in dyadic.SAMPLERS)
+        chains = (
+            cart.chain(sampler, grow_cap=math.e**10, prune_cap=math.e**10) for sampler in dyadic.SAMPLERS
+        )
         print(f"{name:6}", *(f"{chain.mixing_time():16.4g}" for chain in chains))
 
 

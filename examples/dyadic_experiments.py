@@ -41,7 +41,9 @@ def draw_exact_mixing_times(ax, name, nodes):
         ax.loglog(sizes, times, style, label=sampler)
         print(f"{name:18}{sampler:17}", *(f"{time:10.4g}" for time in times))
     ax.set_xscale("log", base=2)
-    ax.set(title="Exact mixing time, depth 3", xlabel="n", ylabel="lazy steps", ylim=(1, 3 * ax.get_ylim()[1]))
+    ax.set(
+        title="Exact mixing time, depth 3", xlabel="n", ylabel="lazy steps", ylim=(1, 3 * ax.get_ylim()[1])
+    )
 
 
 def draw_hitting_times(ax, nodes):
@@ -54,7 +56,12 @@ def draw_hitting_times(ax, nodes):
     ax.axhline(N_STEPS, color="0.5", linestyle=":")
     ax.text(sizes[0], 1.4 * N_STEPS, f"not found in {N_STEPS:,} steps", color="0.4")
     ax.set_xscale("log", base=2)
-    ax.set(title="Reaching the true tree, depth 6 to 12", xlabel="n", ylabel="median steps", ylim=(1, 4 * N_STEPS))
+    ax.set(
+        title="Reaching the true tree, depth 6 to 12",
+        xlabel="n",
+        ylabel="median steps",
+        ylim=(1, 4 * N_STEPS),
+    )
 
 
 def draw_distances(ax, nodes):
@@ -71,9 +78,14 @@ def draw_consistency(ax):
     sizes = 2 ** np.arange(6, 16)
     for (name, nodes), style in zip(SIGNALS.items(), ["ko-", "k^--"], strict=True):
         posteriors = ([simulate(nodes, n, coefficient=0.4).exact() for _ in range(20)] for n in sizes)
-        logs = [[posterior.log_probability(dyadic.smallest_tree(nodes)) for posterior in row] for row in posteriors]
+        logs = [
+            [posterior.log_probability(dyadic.smallest_tree(nodes)) for posterior in row]
+            for row in posteriors
+        ]
         ax.semilogx(sizes, np.exp(logs).mean(axis=1), style, base=2, label=name)
-    ax.set(title="Posterior probability of the true tree (coefficients 0.4, mean of 20 data sets)", xlabel="n")
+    ax.set(
+        title="Posterior probability of the true tree (coefficients 0.4, mean of 20 data sets)", xlabel="n"
+    )
     ax.legend()
 
 

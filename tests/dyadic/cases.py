@@ -30,5 +30,7 @@ def design_matrix(n, depth):
     for level in range(depth):
         width = n >> level
         for k in range(2**level):
-            columns[k * width : (k + 1) * width, 2**level + k] = np.repeat([1, -1], width // 2) * 2 ** (level / 2)
+            columns[k * width : (k + 1) * width, 2**level + k] = np.repeat([1, -1], width // 2) * 2 ** (
+                level / 2
+            )
     return columns

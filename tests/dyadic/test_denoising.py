@@ -39,7 +39,9 @@ def enumerate_grids(y, prior, spacing=1):
 def random_case(seed, n):
     rng = np.random.default_rng(seed)
     n_levels = max((n - 1).bit_length(), 1)
-    return rng.uniform(-1.5, 1.5, n), shifts.Prior(rng.uniform(0.1, 0.9, n_levels), rng.uniform(1, 9, n_levels))
+    return rng.uniform(-1.5, 1.5, n), shifts.Prior(
+        rng.uniform(0.1, 0.9, n_levels), rng.uniform(1, 9, n_levels)
+    )
 
 
 @given(st.integers(0, 1000), st.integers(1, 8))
@@ -52,7 +54,9 @@ def test_the_average_over_shifts_matches_enumeration(seed, n):
             shrinkage = prior.variance[level] / (1 + prior.variance[level])
             mean, variance = mean + shrinkage * score * direction, variance + shrinkage * direction**2
         first, second = first + weight * mean, second + weight * (variance + mean**2)
-    assert np.array(average_over_shifts(y, prior)) == pytest.approx(np.array([first, second - first**2]), abs=1e-6)
+    assert np.array(average_over_shifts(y, prior)) == pytest.approx(
+        np.array([first, second - first**2]), abs=1e-6
+    )
 
 
 @given(st.integers(0, 1000), st.integers(5, 8), st.sampled_from([1, 2, 4, 8]))
@@ -71,7 +75,9 @@ def test_the_expected_splits_match_enumeration(seed, n, spacing):
 
 
 # The squared errors of scikit-image's BayesShrink (Haar, 16 shifts) on the same data.
-@pytest.mark.parametrize(("name", "peer_error"), list(zip(STANDARD_SIGNALS, [0.2032, 0.3451, 0.0681, 0.1905], strict=True)))
+@pytest.mark.parametrize(
+    ("name", "peer_error"), list(zip(STANDARD_SIGNALS, [0.2032, 0.3451, 0.0681, 0.1905], strict=True))
+)
 def test_standard_signals_beat_bayes_shrink_and_stay_in_the_band(name, peer_error):
     signal = standard_signal(name, 2048)
     signal *= 7 / signal.std()

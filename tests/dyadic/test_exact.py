@@ -12,7 +12,15 @@ def test_small_case_matches_its_enumerated_values():
     cart = small_cart()
     exact = cart.exact()
     scores = [0.375, 2.125, 1.767766953, 0.530330086, 1, -1.5, 0, -2.25]
-    log_odds = [-0.677901033, -1.332312798, -2.670548092, -2.332312798, -1.744077504, -2.802901033, -0.420548092]
+    log_odds = [
+        -0.677901033,
+        -1.332312798,
+        -2.670548092,
+        -2.332312798,
+        -1.744077504,
+        -2.802901033,
+        -0.420548092,
+    ]
     inclusion = [0.432809807, 0.109837405, 0.046930300, 0.009718628, 0.016343340, 0.002682893, 0.018602495]
     assert cart.scores == pytest.approx(scores, abs=1e-9)
     assert cart.log_odds[1:] == pytest.approx(log_odds, abs=1e-9)

@@ -95,7 +95,12 @@ def test_drift_functions_on_a_deep_signal():
 
 @pytest.mark.parametrize(
     ("setting", "message"),
-    [({"c": 2}, "c > 5/2"), ({"depth": 6}, "n / 2"), ({"eps": 0.5}, "eps"), ({"constant": np.nan}, "constant")],
+    [
+        ({"c": 2}, "c > 5/2"),
+        ({"depth": 6}, "n / 2"),
+        ({"eps": 0.5}, "eps"),
+        ({"constant": np.nan}, "constant"),
+    ],
 )
 def test_a_theorem_refuses_a_setting_outside_its_hypotheses(setting, message):
     with pytest.raises(ValueError, match=message):

@@ -81,7 +81,9 @@ def test_rapid_and_slow(depth, signal, n):
         assert [chain.mixing_time() for chain in chains] == pytest.approx(times, rel=5e-6)
 
 
-@pytest.mark.parametrize(("twig_decay", "time"), [(1, 177), (4, 3771), (100, pytest.approx(4.48e7, rel=2e-3))])
+@pytest.mark.parametrize(
+    ("twig_decay", "time"), [(1, 177), (4, 3771), (100, pytest.approx(4.48e7, rel=2e-3))]
+)
 def test_favouring_shallow_twigs_slows_a_deep_signal(twig_decay, time):
     assert noiseless_cart("deep", 4, 64).chain("twiggy", twig_decay=twig_decay).mixing_time() == time
 

@@ -24,7 +24,9 @@ def test_haar_signals_have_the_stated_coefficients():
 
 
 def test_standard_signals_have_their_shapes():
-    blocks, bumps, heavisine, doppler = (dyadic.standard_signal(name, 1000) for name in dyadic.STANDARD_SIGNALS)
+    blocks, bumps, heavisine, doppler = (
+        dyadic.standard_signal(name, 1000) for name in dyadic.STANDARD_SIGNALS
+    )
     assert blocks[[50, 110, 140, 700, 900]] == pytest.approx([0, 4, -1, 5.2, 0])
     assert bumps[399] == pytest.approx(4.2, abs=0.01)
     assert heavisine[499] == pytest.approx(-2)

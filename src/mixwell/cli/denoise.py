@@ -18,7 +18,8 @@ def denoise(
     plot: Annotated[Path | None, typer.Option(help="Also draw the result, as .png, .pdf or .svg.")] = None,
     level: Annotated[float, typer.Option(help="The probability that the band holds at each point.")] = 0.9,
     noise_sd: Annotated[
-        float | None, typer.Option(help="The noise's standard deviation, if known. By default it is estimated.")
+        float | None,
+        typer.Option(help="The noise's standard deviation, if known. By default it is estimated."),
     ] = None,
     decimal: DecimalMark = None,
     sheet: Sheet = None,
@@ -52,8 +53,12 @@ def denoise(
     io.write_csv(table, out or sys.stdout)
 
     source = "estimated" if noise_sd is None else "given"
-    typer.echo(f"{len(readings):,} readings; noise standard deviation {result.noise_sd:.4g} ({source}).", err=True)
+    typer.echo(
+        f"{len(readings):,} readings; noise standard deviation {result.noise_sd:.4g} ({source}).", err=True
+    )
     if n_gaps := table["reading"].null_count():
         typer.echo(f"Missing readings: {n_gaps:,}. Their rows are left blank.", err=True)
     if result.noise_sd == 0:
-        typer.echo("No noise was found, so the readings are unchanged. To smooth them, give --noise-sd.", err=True)
+        typer.echo(
+            "No noise was found, so the readings are unchanged. To smooth them, give --noise-sd.", err=True
+        )

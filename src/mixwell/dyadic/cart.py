@@ -53,7 +53,7 @@ class DyadicCART(WaveletModel):
         return sample_trees(moves, as_tree(start, self.depth), n_steps, n_chains, n_jobs, random_state)
 
     def chain(self, sampler: str, *, lazy: bool = True, **tuning: Unpack[Tuning]) -> "MarkovChain":
-        """A sampler's exact kernel, labelled by trees, for depth 4 at most. The theorems assume it is lazy."""
+        """A sampler's exact kernel, labelled by trees, to depth 4. The theorems assume it is lazy."""
         from mixwell.chains import MarkovChain  # SciPy's import would double the start-up of the samplers.
 
         trees = all_trees(self.depth)
@@ -63,6 +63,8 @@ class DyadicCART(WaveletModel):
         chain = MarkovChain.from_log_probabilities(log_matrix, labels=trees, log_stationary=log_stationary)
         return chain.lazy() if lazy else chain
 
-    def transitions(self, sampler: str, tree: Iterable[int], **tuning: Unpack[Tuning]) -> dict[Tree, Transition]:
+    def transitions(
+        self, sampler: str, tree: Iterable[int], **tuning: Unpack[Tuning]
+    ) -> dict[Tree, Transition]:
         """The trees that one step of `sample()` can reach from `tree`, with their probabilities."""
         return transitions_from(define_moves(self, sampler, **tuning), as_tree(tree, self.depth))

@@ -39,4 +39,6 @@ def check_count(name: str, value: int, least: int = 1) -> None:
 
 def check_size(what: str, n_values: int) -> None:
     if n_values > MAX_VALUES:
-        raise ValueError(f"{what} would hold {n_values:,} values, over the limit of {MAX_VALUES:,}; ask for fewer")
+        raise ValueError(
+            f"{what} would hold {n_values:,} values, over the limit of {MAX_VALUES:,}; ask for fewer"
+        )

@@ -56,9 +56,13 @@ def denoise(y: ArrayLike, noise_sd: float | None = None) -> Denoised:
     values = signal[observed]
     if not 1 <= len(values) <= MAX_POINTS:
         remedy = "denoise it in pieces" if len(values) else "pass at least one number"
-        raise ValueError(f"the signal has {len(values):,} values, and 1 to {MAX_POINTS:,} are allowed; {remedy}")
+        raise ValueError(
+            f"the signal has {len(values):,} values, and 1 to {MAX_POINTS:,} are allowed; {remedy}"
+        )
     if np.abs(values).max() > _LARGEST_VALUE:
-        raise ValueError(f"the signal exceeds {_LARGEST_VALUE:g}; rescale it, or blank any missing-value codes")
+        raise ValueError(
+            f"the signal exceeds {_LARGEST_VALUE:g}; rescale it, or blank any missing-value codes"
+        )
     if noise_sd is None:
         noise_sd, degrees_of_freedom = estimate_noise(values)
     else:
@@ -110,12 +114,13 @@ def fit_prior(sums: Floats, n_levels: int) -> Prior:
     sums = sums[spacing // 3 :]
     blocks = shifts.lay_out_blocks(len(sums) - 1, n_levels, spacing)
     squares, splits = np.empty((2, blocks.firsts[-1]), np.float32)
-    workspace, counts = np.empty((2, np.diff(blocks.firsts).max())), np.empty((3, n_levels))
+    one_level, another_level = np.empty((2, np.diff(blocks.firsts).max()))
+    counts = np.empty((3, n_levels))
     shifts.fill_squared_scores(sums, blocks, squares)
     prior = Prior(np.full(n_levels, _SPLIT_GUESS), np.full(n_levels, _VARIANCE_GUESS))
     for _ in range(_MOST_ROUNDS):
-        shifts.fill_split_probabilities(blocks, prior, squares, splits, *workspace)
-        shifts.count_splits(blocks, prior, squares, splits, *workspace, counts)
+        shifts.fill_split_probabilities(blocks, prior, squares, splits, one_level, another_level)
+        shifts.count_splits(blocks, prior, squares, splits, one_level, another_level, counts)
         previous, prior = prior, _most_likely_prior(*counts)
         if np.abs(np.log(np.divide(prior, previous))).max() < _TOLERANCE:
             break

@@ -62,7 +62,9 @@ class KnownSignal:
         chain = self.cart.chain(sampler, **tuning)
         log_v1 = partial(self.log_v1, max_coefficient=max_coefficient)
         overfitted = [tree for tree in chain.labels if self.overfits(tree)]
-        return chains.two_drift(chain, log_v1, self.log_v2, overfitted, self.true_tree, K=math.e, M=2 * math.e)
+        return chains.two_drift(
+            chain, log_v1, self.log_v2, overfitted, self.true_tree, K=math.e, M=2 * math.e
+        )
 
     def _route(self, sampler: str, tree: Iterable[int]) -> list[Tree]:
         route = [as_tree(tree, self.cart.depth)]

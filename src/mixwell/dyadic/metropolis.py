@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from mixwell.compiling import entry_point, inlined, kernel
+from mixwell.compiling import inlined
 
 from .moves import Moves, grow_weight, log_grow_weight, twig_log_odds
 from .state import TreeState, level_of, toggle
@@ -46,7 +46,9 @@ def log_proposal(moves: Moves, state: TreeState, top: int, bottom: int) -> float
         return math.log(state.prune_weights[top] / (2 * state.prune_sums[1]))
     if moves.twigs and not moves.informed:
         level = level_of(bottom)
-        return math.log(moves.level_weights[level] / (2 * _open_weight(moves, state) * state.n_missing[level]))
+        return math.log(
+            moves.level_weights[level] / (2 * _open_weight(moves, state) * state.n_missing[level])
+        )
     return log_grow_weight(moves, twig_log_odds(moves, top, bottom)) - math.log(2 * state.grow_sums[1])
 
 
@@ -90,7 +92,7 @@ def _draw_prune(state: TreeState, rng: np.random.Generator) -> tuple[int, int]:
     while below != top:
         top = below
         below = _descend(top, state.prune_weights[top], sums[2 * top], sums[2 * top + 1], rng)
-    return top, np.int64(state.tips[top])
+    return top, state.tips[top]
 
 
 @inlined
@@ -123,4 +125,4 @@ def _draw_missing_node(moves: Moves, state: TreeState, rng: np.random.Generator)
             total += moves.level_weights[level]
             if target < total:
                 break
-    return np.int64(state.shelf[(1 << level) + int(rng.random() * state.n_missing[level])])
+    return state.shelf[(1 << level) + int(rng.random() * state.n_missing[level])]

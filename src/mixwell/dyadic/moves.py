@@ -10,7 +10,7 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from mixwell.compiling import entry_point, inlined, kernel
+from mixwell.compiling import entry_point, inlined
 
 from .checks import check_between
 from .wavelet_model import WaveletModel
@@ -74,7 +74,7 @@ def define_moves(
         log_grow_cap=math.log(grow_cap),
         log_prune_cap=math.log(prune_cap),
         log_odds=model.log_odds,
-        level_weights=float(twig_decay) ** -np.arange(model.depth),
+        level_weights=np.power(float(twig_decay), -np.arange(model.depth)),
         leaf_weights=np.zeros(2 * n_nodes),
         twig_sums=np.zeros((model.depth if sampler == "informed_twiggy" else 0, n_nodes)),
     )

@@ -20,7 +20,9 @@ def estimate_noise(y: NDArray[np.float64]) -> tuple[float, float]:
     The usual median would be coarse, or zero, on counts and rounded readings.
     """
     if len(y) < 3:
-        raise ValueError("the noise cannot be estimated from fewer than 3 values; give its standard deviation")
+        raise ValueError(
+            "the noise cannot be estimated from fewer than 3 values; give its standard deviation"
+        )
     sizes = np.sort(np.abs(np.diff(y, 2))) / math.sqrt(6)
     degrees_of_freedom = max(_EFFICIENCY * len(sizes), 1.0)
     # Differences that are rounding error count as ties, which say nothing about where to start.

@@ -66,7 +66,9 @@ class TreeSample:
         n_kept = n_steps - n_warmup
         steps_in_force = np.minimum(np.arange(n_steps, 0, -1), n_kept)
         chains = range(len(self.log_odds))
-        shares = np.mean([self._weighted_nodes(chain, steps_in_force, n_kept) for chain in chains], 0) / n_kept
+        shares = (
+            np.mean([self._weighted_nodes(chain, steps_in_force, n_kept) for chain in chains], 0) / n_kept
+        )
         shares[0] = 1.0
         return shares
 
@@ -111,14 +113,17 @@ def sample_trees(
     chains = [(start_at(moves, start), rng) for rng in spawn_generators(random_state, n_chains)]
     run = run_chains(advance, moves, chains, n_steps, n_jobs=n_jobs, progress="Sampling trees")
     rounds = [steps for chain in run.draws for steps in chain]
-    gained, lost, log_odds = (np.concatenate(parts).reshape(n_chains, -1) for parts in zip(*rounds, strict=True))
+    gained, lost, log_odds = (
+        np.concatenate(parts).reshape(n_chains, -1) for parts in zip(*rounds, strict=True)
+    )
     return TreeSample(len(moves.level_weights), start, log_odds, gained, lost)
 
 
 def advance(moves: Moves, chain: _Chain, n_steps: int) -> tuple[_Chain, _Steps]:
-    steps = np.zeros(n_steps, np.int32), np.zeros(n_steps, np.int32), np.empty(n_steps)
-    _record_steps(moves, *chain, *steps)
-    return chain, steps
+    state, rng = chain
+    gained, lost, log_odds = np.empty(n_steps, np.int32), np.empty(n_steps, np.int32), np.empty(n_steps)
+    _record_steps(moves, state, rng, gained, lost, log_odds)
+    return chain, (gained, lost, log_odds)
 
 
 @entry_point

@@ -102,7 +102,13 @@ def fill_split_probabilities(
 
 @entry_point
 def count_splits(
-    blocks: Blocks, prior: Prior, squares: PerBlock, splits: PerBlock, reach: Floats, reach_below: Floats, counts: Floats
+    blocks: Blocks,
+    prior: Prior,
+    squares: PerBlock,
+    splits: PerBlock,
+    reach: Floats,
+    reach_below: Floats,
+    counts: Floats,
 ) -> None:
     """Go down the levels, and fill the rows of `counts` with three expectations for each, in one grid:
     the blocks that could split, those that do, and the sum of the squared scores of those that do.

@@ -20,13 +20,13 @@ class TreeState(NamedTuple):
 
     internal: NDArray[np.bool_]
     log_odds: NDArray[np.float64]  # summed over the internal nodes at or under each node
-    tips: NDArray[np.int32]  # the bottom of the twig that can be pruned at each node, or 0
+    tips: NDArray[np.int64]  # the bottom of the twig that can be pruned at each node, or 0
     prune_weights: NDArray[np.float64]  # the weight of that twig
     prune_sums: NDArray[np.float64]  # the same, summed at or under each node
     grow_sums: NDArray[np.float64]  # the weight of the twigs that can grow at or under each node
     n_missing: NDArray[np.int64]  # (level,) twiggy only: how many nodes are not in the tree
-    shelf: NDArray[np.int32]  # twiggy only: each level's nodes, the missing ones first
-    places: NDArray[np.int32]  # twiggy only: where each node is on the shelf
+    shelf: NDArray[np.int64]  # twiggy only: each level's nodes, the missing ones first
+    places: NDArray[np.int64]  # twiggy only: where each node is on the shelf
 
 
 def start_at(moves: Moves, tree: Tree) -> TreeState:
@@ -34,13 +34,13 @@ def start_at(moves: Moves, tree: Tree) -> TreeState:
     state = TreeState(
         internal=np.zeros(size, np.bool_),
         log_odds=np.zeros(size),
-        tips=np.zeros(size, np.int32),
+        tips=np.zeros(size, np.int64),
         prune_weights=np.zeros(size),
         prune_sums=np.zeros(size),
         grow_sums=moves.leaf_weights.copy(),
         n_missing=1 << np.arange(len(moves.level_weights), dtype=np.int64),
-        shelf=np.arange(size // 2, dtype=np.int32),
-        places=np.arange(size // 2, dtype=np.int32),
+        shelf=np.arange(size // 2, dtype=np.int64),
+        places=np.arange(size // 2, dtype=np.int64),
     )
     _add_nodes(moves, state, np.array(sorted(tree), np.int64))
     return state

@@ -24,7 +24,9 @@ def grow_prune_upper_bound(
     return 2.0 ** (2 * depth + 3) * (n * per_point + 4 * true_size * math.log(n) + math.log(2 / eps))
 
 
-def single_node_lower_bound(n: int, depth: int, *, constant: float, c: float = 3.0, eps: float = 0.25) -> float:
+def single_node_lower_bound(
+    n: int, depth: int, *, constant: float, c: float = 3.0, eps: float = 0.25
+) -> float:
     """Theorem 2: on some signal of one deep node, grow/prune and informed need more steps than this.
 
     The theorem leaves its `constant` unstated, beyond that it exceeds 1. The base of the power is read as
@@ -59,7 +61,9 @@ def twiggy_upper_bound(
     """
     if not 1 <= twig_decay < 1e9:
         raise ValueError(f"the theorem needs a twig_decay from 1 to 1e9, not {twig_decay!r}")
-    bound = grow_prune_upper_bound(n, depth, true_size=true_size, max_coefficient=max_coefficient, c=c, eps=eps)
+    bound = grow_prune_upper_bound(
+        n, depth, true_size=true_size, max_coefficient=max_coefficient, c=c, eps=eps
+    )
     return bound * sum(twig_decay**level for level in range(depth))
 
 
@@ -84,4 +88,6 @@ def _check_setting(n: int, depth: int, eps: float) -> None:
 
 def _check_prior(c: float) -> None:
     if not 2.5 < c < math.inf:
-        raise ValueError(f"the theorems need c > 5/2, so that the prior keeps noise out of the tree, not {c!r}")
+        raise ValueError(
+            f"the theorems need c > 5/2, so that the prior keeps noise out of the tree, not {c!r}"
+        )

@@ -41,12 +41,14 @@ def log_transition_matrix(moves: Moves, trees: list[Tree]) -> NDArray[np.float64
 
 
 @entry_point
-def _try_every_move(moves: Moves, state: TreeState, twigs: NDArray[np.int64], logs: NDArray[np.float64]) -> int:
+def _try_every_move(
+    moves: Moves, state: TreeState, twigs: NDArray[np.int64], logs: NDArray[np.float64]
+) -> int:
     """Each node names at most one move: the top of a twig to prune, or the bottom of one to grow."""
     n_moves = 0
     for node in range(1, len(moves.log_odds)):
         if state.internal[node]:
-            top, bottom = node, np.int64(state.tips[node])
+            top, bottom = node, state.tips[node]
         else:
             top, bottom = top_of_growth(state, node), node
         if bottom == top or (moves.twigs and bottom > top):

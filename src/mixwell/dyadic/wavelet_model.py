@@ -66,7 +66,7 @@ def _checked_depth(n: int, depth: int | None) -> int:
     deepest = max((n & -n).bit_length() - 1 - (n.bit_count() == 1), 0)
     if deepest == 0:
         raise ValueError(
-            f"the dyadic model needs an even number of points, at least 4, not {n}; denoise() takes any length"
+            f"the model needs an even number of points, at least 4, not {n}; denoise() takes any length"
         )
     if depth is None:
         return deepest

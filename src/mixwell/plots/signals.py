@@ -20,7 +20,9 @@ def plot_denoised(
     """Draw readings (n,), their estimate (n,) and its band (n, 2)."""
     y, estimate, band = (np.asarray(values, dtype=float) for values in (y, estimate, band))
     if y.ndim != 1 or len(y) == 0 or estimate.shape != y.shape or band.shape != (len(y), 2):
-        raise ValueError(f"need shapes (n,), (n,) and (n, 2), not {y.shape}, {estimate.shape} and {band.shape}")
+        raise ValueError(
+            f"need shapes (n,), (n,) and (n, 2), not {y.shape}, {estimate.shape} and {band.shape}"
+        )
     figure = Figure(figsize=(11, 4.5), dpi=130, layout="constrained")
     ax = figure.subplots()
     starts = np.arange(0, len(y), -(-len(y) // _MOST_COLUMNS))
@@ -38,7 +40,9 @@ def plot_denoised(
     ax.set_xlabel("reading")
     ax.margins(x=0.01)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderaxespad=0, markerscale=2)
+    ax.legend(
+        loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderaxespad=0, markerscale=2
+    )
     return figure
 
 
