@@ -68,13 +68,12 @@ def steps(n_steps=1_000_000, nodes=(1, 2, 3, 5)):
 
 
 def denoise():
-    print("      n   mixwell  BayesShrink, 16 shifts   ratio")
+    print("      n  mixwell, all shifts   BayesShrink, 16 shifts   BayesShrink, 64 shifts")
     for n, repeats in ((2**11, 20), (2**15, 5), (2**20, 2)):
         y = scaled("doppler", n, 7) + rng.normal(size=n)
-        ours, theirs = best_times(
-            lambda y=y: dyadic.denoise(y).band(), partial(bayes_shrink, y, 16), repeats=repeats
-        )
-        print(f"{n:7}{1e3 * ours:7.1f} ms{1e3 * theirs:21.1f} ms{theirs / ours:8.1f}")
+        peers = (partial(bayes_shrink, y, n_shifts) for n_shifts in (16, 64))
+        ours, *theirs = 1e3 * best_times(lambda y=y: dyadic.denoise(y).band(), *peers, repeats=repeats)
+        print(f"{n:7}{ours:18.1f} ms", *(f"{ms:14.1f} ms {ms / ours:5.1f}x" for ms in theirs))
 
 
 def accuracy(n_repeats=10):

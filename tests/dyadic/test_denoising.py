@@ -69,7 +69,8 @@ def test_the_expected_splits_match_enumeration(seed, n, spacing):
     blocks, workspace = shifts.lay_out_blocks(n, 3, spacing), np.empty((2, 16))
     squares, splits = np.empty((2, blocks.firsts[-1]), np.float32)
     shifts.fill_squared_scores(np.cumsum([0, *y]), blocks, squares)
-    shifts.fill_split_probabilities(blocks, prior, squares, splits, *workspace)
+    splits[:] = squares
+    shifts.scores_to_splits(blocks, prior, splits, *workspace)
     shifts.count_splits(blocks, prior, squares, splits, *workspace, counts)
     assert counts[1:] == pytest.approx(expected, abs=1e-5)
 

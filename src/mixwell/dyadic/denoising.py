@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from . import shifts
 from .checks import as_signal, check_between
+from .heights import average_heights
 from .noise import estimate_noise
 from .shifts import Floats, Prior
 
@@ -100,11 +101,9 @@ def average_over_shifts(y: Floats, prior: Prior | None = None) -> tuple[Floats, 
         prior = fit_prior(sums, n_levels)
     blocks = shifts.lay_out_blocks(n, n_levels, spacing=1)
     splits = np.empty(blocks.firsts[-1], np.float32)
-    heights = shifts.Heights(*np.empty((4, n + (1 << n_levels))))
     shifts.fill_squared_scores(sums, blocks, splits)
-    shifts.fill_split_probabilities(blocks, prior, splits, splits, heights.mean, heights.variance)
-    shifts.average_heights(sums, blocks, prior, splits, heights)
-    return heights.mean[:n], heights.variance[:n]
+    shifts.scores_to_splits(blocks, prior, splits, *np.empty((2, n + (1 << n_levels))))
+    return average_heights(sums, blocks, prior, splits)
 
 
 def fit_prior(sums: Floats, n_levels: int) -> Prior:
@@ -119,7 +118,8 @@ def fit_prior(sums: Floats, n_levels: int) -> Prior:
     shifts.fill_squared_scores(sums, blocks, squares)
     prior = Prior(np.full(n_levels, _SPLIT_GUESS), np.full(n_levels, _VARIANCE_GUESS))
     for _ in range(_MOST_ROUNDS):
-        shifts.fill_split_probabilities(blocks, prior, squares, splits, one_level, another_level)
+        splits[:] = squares
+        shifts.scores_to_splits(blocks, prior, splits, one_level, another_level)
         shifts.count_splits(blocks, prior, squares, splits, one_level, another_level, counts)
         previous, prior = prior, _most_likely_prior(*counts)
         if np.abs(np.log(np.divide(prior, previous))).max() < _TOLERANCE:

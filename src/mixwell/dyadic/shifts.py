@@ -21,7 +21,7 @@ PerBlock = NDArray[np.float32]  # There are n log n blocks, so these arrays set 
 
 # Past three standard deviations a split's score is given a power-law tail, so that one huge jump is neither
 # shrunk nor allowed to set the prior of its level. Such a split is near certain with either tail.
-_TAIL_SQUARE = 9.0
+TAIL_SQUARE = 9.0
 
 
 class Blocks(NamedTuple):
@@ -42,28 +42,19 @@ def lay_out_blocks(n: int, n_levels: int, spacing: int) -> Blocks:
     return Blocks(strides, np.concatenate([[0], np.cumsum((n + widths - 1) // strides)]))
 
 
-@inlined
-def _compare_halves(sums: Floats, start: int, half: int) -> tuple[float, float, float]:
-    """The left half's share of a block, the halves' difference in mean, and that difference's precision."""
-    n = len(sums) - 1
-    if start >= 0 and start + 2 * half <= n:
-        return 0.5, (2 * sums[start + half] - sums[start] - sums[start + 2 * half]) * (1 / half), half / 2
-    low, middle, high = max(start, 0), start + half, min(start + 2 * half, n)
-    if middle <= low or middle >= high:
-        return 0.0, 0.0, 0.0
-    left_share = (middle - low) / (high - low)
-    difference = (sums[middle] - sums[low]) / (middle - low) - (sums[high] - sums[middle]) / (high - middle)
-    return left_share, difference, left_share * (high - middle)
-
-
 @entry_point
 def fill_squared_scores(sums: Floats, blocks: Blocks, squares: PerBlock) -> None:
-    """A block with an empty half has no score, and gets NaN."""
+    """Each block's squared Haar score. A block with an empty half has none, and gets NaN."""
+    n = len(sums) - 1
     for level in range(len(blocks.strides)):
-        half, stride, first = 1 << level, blocks.strides[level], blocks.firsts[level]
-        for k in range(blocks.firsts[level + 1] - first):
-            _, difference, precision = _compare_halves(sums, (k + 1) * stride - 2 * half, half)
-            squares[first + k] = difference * difference * precision if precision else math.nan
+        half, stride = 1 << level, blocks.strides[level]
+        row = squares[blocks.firsts[level] : blocks.firsts[level + 1]]
+        for k in range(len(row)):
+            end = (k + 1) * stride
+            low, middle, high = max(end - 2 * half, 0), min(max(end - half, 0), n), min(max(end, 0), n)
+            n_left, n_right = float(middle - low), float(high - middle)
+            contrast = (sums[middle] - sums[low]) * n_right - (sums[high] - sums[middle]) * n_left
+            row[k] = contrast * contrast / (n_left * n_right * (n_left + n_right))
 
 
 @inlined
@@ -73,31 +64,41 @@ def _child_rule(blocks: Blocks, level: int) -> tuple[int, int, int]:
     return (2, 0, 1) if stride > half else (1, half // stride, half // stride)
 
 
-@entry_point
-def fill_split_probabilities(
-    blocks: Blocks, prior: Prior, squares: PerBlock, splits: PerBlock, below: Floats, above: Floats
-) -> None:
-    """Go up the levels. `splits` may be `squares`; `below` and `above` are workspace for one level each.
+@inlined
+def _exp(x: float) -> float:
+    """Unlike the library's, this vectorises. It has 7 digits up to 25, past which any split is certain."""
+    t = x / 1024
+    return (1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24))))) ** 1024
 
-    Bayes factors are multiplied as they are, which saves a logarithm per block. One that overflows makes
-    the split certain, as it should be.
+
+@inlined
+def _multiply(products: Floats, factors: Floats) -> None:
+    for k in range(len(factors)):
+        products[k] *= factors[k]
+
+
+@entry_point
+def scores_to_splits(blocks: Blocks, prior: Prior, values: PerBlock, below: Floats, above: Floats) -> None:
+    """Go up the levels, replacing each squared score by the probability that its block splits if reached.
+
+    `below` and `above` are workspace for one level's Bayes factors. These are multiplied as they are, which
+    saves a logarithm per block; one that overflows makes the split certain, as it should be.
     """
     n_below = 0
     for level in range(len(blocks.strides)):
-        first, n_blocks = blocks.firsts[level], blocks.firsts[level + 1] - blocks.firsts[level]
+        row = values[blocks.firsts[level] : blocks.firsts[level + 1]]
         step, lag, gap = _child_rule(blocks, level)
+        above[: len(row)] = 1.0
+        _multiply(above[lag:], below[:n_below:step])
+        _multiply(above, below[gap - lag : n_below : step])
         split, variance = prior.split[level], prior.variance[level]
         scale, rate = split / math.sqrt(1 + variance), variance / (1 + variance) / 2
-        for k in range(n_blocks):
-            left, square = step * k - lag, squares[first + k]
-            factor = below[left] if 0 <= left < n_below else 1.0
-            factor *= below[left + gap] if left + gap < n_below else 1.0
-            if math.isnan(square):
-                above[k], splits[first + k] = factor, 1.0
-            else:
-                above[k] = 1 - split + scale * math.exp(min(rate * square, 700.0)) * factor
-                splits[first + k] = 1 - (1 - split) / above[k]
-        below, above, n_below = above, below, n_blocks
+        for k in range(len(row)):
+            has_score = not math.isnan(row[k])
+            factor = 1 - split + scale * _exp(rate * row[k]) * above[k]
+            above[k] = factor if has_score else above[k]
+            row[k] = 1 - (1 - split) / factor if has_score else 1.0
+        below, above, n_below = above, below, len(row)
 
 
 @entry_point
@@ -119,7 +120,7 @@ def count_splits(
         first = blocks.firsts[level]
         n_below = first - blocks.firsts[level - 1] if level else 0
         step, lag, gap = _child_rule(blocks, level)
-        tail = _TAIL_SQUARE * (1 + prior.variance[level])
+        tail = TAIL_SQUARE * (1 + prior.variance[level])
         reach_below[:n_below] = 0.0
         n_reached, n_split, sum_of_squares = 0.0, 0.0, 0.0
         for k in range(blocks.firsts[level + 1] - first):
@@ -134,52 +135,3 @@ def count_splits(
                 sum_of_squares += split * min(squares[first + k], tail)
         counts[0, level], counts[1, level], counts[2, level] = n_reached, n_split, sum_of_squares
         reach, reach_below = reach_below, reach
-
-
-class Heights(NamedTuple):
-    """For each block of one level, the law of the height that it inherits, over all grids that contain it."""
-
-    mean: Floats
-    variance: Floats
-    reach: Floats  # the probability that all the block's ancestors split
-    covariance: Floats  # between the height and that event
-
-
-@entry_point
-def average_heights(sums: Floats, blocks: Blocks, prior: Prior, splits: PerBlock, heights: Heights) -> None:
-    """Go down the levels of blocks with spacing 1. The first `n` heights end as those of the points."""
-    n, width = len(sums) - 1, 1 << len(blocks.strides)
-    for k in range(n + width - 1):
-        low, high = max(k + 1 - width, 0), min(k + 1, n)
-        heights.mean[k], heights.variance[k] = (sums[high] - sums[low]) / (high - low), 1 / (high - low)
-        heights.reach[k], heights.covariance[k] = 1.0, 0.0
-    for level in range(len(blocks.strides) - 1, -1, -1):
-        half, first = 1 << level, blocks.firsts[level]
-        shrinkage = prior.variance[level] / (1 + prior.variance[level])
-        for k in range(n + half - 1):
-            # In half the grids this block is the left of its parent, and in the rest the right.
-            a = _inherit(sums, heights, k + half, half, splits[first + k + half], shrinkage, 1.0)
-            b = _inherit(sums, heights, k, half, splits[first + k], shrinkage, 0.0)
-            spread = (a[0] - b[0]) / 2
-            heights.mean[k] = (a[0] + b[0]) / 2
-            heights.variance[k] = (a[1] + b[1]) / 2 + spread * spread
-            heights.reach[k] = (a[2] + b[2]) / 2
-            heights.covariance[k] = (a[3] + b[3]) / 2 + spread * (a[2] - b[2]) / 2
-
-
-@inlined
-def _inherit(
-    sums: Floats, heights: Heights, parent: int, half: int, split: float, shrinkage: float, is_left: float
-) -> tuple[float, float, float, float]:
-    """The fields of `Heights` for one half of a block."""
-    left_share, difference, precision = _compare_halves(sums, parent + 1 - 2 * half, half)
-    square = difference * difference * precision
-    if square * (1 - shrinkage) > _TAIL_SQUARE:
-        shrinkage = 1 - _TAIL_SQUARE / square
-    loading = is_left - left_share
-    step = shrinkage * difference * loading
-    step_variance = shrinkage * loading * loading / precision if precision else 0.0
-    reach, covariance = heights.reach[parent] * split, heights.covariance[parent] * split
-    doubt = reach * (1 - reach) * step
-    variance = heights.variance[parent] + (2 * covariance + doubt) * step + reach * step_variance
-    return heights.mean[parent] + reach * step, variance, reach, covariance + doubt
