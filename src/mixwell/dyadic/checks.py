@@ -6,7 +6,7 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-MAX_VALUES = 200_000_000
+MAX_VALUES = 100_000_000
 
 
 def as_signal(y: ArrayLike) -> NDArray[np.float64]:

@@ -45,7 +45,7 @@ def _descend(
     for level in range(n_levels - 1, -1, -1):
         half, row = 1 << level, splits[blocks.firsts[level] :]
         shrinkage = prior.variance[level] / (1 + prior.variance[level])
-        # Block k is the right half of parent k in half the grids, and the left of parent k + half in the rest.
+        # In half the grids block k is the right of parent k, and in the rest the left of parent k + half.
         # Children pass through `scratch`, because a loop that overwrote its own input would not vectorise.
         for start in range(0, n + half - 1, len(scratch.mean)):
             size = min(len(scratch.mean), n + half - 1 - start)

@@ -37,7 +37,7 @@ def plot_denoised(
     zigzag = np.column_stack(_extremes(estimate, estimate, starts)).ravel()
     ax.plot(np.repeat(x, 2), zigzag, color=_ESTIMATE, linewidth=1, label="estimate", zorder=3)
     ax.set_title(title, loc="left", parse_math=False)
-    ax.set_xlabel("reading")
+    ax.set_xlabel("position")
     ax.margins(x=0.01)
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(
