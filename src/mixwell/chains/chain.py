@@ -12,6 +12,7 @@ from mixwell.chains.checks import check_eps, listed_times, whole_steps
 from mixwell.chains.evolution import Evolution
 from mixwell.chains.kernel import Kernel
 from mixwell.chains.limits import beyond_doubles
+from mixwell.chains.spectrum import require_whole_spectrum
 from mixwell.chains.states import Default, PerState, Start
 
 if TYPE_CHECKING:
@@ -67,6 +68,8 @@ class MarkovChain(Kernel):
     def _count(self, k: int | None) -> int:
         if k is not None and not (isinstance(k, int | np.integer) and 1 <= k <= self.n_states):
             raise ValueError(f"k must be a whole number from 1 to {self.n_states}, not {k!r}")
+        if k is None:
+            require_whole_spectrum(max(map(len, self._classes.members)))
         return k or self.n_states
 
     def _modes(self, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -38,7 +38,7 @@ class Evolution:
     @cached_property
     def forward(self) -> Any:
         """The transpose of P, which takes a law one step on."""
-        return self.moves.matrix.toarray().T if self.moves.is_dense else self.moves.matrix.T.tocsr()
+        return self.moves.to_array().T if self.moves.is_dense else self.moves.matrix.T.tocsr()
 
     def step_cost(self, n_laws: int) -> float:
         if self.moves.is_dense:
@@ -58,7 +58,7 @@ class Evolution:
 
     def powers(self) -> Iterator[np.ndarray]:
         """SCALE times the transposes of P, P^2, P^4, ..."""
-        power = rescaled(self.moves.matrix.toarray().T)
+        power = rescaled(self.moves.to_array().T)
         while True:
             yield power
             power = rescaled(power @ power)

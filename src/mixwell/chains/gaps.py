@@ -1,26 +1,24 @@
 """The two gaps of a communicating class, with a small relative error even when they are tiny."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.sparse.linalg import LinearOperator
 
+from mixwell.chains import arnoldi
+from mixwell.chains.arnoldi import Order, distance_from_one
 from mixwell.chains.evolution import Evolution
 from mixwell.chains.lanczos import lowest_eigenvalue
 from mixwell.chains.limits import TooLargeError, beyond_doubles
 from mixwell.chains.moves import from_matrix
-from mixwell.chains.spectrum import Block
+from mixwell.chains.spectrum import ALWAYS_DENSE, Block
 from mixwell.chains.states import States
 from mixwell.chains.structure import communicating_classes
 
 # Relative to the fastest rate: below TINY a direct eigenvalue has lost five digits, below LOST all but
 # six, and below SLOW the Lanczos recurrence needs hundreds of steps.
 SLOW, TINY, LOST = 1e-3, 1e-5, 1e-9
-# When iteration fails, a dense solver still finishes this many states in a few minutes.
-DENSE_FALLBACK = 6000
 
 
 def gap(block: Block) -> float:
@@ -29,7 +27,7 @@ def gap(block: Block) -> float:
         raise beyond_doubles()
     if block.is_reversible and not block.is_small:
         return _gap_by_lanczos(block)
-    return _checked_minimum(block, lambda rates: rates.real, "LR")
+    return _checked_minimum(block, "real part")
 
 
 def absolute_gap(block: Block, spectral_gap: float) -> float:
@@ -40,22 +38,21 @@ def absolute_gap(block: Block, spectral_gap: float) -> float:
         return spectral_gap  # by Gershgorin's theorem no eigenvalue is nearer to -1
     if block.is_reversible and not block.is_small:
         return min(spectral_gap, _distance_from_minus_one(block))
-    found = _checked_minimum(block, _distance_from_circle, "LM")
-    if found < TINY * block.fastest_rate and (order := _near_period(block)) > 1:
-        found = _absolute_gap_from_power(block, order)
+    found = _checked_minimum(block, "modulus")
+    if found < TINY * block.fastest_rate and (period := _near_period(block)) > 1:
+        found = _absolute_gap_from_power(block, period)
     return min(found, spectral_gap, 1.0)
 
 
-def _distance_from_circle(rates: np.ndarray) -> np.ndarray:
-    """1 - |1 - rate|, without cancellation at small rates."""
-    return (2 * rates.real - np.abs(rates) ** 2) / (1 + np.abs(1 - rates))
-
-
-def _checked_minimum(block: Block, distance: Callable[[np.ndarray], np.ndarray], which: str) -> float:
-    rates = _leading_rates(block, which)
-    nearest = rates[distance(rates).argmin()]
-    found = float(distance(nearest))
-    if not block.is_reversible and block.is_small and _is_ill_conditioned(block, nearest):
+def _checked_minimum(block: Block, order: Order) -> float:
+    rates = _leading_rates(block, order)
+    nearest = rates[distance_from_one(rates, order).argmin()]
+    found = float(distance_from_one(nearest, order))
+    if (
+        not block.is_reversible
+        and (block.is_small or block.n <= arnoldi.DENSE_FALLBACK)
+        and _is_ill_conditioned(block, nearest)
+    ):
         raise ValueError(
             f"rounding alone moves this chain's second eigenvalue (modulus near {abs(1 - nearest):.2g}) in "
             "its fourth digit, as at a repeated eigenvalue with too few eigenvectors; use the mixing time"
@@ -73,9 +70,12 @@ def _is_ill_conditioned(block: Block, rate: complex) -> bool:
     return bool(np.linalg.norm(response) * block.fastest_rate > 1e15)
 
 
-def _leading_rates(block: Block, which: str) -> np.ndarray:
-    """Accurate rates, including that of the eigenvalue with the largest real part (LR) or modulus (LM)."""
-    rates = block.rates[int(block.is_closed) :] if block.is_small else _rates_by_arnoldi(block, which)
+def _leading_rates(block: Block, order: Order) -> np.ndarray:
+    """Accurate rates, including that of the eigenvalue with the largest real part or modulus."""
+    if block.is_reversible or block.n <= ALWAYS_DENSE:
+        rates = block.rates[int(block.is_closed) :]
+    else:
+        rates = arnoldi.leading_rates(block, order)
     is_tiny = np.abs(rates) < TINY * block.fastest_rate
     if is_tiny.any():
         return np.append(_smallest_rates(block), rates[~is_tiny])
@@ -97,20 +97,6 @@ def _smallest_rates(block: Block) -> np.ndarray:
         times = block.extreme_pairs(inverse, 12, "LM")[0]
     # Far smaller times are rounding noise, and their rates could not be the slowest anyway.
     return 1 / (unit * times[np.abs(times) > 1e-6 * np.abs(times).max()])
-
-
-def _rates_by_arnoldi(block: Block, which: str) -> np.ndarray:
-    # Shifting by the fastest rate makes every real part positive, so the removed root, at 0, is never first.
-    shift = 2 * block.fastest_rate if which == "LR" else 1.0
-    operator = LinearOperator(
-        (block.n, block.n), lambda x: block.without_root(shift * x - block.laplacian @ x), dtype=float
-    )
-    try:
-        return shift - block.extreme_pairs(operator, 4, which)[0]
-    except TooLargeError:
-        if block.n > DENSE_FALLBACK:
-            raise
-        return block.rates[int(block.is_closed) :]
 
 
 def _gap_by_lanczos(block: Block) -> float:
@@ -148,22 +134,22 @@ def _distance_from_minus_one(block: Block) -> float:
 
 def _near_period(block: Block) -> int:
     """The order of the roots of unity that eigenvalues all but touch."""
-    rates = _leading_rates(block, "LM")
-    turns = np.angle(1 - rates[_distance_from_circle(rates) < TINY]) / (2 * np.pi)
+    rates = _leading_rates(block, "modulus")
+    turns = np.angle(1 - rates[distance_from_one(rates, "modulus") < TINY]) / (2 * np.pi)
     fractions = [(Fraction(turn).limit_denominator(block.n), turn) for turn in turns.tolist()]
     return int(np.lcm.reduce([1] + [near.denominator for near, turn in fractions if abs(near - turn) < 1e-5]))
 
 
-def _absolute_gap_from_power(block: Block, order: int) -> float:
-    """Raising P to `order` brings those eigenvalues next to 1, where rates are accurate."""
+def _absolute_gap_from_power(block: Block, period: int) -> float:
+    """Raising P to `period` brings those eigenvalues next to 1, where rates are accurate."""
     evolution = Evolution(block.moves)
     evolution.require_squaring("the nearly periodic spectrum", "use lazy()")
-    power = from_matrix(evolution.advance(np.eye(block.n), order).T, States(block.n, None))
+    power = from_matrix(evolution.advance(np.eye(block.n), period).T, States(block.n, None))
     if len(communicating_classes(power).members) > 1:
         raise beyond_doubles()
     powered = Block(power, block.leak, True, block.log_stationary, block.is_reversible)
-    distance = _distance_from_circle(_leading_rates(powered, "LM")).min()
-    return float(-np.expm1(np.log1p(-distance) / order))
+    distance = distance_from_one(_leading_rates(powered, "modulus"), "modulus").min()
+    return float(-np.expm1(np.log1p(-distance) / period))
 
 
 def has_negative_eigenvalue(block: Block) -> bool:

@@ -105,7 +105,7 @@ class Kernel:
         if sparse:
             return self._moves.matrix.copy()
         require_memory(self.n_states**2, f"a dense matrix of {self.n_states:,} states", "pass sparse=True")
-        return self._moves.matrix.toarray()
+        return self._moves.to_array()
 
     # Structure
 

@@ -30,18 +30,20 @@ def lowest_eigenvalue(
     previous, norm = np.zeros(n), 0.0
     diagonal: list[float] = []
     beside: list[float] = []
-    history = []
+    next_check, history = 0, []
     for step in range(max_steps):
         following = daxpy(previous, apply(vector), a=-norm)
         diagonal.append(vector @ following)
         following = projected(daxpy(vector, following, a=-diagonal[-1]))
         norm = float(np.linalg.norm(following))
-        values, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=(0, 0))
-        value, residual = float(values[0]), norm * abs(vectors[-1, 0])
-        history.append(value)
-        # At the edge of a continuum of eigenvalues, the value settles long before its vector does.
-        has_settled = step > 200 and abs(value - history[step * 3 // 4]) <= 3e-7 * abs(value)
-        yield Estimate(value, has_settled or residual <= 1e-8 * abs(value))
+        if step >= next_check or norm == 0:
+            next_check = step + 1 + step // 30
+            values, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=(0, 0))
+            value, residual = float(values[0]), norm * abs(vectors[-1, 0])
+            history.append(value)
+            # At the edge of a continuum of eigenvalues, the value settles long before its vector does.
+            has_settled = step > 200 and abs(value - history[-10]) <= 3e-7 * abs(value)
+            yield Estimate(value, has_settled or residual <= 1e-8 * abs(value))
         if norm == 0:
             return
         beside.append(norm)

@@ -1,6 +1,7 @@
 """The slowest modes of a closed reversible class: its smallest rates, and their unit vectors."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -45,7 +46,7 @@ def _directly(block: Block, k: int) -> np.ndarray:
 
 
 def _next_mode(block: Block, known: np.ndarray, gap: float, tolerance: float) -> np.ndarray:
-    def leading(operator: LinearOperator) -> np.ndarray:
+    def leading(operator: Any) -> np.ndarray:
         def deflated(vector: np.ndarray) -> np.ndarray:
             image = operator @ (vector - known @ (known.T @ vector))
             return image - known @ (known.T @ image)
@@ -61,8 +62,7 @@ def _next_mode(block: Block, known: np.ndarray, gap: float, tolerance: float) ->
             # The inverse's rounding can drown a mode that is far faster than the slowest.
             if np.linalg.norm(image - (vector @ image) * vector) < 10 * tolerance * block.fastest_rate:
                 return vector
-    shift = 3 * block.fastest_rate
-    return leading(LinearOperator((block.n, block.n), lambda x: shift * x - block.laplacian @ x, dtype=float))
+    return leading(block.shifted(3 * block.fastest_rate))
 
 
 def as_eigenfunctions(block: Block, rates: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -56,6 +56,11 @@ class Moves:
     def matrix(self) -> sparse.csr_array:
         return self.as_sparse(self.probability) + sparse.diags_array(self.hold, format="csr")
 
+    def to_array(self) -> np.ndarray:
+        array = self.as_sparse(self.probability).toarray()
+        np.fill_diagonal(array, self.hold)
+        return array
+
     @property
     def is_dense(self) -> bool:
         """Whether dense products beat sparse ones."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs, eigsh
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigs, eigsh
 
 from mixwell.chains.elimination import green_function
 from mixwell.chains.limits import CALL_OVERHEAD, MAX_WORK, TooLargeError, require_memory
@@ -18,6 +18,10 @@ from mixwell.chains.moves import Moves
 
 # Up to this many states, finding every eigenvalue takes under a second.
 ALWAYS_DENSE = 1000
+
+
+def require_whole_spectrum(n: int) -> None:
+    require_memory(4 * n**2, f"the whole spectrum of {n:,} states", "use spectral_gap()")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +64,12 @@ class Block:
             np.exp(log_entries)
         )
 
+    def shifted(self, shift: float) -> sparse.csr_array:
+        """shift * I - laplacian, whose leading eigenvectors are those of the small rates."""
+        return shift * sparse.eye_array(self.n, format="csr") - self.laplacian
+
     def dense_laplacian(self) -> np.ndarray:
-        require_memory(4 * self.n**2, f"the whole spectrum of {self.n:,} states", "use spectral_gap()")
+        require_whole_spectrum(self.n)
         return self.laplacian.toarray()
 
     @cached_property
@@ -73,7 +81,7 @@ class Block:
     @property
     def max_products(self) -> int:
         """How many products with the Laplacian an iterative method may take."""
-        return min(20_000, int(MAX_WORK / (len(self.moves.target) + 10 * self.n + CALL_OVERHEAD)))
+        return min(100_000, int(MAX_WORK / (len(self.moves.target) + 10 * self.n + CALL_OVERHEAD)))
 
     def without_root(self, vector: np.ndarray) -> np.ndarray:
         return vector - self.root * (self.root @ vector) if self.is_closed else vector
@@ -102,17 +110,17 @@ class Block:
         return LinearOperator((self.n, self.n), apply, dtype=float), longest
 
     def extreme_pairs(
-        self, operator: Any, k: int, which: str, tolerance: float = 1e-10
+        self, operator: Any, k: int, which: str, tolerance: float = 1e-10, max_products: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """ARPACK's eigenpairs, with a fixed start and a bound on its work."""
         solve = eigsh if self.is_reversible else eigs
         start = np.random.default_rng(0).standard_normal(self.n)
         n_vectors = min(self.n, max(2 * k + 1, 30))
         require_memory(3 * self.n * n_vectors, f"{k} eigenvectors of {self.n:,} states", "ask for fewer")
-        restarts = max(self.max_products // (5 * n_vectors), 5)
+        restarts = max((max_products or self.max_products // 5) // (n_vectors - k), 3)
         try:
             return solve(operator, k, which=which, v0=start, ncv=n_vectors, tol=tolerance, maxiter=restarts)
-        except ArpackNoConvergence:
+        except ArpackError:
             raise self.unresolved() from None
 
     def unresolved(self) -> TooLargeError:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 import numpy as np
-from scipy import sparse
 
 from mixwell.chains import structure
 from mixwell.chains.elimination import green_function
@@ -54,14 +53,13 @@ def in_global_balance(moves: Moves, log_weights: np.ndarray, tolerance: float) -
 
 
 def _without_detailed_balance(moves: Moves) -> np.ndarray:
-    is_large = moves.n > 2000 and not moves.is_dense
-    if is_large and (law := _by_iteration(moves, max_steps=1000)) is not None:
+    if moves.n > 1000 and (law := _by_iteration(moves, max_steps=60 if moves.is_dense else 1000)) is not None:
         return np.log(law)
     with suppress(TooLargeError):
         if (law := _by_elimination(moves)) is not None:
             return np.log(law)
     max_steps = int(MAX_WORK / (len(moves.target) + CALL_OVERHEAD))
-    if is_large and (law := _by_iteration(moves, max_steps)) is not None:
+    if not moves.is_dense and moves.n > 1000 and (law := _by_iteration(moves, max_steps)) is not None:
         return np.log(law)
     return _by_elimination_in_logs(moves)
 
@@ -71,20 +69,21 @@ def _by_iteration(moves: Moves, max_steps: int) -> np.ndarray | None:
     if moves.leaving.min() < 1 / SAFE_RANGE:
         return None
     # Holding is replaced by a fixed share, which removes both sticky states and periods.
-    jumps = moves.as_sparse(0.9 * moves.probability / moves.leaving[moves.source])
-    forward = (jumps + 0.1 * sparse.eye_array(moves.n)).T.tocsr()
+    jumps = moves.as_sparse(moves.probability * (0.9 / moves.leaving)[moves.source]).T
     laws = np.random.default_rng(0).exponential(size=(moves.n, 2))
-    batch, disagreement = 20, np.inf
+    batch, disagreement = 10, np.inf
     for steps_left in range(max_steps, 0, -batch):
         for _ in range(batch):
-            laws = forward @ laws
+            laws = jumps @ laws + 0.1 * laws
         if laws.min() < 1 / SAFE_RANGE:
             return None
         ratio = laws[:, 0] / laws[:, 1]
         previous, disagreement = disagreement, ratio.max() / ratio.min() - 1
         if disagreement < 1e-13:
             return laws[:, 0] / moves.leaving
-        if disagreement * min(disagreement / previous, 1) ** (steps_left / batch) > 1e-13:
+        # Give up once the present pace would not do, but not during the first, uneven, steps.
+        projected = disagreement * min(disagreement / previous, 1) ** (steps_left / batch)
+        if projected > 1e-13 and steps_left < max_steps - 100:
             return None
     return None
 

@@ -33,6 +33,8 @@ def chain(
 
     io.refuse_overwrite(plot, matrix)
     io.refuse_overwrite(out, matrix)
+    if plot is not None and out is not None and plot.resolve() == out.resolve():
+        raise ValueError("give --plot and --out different names")
     if plot is not None:
         plots.figure_format(plot)
     if out is not None:
