@@ -57,14 +57,11 @@ def exact():
 
 def steps(n_steps=1_000_000, nodes=(1, 2, 3, 5)):
     print("ns per step, set-up included   depth 8  depth 16  ratio")
-    # The theory's prior rejects nearly every move; the weak one keeps the tree changing.
-    for c in (3.0, 0.05):
-        signals = (dyadic.haar_signal(nodes, n) + rng.normal(size=n) for n in (2**9, 2**17))
-        carts = [dyadic.DyadicCART(y, c=c) for y in signals]
-        for sampler in dyadic.SAMPLERS:
-            jobs = [partial(cart.sample, sampler, n_steps, n_chains=1, random_state=0) for cart in carts]
-            shallow, deep = best_times(*jobs, repeats=2) * 1e9 / n_steps
-            print(f"c = {c:<6}{sampler:20}{shallow:8.0f}{deep:10.0f}{deep / shallow:7.2f}")
+    carts = [dyadic.DyadicCART(dyadic.haar_signal(nodes, n) + rng.normal(size=n)) for n in (2**9, 2**17)]
+    for sampler in dyadic.SAMPLERS:
+        jobs = [partial(cart.sample, sampler, n_steps, n_chains=1, random_state=0) for cart in carts]
+        shallow, deep = best_times(*jobs, repeats=2) * 1e9 / n_steps
+        print(f"{sampler:30}{shallow:8.0f}{deep:10.0f}{deep / shallow:7.2f}")
 
 
 def denoise():

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from .options import DecimalMark, Sheet
+
 
 def denoise(
     signal: Annotated[Path, typer.Argument(help="A file with a column of evenly spaced readings, in order.")],
@@ -19,8 +21,8 @@ def denoise(
         float | None,
         typer.Option(help="The noise's standard deviation, if known. By default it is estimated."),
     ] = None,
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark, if the file leaves it open.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet to read, if a workbook has several.")] = None,
+    decimal: DecimalMark = None,
+    sheet: Sheet = None,
 ) -> None:
     """Remove the noise from a signal with jumps, peaks or smooth stretches, and give a credible band."""
     import polars as pl
