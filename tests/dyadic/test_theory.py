@@ -60,6 +60,9 @@ def test_every_bound_holds(signal, depth, n, sampler):
     chain = truth.cart.chain(sampler, **LARGE_CAPS)
     time, sandwich = chain.mixing_time(), chains.sinclair_bounds(chain)
     assert sandwich.lower <= time <= sandwich.upper
+    cut = chains.conductance(chain)
+    assert chain.spectral_gap() <= cut.gap_upper_bound
+    assert cut.mixing_lower_bound() <= time
     assert 1 / chain.spectral_gap() <= truth.congestion(sampler, **LARGE_CAPS).relaxation_bound
     drift = truth.two_drift(sampler, 2, **LARGE_CAPS)
     assert drift.holds == (truth.is_connected or sampler.endswith("twiggy"))
