@@ -12,6 +12,8 @@ T = TypeVar("T")
 def isolated(function: Callable[..., T], *arguments: object, n_cores: int = 1) -> T:
     """Use the last of the cores allowed to this process, so `taskset` chooses others. Linux only."""
     allowed = os.sched_getaffinity(0)
+    if len(allowed) < n_cores:
+        raise ValueError(f"this measurement needs {n_cores} cores, and the process may use {len(allowed)}")
     # The child inherits the pinning, so its libraries size their thread pools to it on import.
     os.sched_setaffinity(0, sorted(allowed)[-n_cores:])
     try:

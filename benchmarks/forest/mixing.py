@@ -63,11 +63,14 @@ def run_for(n_sweeps: int, data: str, split: Split, arguments: argparse.Namespac
 
 def spend(budget: float, data: str, split: Split, arguments: argparse.Namespace) -> dict[int, Result]:
     """Ever longer runs, by sweeps per chain. Each sizes the next, and the last ends within the budget."""
-    n_sweeps = 5 * FEWEST_SWEEPS
+    set_up = run_for(FEWEST_SWEEPS, data, split, arguments).wall
+    n_sweeps = 10 * FEWEST_SWEEPS
     result = run_for(n_sweeps, data, split, arguments)
     runs = {}
     for share in BUDGET_SHARES:
-        n_sweeps = max(FEWEST_SWEEPS, int(n_sweeps * 0.97 * share * budget / result.wall))
+        # The floor guards against a noisy clock when set-up is most of a run.
+        per_sweep = max(result.wall - set_up, result.wall / 4) / n_sweeps
+        n_sweeps = max(FEWEST_SWEEPS, int((0.96 * share * budget - set_up) / per_sweep))
         runs[n_sweeps] = result = run_for(n_sweeps, data, split, arguments)
     # Only the clock decides whether a run is repeated, never its statistics.
     while result.wall > budget and n_sweeps > FEWEST_SWEEPS:
