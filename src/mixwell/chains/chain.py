@@ -72,14 +72,11 @@ class MarkovChain(Kernel):
             require_whole_spectrum(max(map(len, self._classes.members)))
         return k or self.n_states
 
-    def _modes(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        return modes.slowest_modes(self._recurrent, k, self.spectral_gap())
-
     def eigenvalues(self, k: int | None = None) -> np.ndarray:
         """All eigenvalues or the first `k`, by decreasing real part. For a tiny gap use `spectral_gap`."""
         count = self._count(k)
         if k is not None and self.is_irreducible() and self.is_reversible() and not self._recurrent.is_small:
-            return 1 - self._modes(count)[0]
+            return 1 - modes.slowest_modes(self._recurrent, count)[0]
         found = []
         for members, is_closed in zip(self._classes.members, self._classes.is_closed, strict=True):
             if len(members) == 1:
@@ -98,7 +95,7 @@ class MarkovChain(Kernel):
         self._require_irreducible("an eigenfunction basis")
         if not self.is_reversible():
             raise ValueError("only a reversible chain has orthonormal eigenfunctions; see eigenvalues()")
-        rates, vectors = self._modes(self._count(k))
+        rates, vectors = modes.slowest_modes(self._recurrent, self._count(k))
         return vectors if weighted else modes.as_eigenfunctions(self._recurrent, rates, vectors)
 
     # Convergence

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mixwell.chains import gaps, hitting, modes, structure
+from mixwell.chains import hitting, modes, structure
 from mixwell.chains.bounds import steps_at_least
 from mixwell.chains.chain import MarkovChain
 from mixwell.chains.checks import check_eps
@@ -62,8 +62,7 @@ def conductance(chain: MarkovChain, subset: Any = None) -> Conductance:
     elif moves.n <= MAX_EXHAUSTIVE:
         inside = _best_subset(moves, log_flow, log_law)
     else:
-        gap = chain.spectral_gap() if chain.is_reversible() else gaps.gap(block)
-        inside = _best_prefix(_sweep_order(block, gap), moves, log_flow, log_law)
+        inside = _best_prefix(_sweep_order(block), moves, log_flow, log_law)
 
     log_mass, log_rest = np.logaddexp.reduce(log_law[inside]), np.logaddexp.reduce(log_law[~inside])
     if log_mass > log_rest + 1e-12:
@@ -125,9 +124,9 @@ def _best_subset(moves: Moves, log_flow: np.ndarray, log_law: np.ndarray) -> np.
     return (best >> np.arange(moves.n)) & 1 == 1
 
 
-def _sweep_order(block: Block, gap: float) -> np.ndarray:
+def _sweep_order(block: Block) -> np.ndarray:
     """The states in the order of the second eigenfunction, whose values may span more than doubles do."""
-    vector = modes.slowest_modes(block, 2, gap, tolerance=1e-4 if gap > gaps.SLOW else 1e-10)[1][:, 1]
+    vector = modes.slowest_modes(block, 2, tolerance=1e-4)[1][:, 1]
     with np.errstate(divide="ignore"):
         log_size = np.log(np.abs(vector)) - block.log_stationary / 2
     key = np.sign(vector) * np.logaddexp(0, log_size)

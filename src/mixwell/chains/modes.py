@@ -8,6 +8,7 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, splu
 
 from mixwell.chains.gaps import SLOW
+from mixwell.chains.lanczos import lowest_eigenvalue
 from mixwell.chains.limits import TooLargeError
 from mixwell.chains.spectrum import Block
 
@@ -15,17 +16,16 @@ from mixwell.chains.spectrum import Block
 BLURRED = 1e-12
 
 
-def slowest_modes(
-    block: Block, k: int, gap: float, tolerance: float = 1e-10
-) -> tuple[np.ndarray, np.ndarray]:
+def slowest_modes(block: Block, k: int, tolerance: float = 1e-10) -> tuple[np.ndarray, np.ndarray]:
     """`k` rates in increasing order, from 0, and a column for each: its eigenfunction times sqrt(pi)."""
     if block.is_small or k > block.n // 50:
         vectors = _directly(block, k)
     else:
-        vectors = block.root[:, None]
+        vectors, is_slow = block.root[:, None], _is_slow(block)
+        tolerance = min(tolerance, 1e-10) if is_slow else tolerance
         # One at a time, since a single Krylov space holds only one vector of a repeated eigenvalue.
         while vectors.shape[1] < k:
-            vectors = np.column_stack([vectors, _next_mode(block, vectors, gap, tolerance)])
+            vectors = np.column_stack([vectors, _next_mode(block, vectors, is_slow, tolerance)])
     rates = np.append(0.0, np.einsum("xi,xi->i", vectors, block.laplacian @ vectors)[1:].clip(0, 2))
     # A sign is arbitrary: make each mode's first sizeable entry positive, so that results repeat.
     first = (np.abs(vectors) > 1e-3 * np.abs(vectors).max(axis=0)).argmax(axis=0)
@@ -33,7 +33,13 @@ def slowest_modes(
 
 
 def _directly(block: Block, k: int) -> np.ndarray:
-    rates, vectors = linalg.eigh(block.dense_laplacian(), overwrite_a=True, driver="evd")
+    # A few vectors cost a third as much as all, and suffice if they reach past the blurred ones.
+    few = (0, k + 20) if k + 20 < block.n / 10 else None
+    for subset in (few, None):
+        driver = "evd" if subset is None else "evr"
+        rates, vectors = linalg.eigh(block.dense_laplacian(), subset_by_index=subset, driver=driver)
+        if subset is None or rates[-1] > BLURRED * block.fastest_rate:
+            break
     n_blurred = int(np.count_nonzero(rates <= BLURRED * block.fastest_rate))
     if n_blurred > 1:
         # Their span is right, and the inverse tells them apart. It sends the root to 0, which sorts first.
@@ -45,7 +51,14 @@ def _directly(block: Block, k: int) -> np.ndarray:
     return vectors
 
 
-def _next_mode(block: Block, known: np.ndarray, gap: float, tolerance: float) -> np.ndarray:
+def _is_slow(block: Block) -> bool:
+    estimates = lowest_eigenvalue(
+        (block.laplacian / block.fastest_rate).dot, block.n, block.root, max_steps=150
+    )
+    return next((e.value < SLOW for e in estimates if e.value < SLOW or e.has_converged), False)
+
+
+def _next_mode(block: Block, known: np.ndarray, is_slow: bool, tolerance: float) -> np.ndarray:
     def leading(operator: Any) -> np.ndarray:
         def deflated(vector: np.ndarray) -> np.ndarray:
             image = operator @ (vector - known @ (known.T @ vector))
@@ -55,7 +68,7 @@ def _next_mode(block: Block, known: np.ndarray, gap: float, tolerance: float) ->
             1
         ][:, 0]
 
-    if gap < SLOW * block.fastest_rate:
+    if is_slow:
         with suppress(TooLargeError):
             vector = leading(block.inverse[0])
             image = block.laplacian @ vector

@@ -31,7 +31,7 @@ def summary(chain: MarkovChain, eps: float = 0.25, start: Any = None) -> str:
         start = chain.labels[chain.index(start)]
     n_closed = len(chain.closed_classes())
     has_cuts = chain.is_irreducible() and chain.n_states > 1
-    cut = _attempt(lambda: conductance(chain)) if has_cuts else None
+    cut = _conductance_if_possible(chain) if has_cuts else None
     sections = [_headline(chain)]
     if not chain.is_irreducible():
         sections.append(_section("Classes", _class_rows(chain)))
@@ -48,9 +48,9 @@ def summary(chain: MarkovChain, eps: float = 0.25, start: Any = None) -> str:
     return "\n\n".join(sections)
 
 
-def _attempt(compute: Callable[[], Conductance]) -> Conductance | None:
+def _conductance_if_possible(chain: MarkovChain) -> Conductance | None:
     try:
-        return compute()
+        return conductance(chain)
     except ValueError:  # the gap's section meets the same limit, and explains it
         return None
 
@@ -173,30 +173,27 @@ def _mixing_rows(chain: MarkovChain, eps: float, start: Any, cut: Conductance | 
     if chain.period() > 1 and chain.mixing_time(eps) == math.inf:
         yield (f"never: the chain has period {chain.period():,}. Its lazy version does mix.",)
         return
-    has_upper_bound = chain.is_irreducible() and chain.period() == 1
-    # Each is its own question, so that one which is out of reach does not hide the others.
-    questions: list[tuple[bool, Callable[[], tuple[str, float, str]]]] = [
-        (True, lambda: ("at least", spectral_lower_bound(chain, eps), "spectral bound")),
-        (cut is not None, lambda: ("at least", cut.mixing_lower_bound(eps) if cut else 0, "bottleneck")),
-        (
-            True,
-            lambda: ("exactly", chain.mixing_time(eps), f"from the worst start, {chain.slowest_start(eps)}"),
-        ),
-        (
-            has_upper_bound and chain.is_reversible(),
-            lambda: ("at most", sinclair_bounds(chain, eps).upper, "Sinclair's bound"),
-        ),
-        (
-            has_upper_bound and not chain.is_reversible(),
-            lambda: ("at most", fill_bound(chain, eps), "Fill's bound"),
-        ),
-        (start is not None, lambda: (f"from {start}", chain.mixing_time(eps, start), "exactly")),
-    ]
-    for applies, question in questions:
-        try:
-            if applies:
-                relation, steps, source = question()
-                if steps < math.inf or relation != "at most":
-                    yield relation, _number(steps), source
-        except ValueError as error:
-            yield (f"not computed: {error}",)
+    yield from _steps_row("at least", lambda: (spectral_lower_bound(chain, eps), "spectral bound"))
+    if cut is not None:
+        yield "at least", _number(cut.mixing_lower_bound(eps)), "bottleneck"
+    yield from _steps_row(
+        "exactly", lambda: (chain.mixing_time(eps), f"from the worst start, {chain.slowest_start(eps)}")
+    )
+    if chain.is_irreducible() and chain.period() == 1:
+        if chain.is_reversible():
+            yield from _steps_row("at most", lambda: (sinclair_bounds(chain, eps).upper, "Sinclair's bound"))
+        else:
+            yield from _steps_row("at most", lambda: (fill_bound(chain, eps), "Fill's bound"))
+    if start is not None:
+        yield from _steps_row(f"from {start}", lambda: (chain.mixing_time(eps, start), "exactly"))
+
+
+def _steps_row(relation: str, compute: Callable[[], tuple[float, str]]) -> Rows:
+    """A number that is out of reach must not hide the others. An infinite bound says nothing."""
+    try:
+        steps, source = compute()
+    except ValueError as error:
+        yield relation, "?", f"not computed: {error}"
+    else:
+        if steps < math.inf or relation != "at most":
+            yield relation, _number(steps), source

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from mixwell.cli.options import DecimalMark, Sheet
+
 
 def chain(
     matrix: Annotated[
@@ -25,6 +27,8 @@ def chain(
         Path | None, typer.Option(help="Draw the convergence to this .png, .pdf or .svg.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Write the whole stationary law to this CSV file.")] = None,
+    decimal: DecimalMark = None,
+    sheet: Sheet = None,
 ) -> None:
     """Find how fast a finite Markov chain mixes: the exact time, beside its bounds."""
     import polars as pl
@@ -40,7 +44,7 @@ def chain(
     if out is not None:
         storage.require_writable(out)
 
-    probabilities, labels = io.read_matrix(matrix)
+    probabilities, labels = io.read_matrix(matrix, decimal=decimal, sheet=sheet)
     try:
         analysed = chains.MarkovChain(probabilities, labels or map(str, range(1, len(probabilities) + 1)))
     except ValueError as error:
