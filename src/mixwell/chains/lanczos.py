@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
-from scipy.linalg.blas import daxpy
+from scipy.linalg.blas import daxpy, ddot
 
 
 class Estimate(NamedTuple):
@@ -22,8 +22,9 @@ def lowest_eigenvalue(
 ) -> Iterator[Estimate]:
     """Ever better estimates of the lowest eigenvalue, orthogonally to the unit vector `excluded`."""
 
+    # All vector work goes to SciPy's BLAS: alternating with NumPy's sets two thread pools against each other.
     def projected(vector: np.ndarray) -> np.ndarray:
-        return vector if excluded is None else daxpy(excluded, vector, a=-(excluded @ vector))
+        return vector if excluded is None else daxpy(excluded, vector, a=-ddot(excluded, vector))
 
     vector = projected(np.random.default_rng(0).standard_normal(n))
     vector /= np.linalg.norm(vector)
@@ -33,9 +34,9 @@ def lowest_eigenvalue(
     next_check, history = 0, []
     for step in range(max_steps):
         following = daxpy(previous, apply(vector), a=-norm)
-        diagonal.append(vector @ following)
+        diagonal.append(ddot(vector, following))
         following = projected(daxpy(vector, following, a=-diagonal[-1]))
-        norm = float(np.linalg.norm(following))
+        norm = ddot(following, following) ** 0.5
         if step >= next_check or norm == 0:
             next_check = step + 1 + step // 30
             values, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=(0, 0))
