@@ -2,9 +2,11 @@ from . import chains as chains
 from . import datasets as datasets
 from . import diagnostics as diagnostics
 from . import dyadic as dyadic
+from . import samplers as samplers
 from .diagnostics import diagnose as diagnose
 from .models.estimators import BARTClassifier as BARTClassifier
 from .models.estimators import BARTRegressor as BARTRegressor
 from .models.estimators import BayesianCARTClassifier as BayesianCARTClassifier
 from .models.estimators import BayesianCARTRegressor as BayesianCARTRegressor
 from .models.saving import load as load
+from .samplers.sampling import sample as sample

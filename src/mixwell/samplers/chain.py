@@ -1,0 +1,127 @@
+"""One chain: how it starts, and how it advances through warm-up and then its draws."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mixwell.samplers.callbacks import run
+from mixwell.samplers.contract import Kernel, Mover, adapt, step
+from mixwell.samplers.target import Density, Target
+
+_FIRST_WINDOW, _WINDOW_GROWTH = 25, 1.25
+# The end of warm-up is left for step sizes to settle on the final shape.
+_RETUNED_SHARE = 0.85
+
+
+@dataclass
+class Chain:
+    target: Target
+    mover: Mover
+    point: Any
+    rng: np.random.Generator
+    n_steps: int = 0
+    n_warmup: int = 0  # the step at which warm-up ends
+    last_retune: int = 0
+    thin: int = 1
+    total_chance: float = 0.0  # of acceptance, since warm-up
+
+    def plan(self, n_warmup: int, thin: int) -> None:
+        """From now, warm up for `n_warmup` steps, and then keep every `thin`-th position."""
+        self.last_retune = self.n_steps + int(_RETUNED_SHARE * n_warmup)
+        self.n_warmup, self.thin, self.total_chance = self.n_steps + n_warmup, thin, 0.0
+
+    def settle(self, kernel: Kernel) -> None:
+        """Forget the statistics that should describe the coming draws alone."""
+        kernel.settle(self.mover)
+        self.target.counts["divergences"] = self.target.counts["events"] = 0
+
+
+class Recipe(NamedTuple):
+    kernel: Kernel
+    keep: Callable[[Any], Any] | None = None
+
+
+class Piece(NamedTuple):
+    """The draws of one round."""
+
+    states: list[Any]
+    log_densities: list[float]
+
+
+def start_chain(kernel: Kernel, density: Density, position: Any, rng: np.random.Generator) -> Chain:
+    target, point = kernel.pose(density, position, rng)
+    with np.errstate(all="ignore"):
+        mover, point = kernel.init(target, point, rng)
+    target.counts["nan"] = 0
+    return Chain(target, mover, point, rng)
+
+
+def take_steps(
+    mover: Mover,
+    target: Target,
+    point: Any,
+    rng: np.random.Generator,
+    n_steps: int,
+    until_draw: int,
+    thin: int,
+    is_warmup: bool,
+) -> tuple[Any, float, list[Any], list[float]]:
+    """The loop that numba compiles, once for each kind of mover."""
+    positions, log_densities, total_chance = [], [], 0.0
+    for _ in range(n_steps):
+        point, chance = step(mover, target, point, rng)
+        if is_warmup:
+            adapt(mover, point, chance)
+            continue
+        total_chance += chance
+        until_draw -= 1
+        if until_draw == 0:
+            positions.append(point.position)
+            log_densities.append(point.log_density)
+            until_draw = thin
+    return point, total_chance, positions, log_densities
+
+
+def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
+    end, piece = chain.n_steps + n_steps, Piece([], [])
+    while chain.n_steps < end:
+        is_warmup = chain.n_steps < chain.n_warmup
+        pause = _next_pause(chain) if is_warmup else end
+        length = min(pause, end) - chain.n_steps
+        until_draw = chain.thin - (chain.n_steps - chain.n_warmup) % chain.thin
+        chain.point, chance, positions, log_densities = run(
+            take_steps,
+            chain.mover,
+            chain.target,
+            chain.point,
+            chain.rng,
+            length,
+            until_draw,
+            chain.thin,
+            is_warmup,
+        )
+        chain.n_steps += length
+        chain.total_chance += chance
+        piece.states.extend(positions if recipe.keep is None else map(recipe.keep, positions))
+        piece.log_densities.extend(log_densities)
+        if chain.n_steps == chain.n_warmup:
+            chain.settle(recipe.kernel)
+        elif is_warmup and chain.n_steps == pause:
+            with np.errstate(all="ignore"):
+                recipe.kernel.retune(chain.mover)
+    return chain, piece
+
+
+def _next_pause(chain: Chain) -> int:
+    """Windows grow geometrically up to the last retuning. They follow the step number, not the rounds."""
+    if chain.n_steps >= chain.last_retune or chain.last_retune < _FIRST_WINDOW:
+        return chain.n_warmup
+    pause = chain.last_retune
+    while (earlier := min(math.floor(pause / _WINDOW_GROWTH), pause - _FIRST_WINDOW)) > max(
+        chain.n_steps, _FIRST_WINDOW
+    ):
+        pause = earlier
+    return pause

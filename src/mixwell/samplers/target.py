@@ -1,0 +1,117 @@
+"""The density that a kernel samples, and the one Metropolis test that every kernel shares."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+from mixwell.samplers.callbacks import call
+
+Floats: TypeAlias = NDArray[np.float64]
+Record: TypeAlias = Any  # named numbers that a kernel updates in place; see `record`
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def portable(function: Function) -> Function:
+    """A function that runs as plain Python, and is compiled into any compiled loop that calls it."""
+    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
+
+
+def record(**values: float) -> Record:
+    return np.array([tuple(values.values())], [(name, type(value)) for name, value in values.items()])[0]
+
+
+class Density(NamedTuple):
+    """A user's functions, each called with a position and then `args`."""
+
+    log_density: Callable[..., float]
+    gradient: Callable[..., Floats] | None
+    args: tuple[Any, ...]
+
+
+class Target(NamedTuple):
+    """The law proportional to density^beta * reference^(1 - beta). Only tempering changes those two."""
+
+    density: Density
+    counts: Record  # of one chain
+    reference: Density | None = None
+    beta: float = 1.0
+    args: tuple[Any, ...] = ()  # the user's own, for their proposals
+    is_noisy: bool = False  # whether the density is a random estimate
+
+
+def new_counts() -> Record:
+    return record(nan=0, divergences=0, events=0)
+
+
+class Point(NamedTuple):
+    """A position with its densities. No kernel changes a position in place, so points can be kept."""
+
+    position: Any
+    log_density: float
+    log_reference: float
+
+
+@portable
+def _log_density(density: Density | None, position: Any) -> float:
+    if density is None:
+        return 0.0
+    return float(call(density.log_density, (position, *density.args)))
+
+
+@portable
+def evaluate(target: Target, position: Any) -> Point:
+    log_density = _log_density(target.density, position)
+    if math.isnan(log_density):
+        target.counts["nan"] += 1
+        log_density = -math.inf
+    elif log_density == math.inf:
+        raise ValueError(
+            "The log density returned +inf. Return -inf outside the support, else a finite number."
+        )
+    return Point(position, log_density, _log_density(target.reference, position))
+
+
+@portable
+def height(target: Target, point: Point) -> float:
+    """The log of the tempered density."""
+    if target.beta == 1.0:
+        return point.log_density
+    return point.log_reference + target.beta * (point.log_density - point.log_reference)
+
+
+@portable
+def _gradient(density: Any, position: Floats) -> Floats:
+    if density is None:
+        return np.zeros(position.size)
+    gradient = np.asarray(call(density.gradient, (position, *density.args)), np.float64)
+    if gradient.shape != position.shape:
+        raise ValueError("The gradient changed its shape. It must always have the shape of the position.")
+    return gradient
+
+
+@portable
+def slope(target: Target, position: Floats) -> Floats:
+    """The gradient of `height`."""
+    gradient = _gradient(target.density, position)
+    if target.beta == 1.0:
+        return gradient.copy()  # the user's function may reuse its array
+    return target.beta * gradient + (1.0 - target.beta) * _gradient(target.reference, position)
+
+
+@portable
+def acceptance_chance(log_ratio: float) -> float:
+    return 0.0 if math.isnan(log_ratio) else math.exp(min(log_ratio, 0.0))
+
+
+@portable
+def metropolis(
+    target: Target, point: Point, candidate: Any, log_correction: float, rng: np.random.Generator
+) -> tuple[Point, float]:
+    """The next point, and the chance that it was `candidate`. The correction is log q(back) - log q(forth)."""
+    proposed = evaluate(target, candidate)
+    chance = acceptance_chance(height(target, proposed) - height(target, point) + log_correction)
+    return (proposed if rng.random() < chance else point), chance

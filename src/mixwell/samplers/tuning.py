@@ -1,0 +1,143 @@
+"""Warm-up adaptation: a step size that follows the acceptance rate, and a shape that follows the draws."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mixwell.samplers.target import Floats, Point, Record, Target, evaluate, height, portable, record
+
+# Beyond this many dimensions a shape is diagonal: a covariance would cost more to learn than it saves.
+MOST_DENSE = 100
+_MOST_REMEMBERED_NUMBERS = 2_000_000
+_MOST_LOG_SIZE = 100.0
+_PROBES = 20
+
+
+def new_dial(value: float, goal: float, gain: float = 1.0) -> Record:
+    """A positive setting, which `turn` raises while some rate is above `goal`. A gain of 0 fixes it."""
+    return record(value=float(value), goal=float(goal), gain=float(gain), n_crossings=0, last_error=0.0)
+
+
+@portable
+def turn(dial: Record, rate: float) -> None:
+    """Robbins-Monro with Kesten's rule: the steps shrink only once the errors change sign."""
+    error = rate - dial["goal"]
+    if error * dial["last_error"] < 0:
+        dial["n_crossings"] += 1
+    dial["last_error"] = error
+    log_value = math.log(dial["value"]) + dial["gain"] * error / (1.0 + dial["n_crossings"]) ** 0.7
+    dial["value"] = math.exp(min(max(log_value, -_MOST_LOG_SIZE), _MOST_LOG_SIZE))
+
+
+def loosen(dial: Record, factor: float) -> None:
+    """The shape has changed: rescale the setting, and let it move quickly again."""
+    if dial["gain"]:
+        dial["value"] *= factor
+        dial["n_crossings"] = min(dial["n_crossings"], 5)
+
+
+class Shape(NamedTuple):  # compiled by numba
+    """The target's mean and covariance as warm-up has seen them, with the positions they come from."""
+
+    mean: Floats
+    scales: Floats  # the sds of a diagonal shape
+    root: Floats  # times its transpose, the covariance of a dense shape; else empty
+    inverse_root: Floats
+    history: Floats  # a ring of positions, (row, dimension)
+    times: Floats  # the step at which each row was written
+    clock: Record
+
+
+def new_shape(scales: Floats, mean: Floats, dense: bool) -> Shape:
+    dimension = scales.size
+    n_rows = max(50, min(max(1000, 40 * dimension), _MOST_REMEMBERED_NUMBERS // dimension))
+    diagonal = scales if dense else np.empty(0)
+    return Shape(
+        mean.copy(),
+        scales.copy(),
+        np.diag(diagonal),
+        np.diag(1 / diagonal),
+        np.zeros((n_rows, dimension)),
+        np.zeros(n_rows),
+        record(n_steps=0, n_written=0, stride=1),
+    )
+
+
+@portable
+def stretch(shape: Shape, standard: Floats) -> Floats:
+    """Give a vector of unit covariance the shape's."""
+    return shape.root @ standard if shape.root.size else shape.scales * standard
+
+
+@portable
+def copy_into(destination: Floats, source: Floats) -> None:
+    np.positive(source, destination)  # a slice assignment takes Numba seconds longer to compile
+
+
+@portable
+def remember(shape: Shape, position: Floats) -> None:
+    clock = shape.clock
+    clock["n_steps"] += 1
+    if clock["n_steps"] % clock["stride"] == 0:
+        row = clock["n_written"] % shape.times.size
+        copy_into(shape.history[row], position)
+        shape.times[row] = clock["n_steps"]
+        clock["n_written"] += 1
+
+
+def refit(shape: Shape) -> float:
+    """Fit the shape to the later part of warm-up. Returns how much a typical direction has grown."""
+    clock, dense = shape.clock, shape.root.size > 0
+    order = np.argsort(shape.times)
+    recent = shape.history[order[shape.times[order] > 0.4 * clock["n_steps"]]]
+    clock["stride"] = 1 + int(0.6 * clock["n_steps"]) // shape.times.size
+    if len(recent) < 5:
+        return 1.0
+    shape.mean[:] = recent.mean(axis=0)
+    offsets = recent - shape.mean
+    white = offsets @ shape.inverse_root.T if dense else offsets / shape.scales
+    variances, jumps = np.mean(white**2, axis=0), np.sum(np.diff(white, axis=0) ** 2, axis=0)
+    if not np.all(np.isfinite(variances) & (np.abs(shape.mean) < 1e100)):
+        raise ValueError("A chain ran off to infinity. Check that the density has a finite integral.")
+    if not jumps.all():
+        variances, typical, trust = np.zeros_like(variances), 0.25, 0.0  # stuck, so the shape is too wide
+    else:
+        # Few effective draws make a covariance nearly singular, so lean on the previous shape in proportion.
+        typical, n_effective = float(np.median(variances)), float(np.median(jumps / variances)) / 2
+        trust = n_effective / (n_effective + (shape.mean.size if dense else 5))
+    if dense:
+        blend = trust * white.T @ white / len(white) + (1 - trust) * typical * np.eye(shape.mean.size)
+        values, vectors = np.linalg.eigh(blend)
+        sds = np.sqrt(np.maximum(values, (1 - trust) * typical))
+        shape.root[:] = shape.root @ (vectors * sds) @ vectors.T
+        shape.inverse_root[:] = (vectors / sds) @ vectors.T @ shape.inverse_root
+    else:
+        shape.scales[:] *= np.sqrt(trust * variances + (1 - trust) * typical)
+    return math.sqrt(typical)
+
+
+def covariance(shape: Shape) -> Floats:
+    """A matrix for a dense shape, the variances for a diagonal one."""
+    return shape.root @ shape.root.T if shape.root.size else shape.scales**2
+
+
+def probe_scales(target: Target, point: Point) -> Floats:
+    """A first guess at each coordinate's sd, from how far it must move for the density to bend."""
+    scales = np.ones(point.position.size)
+    if scales.size > MOST_DENSE:
+        return scales
+    for axis, unit in enumerate(np.eye(scales.size)):
+        factor = 0.0
+        for _ in range(_PROBES):
+            sides = [
+                height(target, evaluate(target, point.position + h * scales[axis] * unit)) for h in (1, -1)
+            ]
+            inside = [side for side in sides if side > -math.inf] or [-math.inf]
+            wanted = 4.0 if abs(height(target, point) - sum(inside) / len(inside)) < 0.5 else 0.25
+            if factor not in (0.0, wanted):
+                break
+            factor = wanted
+            scales[axis] *= factor
+        scales[axis] /= math.sqrt(factor)
+    return scales
