@@ -1,6 +1,7 @@
 """One column as the user gave it, readable either as numbers or as labels."""
 
 import datetime
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ EPOCH = datetime.datetime(1970, 1, 1)
 _KIND_OF_DTYPE: dict[str, Kind] = dict.fromkeys("iuf", "number")
 _KIND_OF_DTYPE |= {"b": "boolean", "M": "date", "m": "duration"}
 _MAX_LEVELS_THAT_LOOK_NUMERIC = 20
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[ T]\d\d:)")
 
 
 class UnsupportedValueError(TypeError, ValueError):
@@ -103,7 +105,7 @@ class Values:
         raise self._unsupported(value)
 
     def _kind_of_text(self, present: list[Any], is_mixed: bool) -> Kind:
-        """Text is a category, but numbers that one stray word turned into text must not become one."""
+        """Text is a category, but numbers or dates that were left as text must not become one."""
         numbers = [parse_number(label_of(value)) for value in present]
         words = [value for value, number in zip(present, numbers, strict=True) if number is None]
         if not words and (is_mixed or self.array.dtype.kind in "SU"):
@@ -113,6 +115,10 @@ class Values:
             cause = f"numbers and also the text {words[0]!r}" if words else "numbers stored as text"
             raise ValueError(
                 f"column {self.name!r} holds {cause}. Convert it to numbers, or list it in `categorical`."
+            )
+        if sum(bool(_ISO_DATE.match(label_of(word))) for word in words) > _MAX_LEVELS_THAT_LOOK_NUMERIC:
+            raise ValueError(
+                f"column {self.name!r} holds dates stored as text. Convert it, or list it in `categorical`."
             )
         return "category"
 

@@ -1,0 +1,285 @@
+"""Inputs on which other BART packages have failed their users, tried on all four estimators."""
+
+import pickle
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
+
+import mixwell as mw
+
+SHORT = {"n_chains": 2, "n_warmup": 100, "n_draws": 50, "random_state": 0}
+REGRESSORS = [mw.BARTRegressor(n_trees=20, **SHORT), mw.BayesianCARTRegressor(**SHORT)]
+CLASSIFIERS = [mw.BARTClassifier(n_trees=20, **SHORT), mw.BayesianCARTClassifier(**SHORT)]
+
+
+def over(models):
+    return pytest.mark.parametrize("model", models, ids=lambda model: type(model).__name__)
+
+
+all_four = over(REGRESSORS + CLASSIFIERS)
+
+
+def uniform(*shape):
+    return np.random.default_rng(1).random(shape)
+
+
+TABLE = pd.DataFrame({"x": uniform(120), "z": uniform(120)[::-1], "colour": ["red", "None", "blue"] * 40})
+IS_HIGH = (TABLE["x"] > 0.5).to_numpy()
+
+
+def fit(model, X, is_high, **options):
+    """Fit a target that is 1, or nearly, where `is_high` and 0 elsewhere."""
+    y = np.asarray(is_high, dtype=int)
+    if not is_classifier(model):
+        y = y + np.random.default_rng(2).normal(0, 0.05, len(y))
+    return clone(model).set_params(**options).fit(X, y)
+
+
+def summary(model, X):
+    numbers = model.predict_summary(X, 0.9, of="mean")
+    assert numbers.shape == (len(X), 3)
+    assert np.isfinite(numbers).all()
+    return numbers
+
+
+def accuracy(model, X, is_high):
+    return np.mean((summary(model, X)[:, 0] > 0.5) == is_high)
+
+
+def test_saved_and_pickled_models_predict_the_same_in_a_new_process(tmp_path):
+    models = [fit(model, TABLE, IS_HIGH) for model in REGRESSORS + CLASSIFIERS]
+    new = pl.DataFrame({"x": [0.2, None, 7], "z": 0.5, "colour": ["None", "green", None]})
+    new.write_parquet(tmp_path / "new")
+    for number, model in enumerate(models):
+        model.save(tmp_path / f"{number}.mixwell")
+    (tmp_path / "pickled").write_bytes(pickle.dumps(models))
+    expected = [summary(model, new) for model in models]
+    script = """
+import pickle, numpy as np, polars as pl, mixwell as mw
+models = [mw.load(f"{number}.mixwell") for number in range(4)] + pickle.load(open("pickled", "rb"))
+np.save("answers", [model.predict_summary(pl.read_parquet("new"), 0.9, of="mean") for model in models])
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert_array_equal(np.load(tmp_path / "answers.npy"), expected * 2)
+
+
+@all_four
+def test_a_row_s_prediction_does_not_depend_on_the_other_rows(model):
+    model = fit(model, TABLE.astype({"colour": "category"}), IS_HIGH | (TABLE["colour"] == "red"))
+    expected = summary(model, TABLE)
+    for rows in ([7], range(5), range(0, 120, 3)):
+        some = TABLE.iloc[list(rows)].astype({"colour": "category"})
+        assert_allclose(summary(model, some), expected[list(rows)], atol=1e-6)
+        assert model.predict(some).shape == (len(rows),)
+
+
+@all_four
+def test_an_unseen_level_is_treated_as_missing(model):
+    model = fit(model, TABLE, TABLE["colour"] == "red")
+    unseen = TABLE.assign(colour="green")
+    assert_array_equal(summary(model, unseen), summary(model, TABLE.assign(colour=None)))
+    assert model.check_rows(unseen).unseen_level[:, 2].all()
+
+
+@all_four
+def test_columns_are_matched_by_name(model):
+    model = fit(model, TABLE, IS_HIGH)
+    assert_array_equal(summary(model, TABLE[["colour", "z", "x"]].assign(extra=1)), summary(model, TABLE))
+    with pytest.raises(ValueError, match="'z'"):
+        model.predict(TABLE.drop(columns="z"))
+
+
+@all_four
+@pytest.mark.parametrize(
+    "extra",
+    [{"a": 3.0}, {"a": "same"}, {"a": np.nan}, {"a": None}, {"a": TABLE["x"], "b": TABLE["x"]}],
+    ids=["constant", "one level", "all NaN", "all None", "duplicates"],
+)
+def test_useless_columns_do_no_harm(model, extra):
+    X = TABLE.assign(**extra)
+    assert accuracy(fit(model, X, IS_HIGH), X, IS_HIGH) > 0.95
+
+
+@all_four
+@pytest.mark.parametrize("fill", [1.0, np.nan])
+def test_with_nothing_to_split_on_the_prediction_is_the_average(model, fill):
+    X = np.full((120, 2), fill)
+    assert_allclose(summary(fit(model, X, np.arange(120) < 30), X)[:, 0], 0.25, atol=0.05)
+
+
+@all_four
+@pytest.mark.parametrize("shape", [(2, 1), (2, 5), (10, 10), (10, 300)])
+def test_few_rows_and_many_columns(model, shape):
+    X = uniform(*shape)
+    means = summary(fit(model, X, np.arange(len(X)) % 2), X)[:, 0]
+    assert ((means > -0.2) & (means < 1.2)).all()
+
+
+@over(REGRESSORS)
+@pytest.mark.parametrize("value", [0.0, -3.5, 1e12])
+def test_a_constant_target_is_predicted(model, value):
+    assert_allclose(clone(model).fit(TABLE, np.full(120, value)).predict(TABLE), value, atol=1e-3, rtol=1e-9)
+
+
+@all_four
+@pytest.mark.parametrize("name", ["x", "colour"])
+def test_dependence_on_missingness_is_learnt(model, name):
+    is_missing = np.arange(120) % 4 == 0
+    X = TABLE.assign(**{name: TABLE[name].mask(is_missing)})
+    X.iloc[0] = None
+    assert accuracy(fit(model, X, is_missing), X, is_missing) > 0.97
+
+
+@all_four
+def test_gaps_met_only_in_new_rows_follow_the_majority(model):
+    X = uniform(200, 1)
+    for is_high in (X[:, 0] > 0.2, X[:, 0] < 0.8):
+        fitted = fit(model, X, is_high)
+        assert summary(fitted, [[np.nan]])[0, 0] > 0.5
+        assert fitted.check_rows([[np.nan]]).new_missing.all()
+
+
+def read_only(array):
+    array = array.astype(float)
+    array.flags.writeable = False
+    return array
+
+
+@all_four
+def test_every_number_type_and_layout_fits_as_float64_does(model):
+    X = (uniform(60, 3) * [40, 9, 2]).astype(int)
+    frame = pd.DataFrame(X)
+    forms = [
+        X,
+        X.astype(np.float32),
+        X.astype(np.uint8),
+        X.astype(">f8"),
+        X.astype(object),
+        X.tolist(),
+        read_only(X),
+        np.asfortranarray(X, dtype=float),
+        np.repeat(X.astype(float), 2, axis=1)[:, ::2],
+        frame.astype({0: "Int64", 1: "Float32", 2: "boolean"}),
+        frame.astype({0: "datetime64[s]", 1: "timedelta64[s]", 2: bool}),
+        pl.DataFrame(X).with_columns(pl.nth(2).cast(bool)),
+        pl.DataFrame(X).to_arrow(),
+    ]
+    expected = summary(fit(model, X.astype(float), X[:, 0] > 20), X.astype(float))
+    for form in forms:
+        assert_array_equal(summary(fit(model, form, X[:, 0] > 20), form), expected)
+
+
+@all_four
+@pytest.mark.parametrize(
+    ("value", "cause"), [(np.nan, "NaN|missing"), (None, "NaN|missing"), (np.inf, "infinit")]
+)
+def test_a_bad_target_is_named(model, value, cause):
+    with pytest.raises(ValueError, match=cause):
+        clone(model).fit(TABLE, [value, *IS_HIGH[1:].astype(float)])
+
+
+@over(CLASSIFIERS)
+@pytest.mark.parametrize("make", [list, pd.Series, pl.Series, pd.Categorical])
+def test_a_missing_label_is_named(model, make):
+    with pytest.raises(ValueError, match=r"NaN|missing"):
+        clone(model).fit(TABLE, make([None, "a", "b"] * 40))
+
+
+@over(CLASSIFIERS)
+def test_one_class_is_refused_even_if_weights_hide_the_other(model):
+    with pytest.raises(ValueError, match="class"):
+        clone(model).fit(TABLE, ["a"] * 120)
+    with pytest.raises(ValueError, match="class"):
+        clone(model).fit(TABLE, IS_HIGH, sample_weight=1.0 * IS_HIGH)
+
+
+@all_four
+@pytest.mark.parametrize("weights", [[-1, 1], [np.nan, 1], [np.inf, 1], [0, 0]])
+def test_bad_weights_are_named(model, weights):
+    with pytest.raises(ValueError, match="[Ww]eight"):
+        clone(model).fit(TABLE, IS_HIGH.astype(int), sample_weight=weights * 60)
+
+
+@all_four
+def test_a_level_spelt_none_is_not_a_gap(model):
+    X = pd.DataFrame({"pool": ["None", None, "small"] * 40})
+    is_none = (X["pool"] == "None").to_numpy()
+    assert accuracy(fit(model, X, is_none), X, is_none) == 1
+
+
+@over(CLASSIFIERS)
+@pytest.mark.parametrize("labels", [("no", "yes"), ("yes", "no"), (1.0, 0.0), (True, False), (5, -1)])
+def test_probabilities_belong_to_the_right_class(model, labels):
+    y = [labels[int(is_high)] for is_high in IS_HIGH]
+    for target in (y, pl.Series(y), pd.Series(pd.Categorical(y, categories=labels))):
+        model = clone(model).fit(TABLE, target)
+        assert list(model.classes_) == sorted(labels)
+        high = model.predict_proba(TABLE)[:, list(model.classes_).index(labels[1])]
+        assert high[IS_HIGH].mean() > 0.8 > 0.2 > high[~IS_HIGH].mean()
+        assert np.mean(model.predict(TABLE) == np.array(y)) > 0.95
+
+
+@over(CLASSIFIERS)
+def test_rare_and_separated_classes_stay_finite(model):
+    X = uniform(3000, 2)
+    rare = summary(fit(model, X, np.arange(3000) == 0), X[:100])
+    assert 0 < rare[:, 0].mean() < 0.005
+    separated = summary(fit(model, X, X[:, 0] > 0.5), [[0.1, 0.5], [0.9, 0.5]])
+    assert separated[0, 0] < 0.02 < 0.98 < separated[1, 0]
+
+
+@over([REGRESSORS[0], CLASSIFIERS[0]])
+def test_more_than_255_trees(model):
+    assert accuracy(fit(model, TABLE, IS_HIGH, n_trees=300), TABLE, IS_HIGH) > 0.95
+
+
+@all_four
+def test_more_than_255_distinct_values(model):
+    X = np.arange(1000.0)[:, None]
+    assert accuracy(fit(model, X, X[:, 0] > 700), X, X[:, 0] > 700) > 0.97
+
+
+@all_four
+def test_more_than_255_levels(model):
+    """Levels 256 apart would share a byte, and here they are the ones that differ."""
+    codes = np.concatenate([np.arange(300), np.repeat([10, 266], 300)])
+    X = pl.DataFrame({"code": [f"c{code:03}" for code in codes]})
+    low, high = summary(fit(model, X, codes > 255), X[[10, 266]])[:, 0]
+    assert low < 0.2 < 0.8 < high
+
+
+@all_four
+def test_only_the_seed_decides_the_draws(model):
+    answers = []
+    for n_jobs in (1, 2, -1):
+        np.random.seed(n_jobs + 1)  # noqa: NPY002
+        answers.append(summary(fit(model, TABLE, IS_HIGH, n_jobs=n_jobs, n_chains=3), TABLE))
+    assert_array_equal(answers[1:], answers[:2])
+    assert not np.array_equal(
+        summary(fit(model, TABLE, IS_HIGH, n_chains=3, random_state=1), TABLE), answers[0]
+    )
+
+
+@all_four
+def test_no_rows_by_draws_array_is_kept_or_built(model):
+    X = uniform(70_000, 30)
+    options = {"n_chains": 1, "n_warmup": 10, "n_draws": 1000}
+    model = fit(model, X, X[:, 0] > 0.5, **options | ({"n_trees": 2} if "n_trees" in model.get_params() else {}))
+    assert len(pickle.dumps(model)) < 70_000 * 1000 / 10
+    new = X[:40_000]
+    summary(model, new[:2])
+    tracemalloc.start()
+    try:
+        model.predict(new)
+        summary(model, new)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 40_000 * 1000 * 4 / 3
