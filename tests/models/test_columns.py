@@ -187,7 +187,11 @@ def test_a_column_cannot_change_its_type(name, value):
         (pl.DataFrame({"a": [[1], [2, 3]]}), TypeError, "column 'a'"),
         (np.array([[0, np.inf]]), ValueError, "'x1' contains infinity"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), ValueError, "unique"),
-        (pl.DataFrame({"a": [f"2024-01-{day}" for day in range(10, 32)]}), ValueError, "dates stored as text"),
+        (
+            pl.DataFrame({"a": [f"2024-01-{day}" for day in range(10, 32)]}),
+            ValueError,
+            "dates stored as text",
+        ),
         (pl.LazyFrame({"a": [1]}), ValueError, "Collect"),
         ([[f"id{i}"] for i in range(MAX_LEVELS + 1)], ValueError, "limit is 30,000"),
     ],

@@ -154,6 +154,7 @@ def read_only(array):
 
 @all_four
 def test_every_number_type_and_layout_fits_as_float64_does(model):
+    model = clone(model).set_params(n_chains=1, n_warmup=10, n_draws=10)
     X = (uniform(60, 3) * [40, 9, 2]).astype(int)
     frame = pd.DataFrame(X)
     forms = [
@@ -203,7 +204,7 @@ def test_one_class_is_refused_even_if_weights_hide_the_other(model):
 @all_four
 @pytest.mark.parametrize("weights", [[-1, 1], [np.nan, 1], [np.inf, 1], [0, 0]])
 def test_bad_weights_are_named(model, weights):
-    with pytest.raises(ValueError, match="[Ww]eight"):
+    with pytest.raises(ValueError, match=r"[Ww]eight"):
         clone(model).fit(TABLE, IS_HIGH.astype(int), sample_weight=weights * 60)
 
 
@@ -271,7 +272,9 @@ def test_only_the_seed_decides_the_draws(model):
 def test_no_rows_by_draws_array_is_kept_or_built(model):
     X = uniform(70_000, 30)
     options = {"n_chains": 1, "n_warmup": 10, "n_draws": 1000}
-    model = fit(model, X, X[:, 0] > 0.5, **options | ({"n_trees": 2} if "n_trees" in model.get_params() else {}))
+    model = fit(
+        model, X, X[:, 0] > 0.5, **options | ({"n_trees": 2} if "n_trees" in model.get_params() else {})
+    )
     assert len(pickle.dumps(model)) < 70_000 * 1000 / 10
     new = X[:40_000]
     summary(model, new[:2])
