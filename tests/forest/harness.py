@@ -14,7 +14,7 @@ from mixwell.forest.families.outcome import GAUSSIAN, Outcome
 from mixwell.forest.moves import make_schedule
 from mixwell.forest.prior import shape_log_probabilities
 from mixwell.forest.scales import ScalePrior
-from mixwell.forest.table import BIN, describe_columns, make_table
+from mixwell.forest.table import BIN, describe_columns, indexed, make_table
 
 from . import enumerator
 
@@ -58,7 +58,7 @@ class Case:
         outcome = Outcome(
             family, np.array(self.y, np.float32), repeats, ScalePrior(self.sigma, math.inf), 0.0
         )
-        table = make_table(self.bins.T.astype(BIN), columns)
+        table = indexed(make_table(self.bins.T.astype(BIN), columns))
         log_shape = shape_log_probabilities(*self.shape)
         return Problem(table, outcome, self.n_trees, log_shape, ScalePrior(self.leaf_sd, math.inf))
 
@@ -66,7 +66,7 @@ class Case:
 def sample(problem, frequencies, n_draws=24_000, thin=4, moves_per_tree=8, tamper=None, seed=0):
     schedule = make_schedule(problem.table, frequencies, moves_per_tree)
     if tamper:
-        tamper(schedule)
+        schedule = tamper(schedule)
     chain = start_chain(problem, schedule, 200, thin, np.random.default_rng(seed))
     return advance(problem, chain, 200 + n_draws * thin)
 

@@ -45,6 +45,13 @@ def test_visits_match_the_posterior(name, move):
     assert excess_error(np.hstack([fits, (fits - exact.mean) ** 2]), [*exact.mean, *exact.variance]) <= 1
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_shifts_that_visit_only_the_crossed_rows_match_the_posterior(name):
+    case = CASES[name]
+    _, draws = sample(case.problem(), mostly("shift"), tamper=lambda usual: usual._replace(most_crossed=8))
+    assert frequency_error(visited_forests(case, draws), case.posterior.probabilities) <= 1
+
+
 @pytest.mark.parametrize("name", [name for name in CASES if CASES[name].n_trees == 1])
 def test_without_the_likelihood_visits_match_the_prior(name):
     case = CASES[name]
@@ -64,6 +71,7 @@ def test_a_wrong_ratio_fails_the_harness(move):
         def favour_growth(schedule):
             schedule.moves["growth_share"][MOVES.index(move)] = 0.55
             schedule.moves["growth_correction"][MOVES.index(move)] = log_correction
+            return schedule
 
         _, draws = sample(case.problem(), mostly(move), tamper=favour_growth)
         return frequency_error(visited_forests(case, draws), case.posterior.probabilities)

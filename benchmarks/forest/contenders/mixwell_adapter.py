@@ -29,7 +29,7 @@ class Adapter(Contender):
         if run.n_draws is not None:
             options["thin"] = 1
         if run.matched_prior:
-            options |= {"n_trees": N_TREES, "leaf_sd": matched_leaf_sd(y)}
+            options |= {"n_trees": N_TREES, "depth_penalty": 2.0, "leaf_sd": matched_leaf_sd(y)}
         kind = mw.BARTClassifier if y.dtype == bool else mw.BARTRegressor
         options |= dict(run.options) | overrides
         return kind(n_jobs=run.n_jobs, random_state=self.seed, progress=False, **options)

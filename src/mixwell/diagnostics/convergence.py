@@ -38,6 +38,8 @@ class Diagnosis:
         """Every reason not to trust the draws, in plain words."""
         if self.n_draws < _FEWEST_DRAWS:
             return [f"{self.n_draws} draws a chain are too few to judge"]
+        if not self.sd.any():
+            return ["the chains never moved"]
         faults = []
         if self.n_chains == 1:
             faults.append("a single chain cannot show that it has found the whole posterior")
@@ -83,8 +85,10 @@ class Diagnosis:
         if arrays.size == 0:
             raise ValueError("the diagnostics are empty")
         strays = tuple(map(int, saved["stray_chains"]))
-        counts = {name: int(saved[name]) for name in ("n_chains", "n_draws")}
-        return cls(**dict(zip(_ARRAYS, arrays, strict=True)), stray_chains=strays, **counts)
+        named = dict(zip(_ARRAYS, arrays, strict=True))
+        return cls(
+            **named, stray_chains=strays, n_chains=int(saved["n_chains"]), n_draws=int(saved["n_draws"])
+        )
 
 
 def diagnose(draws: ArrayLike) -> Diagnosis:
@@ -100,8 +104,8 @@ def diagnose(draws: ArrayLike) -> Diagnosis:
         raise ValueError("Some draws are NaN or infinite.")
     n_chains, n_draws, *shape = values.shape
     values = np.ascontiguousarray(values.reshape(n_chains, n_draws, -1).transpose(2, 0, 1))
-    mean, sd = values.mean(axis=(1, 2)), values.std(axis=(1, 2))
     varies = np.ptp(values, axis=(1, 2)) > 0
+    mean, sd = values.mean(axis=(1, 2)), values.std(axis=(1, 2)) * varies
     # ArviZ takes a range below 1e-15 for a constant, so give it draws without units.
     standard = (values - mean[:, None, None]) / np.where(varies, sd, 1)[:, None, None]
     with np.errstate(all="ignore"):

@@ -18,7 +18,7 @@ from mixwell.forest.scales import ScalePrior, draw_precision
 from mixwell.forest.state import Forest, enlarged, record, stumps
 from mixwell.forest.sweep import sweep
 from mixwell.forest.table import Table
-from mixwell.forest.tuning import sweeps_to_next_tuning, tune
+from mixwell.forest.tuning import sweeps_to_next_tuning, tuned
 
 _REBUILD_EVERY = 64
 _MOST_NODES_AT_ONCE = 2**22
@@ -96,9 +96,9 @@ def advance(problem: Problem, chain: Chain, n_sweeps: int) -> tuple[Chain, Draws
             pause = min(stop, tuning_sweep)
         pieces.append(_run_until(problem, chain, pause))
         if chain.forest.status.moves_left:
-            chain = chain._replace(forest=enlarged(chain.forest, len(chain.forest.nodes) * 5 // 4 + 32))
+            chain = chain._replace(forest=enlarged(chain.forest, len(chain.forest.nodes) * 9 // 8 + 32))
         if warming and clock.n_sweeps == tuning_sweep:
-            tune(problem.table, chain.schedule)
+            chain = chain._replace(schedule=tuned(chain.schedule, problem.table, problem.n_trees))
     return chain, Draws.concatenate(pieces)
 
 

@@ -33,7 +33,7 @@ def _new_leaf(forest: Forest) -> Node:
 @inlined
 def draft_leaf(forest: Forest, replaced: Node) -> Node:
     """Start a draft with a leaf that holds the rows of `replaced`."""
-    forest.status.n_drafted = 0
+    forest.status.n_drafted, forest.status.lacks_masks = 0, False
     top = _new_leaf(forest)
     top.parent, top.is_left = replaced.parent, replaced.is_left
     top.depth, top.n_open = replaced.depth, replaced.n_open
@@ -76,13 +76,18 @@ def mask_slot(forest: Forest, node: Node) -> int:
 
 
 @kernel
+def _divide(table: Table, forest: Forest, node: Node) -> int:
+    subset, rows = forest.subsets[node.id], forest.rows[mask_slot(forest, node)]
+    return divide_rows(table, node, subset, rows, forest.rows[node.left], forest.rows[node.right])
+
+
+@kernel
 def route(table: Table, forest: Forest, node: Node) -> bool:
     """Weigh a drafted split's rule and hand its rows to its children. False if the prior forbids it."""
     if not weigh_rule(table, forest, node):
         return False
     left, right = forest.nodes[node.left], forest.nodes[node.right]
-    subset, rows = forest.subsets[node.id], forest.rows[mask_slot(forest, node)]
-    left.n_rows = divide_rows(table, node, subset, rows, forest.rows[left.id], forest.rows[right.id])
+    left.n_rows = _divide(table, forest, node)
     right.n_rows = node.n_rows - left.n_rows
     # The larger side comes by subtraction: it is free, and rounding then cannot change the parent's total.
     smaller, larger = (left, right) if left.n_rows < right.n_rows else (right, left)
@@ -98,16 +103,22 @@ def route(table: Table, forest: Forest, node: Node) -> bool:
 
 
 @inlined
+def copy_source(forest: Forest, node: Node) -> None:
+    """Make a drafted leaf like its source, if it has one."""
+    if node.source != NO_NODE and node.left == NO_NODE:
+        source = forest.nodes[node.source]
+        node.deviate = source.deviate
+        if source.left != NO_NODE:
+            copy_split(forest, node, source)
+
+
+@inlined
 def complete(table: Table, forest: Forest) -> float:
     """Finish copying, route the rows down the draft and return its score."""
     index = 0
     while index < forest.status.n_drafted:
         node = drafted(forest, index)
-        source = forest.nodes[node.source]
-        if source.left != NO_NODE:
-            copy_split(forest, node, source)
-        elif node.source != NO_NODE:
-            node.deviate = source.deviate
+        copy_source(forest, node)
         if node.left != NO_NODE and not node.routed and not route(table, forest, node):
             return -math.inf
         index += 1
@@ -121,10 +132,14 @@ def complete(table: Table, forest: Forest) -> float:
 
 
 @inlined
-def adopt(forest: Forest) -> None:
+def adopt(table: Table, forest: Forest) -> None:
     """Put the draft in the tree, and free the subtree that it replaces."""
     status, top = forest.status, drafted(forest, 0)
     replaced, parent = forest.nodes[status.replaced], forest.nodes[top.parent]
+    if status.lacks_masks:
+        for index in range(status.n_drafted):
+            if drafted(forest, index).left != NO_NODE:
+                _divide(table, forest, drafted(forest, index))
     for word in range(forest.rows.shape[1]):
         forest.rows[top.id, word] = forest.rows[replaced.id, word]
     if top.parent == NO_NODE:

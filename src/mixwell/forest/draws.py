@@ -29,7 +29,7 @@ class Trees(NamedTuple):
 
     def part(self, start: Any, stop: Any) -> Self:
         """The stretch between two positions, each an index into all four arrays."""
-        return type(self)(*(array[a:b] for array, a, b in zip(self, start, stop, strict=True)))
+        return type(self)(*(np.asarray(array)[a:b] for array, a, b in zip(self, start, stop, strict=True)))
 
 
 IS_SPLIT, RULES, VALUES, SUBSETS = range(4)

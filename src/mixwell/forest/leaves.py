@@ -48,12 +48,16 @@ def note_deviate(forest: Forest, leaf: Node) -> None:
 
 
 @inlined
-def draw_value(forest: Forest, leaf: Node, rng: Generator) -> None:
+def draw_value(forest: Forest, leaf: Node, relaxation: float, rng: Generator) -> None:
+    """Adler's over-relaxation, which carries the trees along the ridges where they offset each other.
+
+    Under the posterior the leaves' deviates are independent standard normals, whatever the tree. So a leaf
+    may keep its deviate through the moves, provided that none is copied twice.
+    """
     mean, sd = value_law(forest, leaf)
     deviate = rng.standard_normal()
-    relax = forest.status.relax
     if not math.isnan(leaf.deviate):
-        deviate = math.sqrt(1 - relax**2) * deviate - relax * leaf.deviate
+        deviate = math.sqrt(1 - relaxation**2) * deviate - relaxation * leaf.deviate
     leaf.value = mean + sd * deviate
     forest.status.n_leaves_swept += 1
     forest.status.sum_of_squares += leaf.value**2

@@ -32,7 +32,12 @@ def mean_forest(draws: Draws, columns: NDArray[Any]) -> Draws:
     )
     means = np.bincount(places, trees.values, len(trees.values)) / len(draws)
     averaged = trees._replace(values=means.astype(np.float32))
-    merged = Trees(*(array[np.repeat(is_first, size)] for array, size in zip(averaged, sizes.T, strict=True)))
+    merged = Trees(
+        *(
+            np.compress(np.repeat(is_first, size), array)
+            for array, size in zip(averaged, sizes.T, strict=True)
+        )
+    )
     part_ends = np.cumsum(sizes[is_first], axis=0)[::-_TREES_PER_PART][::-1].copy()
     return Draws(merged, part_ends, np.ones((len(part_ends), 2)))
 

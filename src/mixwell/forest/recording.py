@@ -73,7 +73,7 @@ def plant_forest(table: Table, forest: Forest, trees: Trees) -> bool:
         first_node += index
         if complete(table, forest) == -np.inf:
             return False
-        adopt(forest)
+        adopt(table, forest)
         list_nodes(forest, tree)
     forest.status.tree = 0
     return True

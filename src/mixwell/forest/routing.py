@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mixwell.compiling import inlined, kernel
 from mixwell.forest import vectors
-from mixwell.forest.table import Table
+from mixwell.forest.table import MISSING_BIN, Table
 from mixwell.forest.vectors import WORD, between, count_bits, lowest_bit
 
 Mask = NDArray[np.uint64]
@@ -35,6 +35,15 @@ def flip_bit(words: Mask, position: int) -> None:
 
 
 @inlined
+def goes_left(table: Table, rule: Any, subset: Mask, row: int) -> bool:
+    """`divide_rows` for one row."""
+    value = table.bins[rule.column, row]
+    if table.columns[rule.column].n_subset_words:
+        return has_bit(subset, value)
+    return rule.missing_left if value == MISSING_BIN else value <= rule.cut
+
+
+@inlined
 def divide_rows(table: Table, rule: Any, subset: Mask, rows: Mask, left: Mask, right: Mask) -> int:
     """Divide `rows`, and return how many go left.
 
@@ -43,19 +52,19 @@ def divide_rows(table: Table, rule: Any, subset: Mask, rows: Mask, left: Mask, r
     column = table.columns[rule.column]
     bins = table.bins[rule.column]
     if column.n_subset_words == 0:
-        lowest = 0 if rule.missing_left else 1
+        lowest, highest = 0 if rule.missing_left else 1, rule.cut
         for word in range(len(rows)):
-            left[word] = between(bins, word, lowest, rule.cut)
+            left[word] = between(bins, word, lowest, highest)
     elif column.n_subset_words == 1:
         _unite_levels(table.level_rows[column.first_level :], subset[0], left)
     else:
         _look_up_levels(bins, subset, rows, left)
     n_left = 0
     for word in range(len(rows)):
-        goes_left = rows[word] & left[word]
-        right[word] = rows[word] ^ goes_left
-        left[word] = goes_left
-        n_left += count_bits(goes_left)
+        kept = rows[word] & left[word]
+        right[word] = rows[word] ^ kept
+        left[word] = kept
+        n_left += count_bits(kept)
     return n_left
 
 

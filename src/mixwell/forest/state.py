@@ -26,7 +26,7 @@ NODE = np.dtype(
         ("score", np.float64),  # log prior and log marginal likelihood of the subtree
         ("log_rule", np.float64),  # log prior probability of a split's rule, the choice of column included
         ("value", np.float32),  # of a leaf
-        ("deviate", np.float32),
+        ("deviate", np.float32),  # that value, standardised by its conditional law; NaN for a new leaf
         ("id", np.uint32),  # its place in `nodes`, `rows` and `subsets`
         ("parent", np.uint32),
         ("left", np.uint32),  # NO_NODE for a leaf
@@ -53,11 +53,11 @@ STATUS = np.dtype(
         ("n_used", np.int64),
         ("n_drafted", np.int64),
         ("replaced", np.uint32),  # the node whose place the draft would take
+        ("lacks_masks", np.bool_),  # the draft's sums were found without them
         ("n_terms", np.int64),
         ("constant", np.float64),  # with the terms: what has yet to be added to the residual
         ("leaf_precision", np.float64),  # of the prior on leaf values
         ("noise_precision", np.float64),  # multiplies each row's own; 0 switches the likelihood off
-        ("relax", np.float64),
         ("n_leaves_swept", np.int64),  # in all the trees that this sweep has visited
         ("sum_of_squares", np.float64),  # of their values
     ],
@@ -84,7 +84,7 @@ class Forest(NamedTuple):
     status: Any  # one STATUS record
 
 
-_PER_NODE = ("nodes", "rows", "subsets", "pool", "leaves", "splits", "terms")
+_PER_NODE = ("nodes", "subsets", "pool", "leaves", "splits", "terms")
 
 
 def record(dtype: np.dtype[Any], **fields: Any) -> Any:
@@ -107,7 +107,7 @@ def stumps(table: Table, n_trees: int, log_shape: NDArray[np.float64], has_preci
     nodes["n_open"] = np.count_nonzero(columns["n_bins"] + columns["has_missing"] > 1)
     forest = Forest(
         nodes=nodes,
-        rows=np.tile(every_row, (n_nodes, 1)),
+        rows=np.repeat(every_row[None], n_nodes, axis=0),
         subsets=np.zeros((n_nodes, columns["n_subset_words"].max()), np.uint64),
         pool=np.arange(n_nodes, dtype=np.uint32),
         leaves=np.zeros(n_nodes, np.uint32),
@@ -127,12 +127,14 @@ def stumps(table: Table, n_trees: int, log_shape: NDArray[np.float64], has_preci
 
 
 def enlarged(forest: Forest, capacity: int) -> Forest:
-    """The same forest with room for `capacity` nodes."""
+    """The same forest with room for `capacity` nodes. The one passed in must not be used again."""
+    # The masks are nearly all of a chain's memory, so they grow in place. No view of them outlives a kernel.
+    forest.rows.resize((capacity, forest.rows.shape[1]), refcheck=False)
     n_old = len(forest.nodes)
     arrays = {}
     for name in _PER_NODE:
         old = getattr(forest, name)
-        arrays[name] = aligned_zeros((capacity, *old.shape[1:]), old.dtype)
+        arrays[name] = np.zeros((capacity, *old.shape[1:]), old.dtype)
         arrays[name][:n_old] = old
     arrays["nodes"]["id"][n_old:] = arrays["pool"][n_old:] = np.arange(n_old, capacity)
     return forest._replace(**arrays)

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from mixwell.compiling import inlined, kernel
 from mixwell.forest.drafts import adopt, complete
 from mixwell.forest.leaves import draw_value, note_deviate, score_leaf, score_split
-from mixwell.forest.moves import LONGEST_TWIG, Schedule, choose_move, propose
+from mixwell.forest.moves import LONGEST_TWIG, Schedule, choose_move, propose, tally
 from mixwell.forest.residual import apply_queue, queue_tree
 from mixwell.forest.state import Forest
 from mixwell.forest.table import Table
@@ -28,7 +28,7 @@ def sweep(table: Table, forest: Forest, schedule: Schedule, rng: Generator) -> b
             _try_move(table, forest, schedule, rng)
             status.moves_left -= 1
         for index in range(status.n_leaves):
-            draw_value(forest, forest.nodes[forest.leaves[index]], rng)
+            draw_value(forest, forest.nodes[forest.leaves[index]], schedule.relaxation, rng)
         queue_tree(forest, -1.0)
         status.tree += 1
     apply_queue(forest)
@@ -57,13 +57,14 @@ def _score_splits(forest: Forest) -> None:
 def _try_move(table: Table, forest: Forest, schedule: Schedule, rng: Generator) -> None:
     """The one Metropolis-Hastings step that all moves share, with the tree's leaf values integrated out."""
     move = choose_move(schedule, rng)
-    schedule.moves[move].n_proposed += 1
     log_correction = propose(table, forest, schedule, move, rng)
+    schedule.moves[move].n_proposed += 1
     if log_correction == -math.inf:
         return
     log_ratio = complete(table, forest) - forest.nodes[forest.status.replaced].score + log_correction
-    if log_ratio > -rng.standard_exponential():
-        adopt(forest)
+    accepted = log_ratio > -rng.standard_exponential()
+    tally(forest, schedule, move, accepted)
+    if accepted:
+        adopt(table, forest)
         list_nodes(forest, forest.status.tree)
         _score_splits(forest)
-        schedule.moves[move].n_accepted += 1

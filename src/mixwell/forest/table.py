@@ -26,6 +26,8 @@ class Table(NamedTuple):
     columns: NDArray[Any]  # (column,) of COLUMN
     level_rows: NDArray[np.uint64]  # (level, word): the rows of each bin, for columns of under 64 levels
     n_rows: int
+    rows_by_bin: NDArray[np.uint32]  # (column, row): the rows in order of their bin; for sampling only
+    bin_starts: NDArray[np.uint32]  # (column, bin): where each bin begins in that order
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
@@ -66,4 +68,16 @@ def make_table(bins: NDArray[BIN], columns: NDArray[Any]) -> Table:
     masks = [as_mask(np.zeros((0, n_rows), np.bool_))]
     for column in np.flatnonzero(columns["n_subset_words"] == 1):
         masks.append(as_mask(bins[column] == np.arange(columns["n_bins"][column] + 1, dtype=BIN)[:, None]))
-    return Table(padded(bins, BIN), columns, np.concatenate(masks), n_rows)
+    no_index = np.zeros((0, 0), np.uint32)
+    return Table(padded(bins, BIN), columns, np.concatenate(masks), n_rows, no_index, no_index)
+
+
+def indexed(table: Table) -> Table:
+    """The table with its rows listed by bin, so that a shift can find the few that it moves."""
+    bins = table.bins[:, : table.n_rows]
+    n_bins = int(table.columns["n_bins"].max(where=table.columns["n_subset_words"] == 0, initial=0)) + 1
+    rows_by_bin, bin_starts = np.empty(bins.shape, np.uint32), np.zeros((len(bins), n_bins + 1), np.uint32)
+    for column in np.flatnonzero(table.columns["n_subset_words"] == 0):
+        rows_by_bin[column] = np.argsort(bins[column], kind="stable")
+        bin_starts[column, 1:] = np.cumsum(np.bincount(bins[column], minlength=n_bins))
+    return table._replace(rows_by_bin=rows_by_bin, bin_starts=bin_starts)

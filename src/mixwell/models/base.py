@@ -1,5 +1,6 @@
 """What all the tree estimators share."""
 
+import math
 import os
 import zlib
 from collections.abc import Mapping
@@ -26,19 +27,20 @@ from mixwell.running import RandomState, spawn_generators
 class TreeModel(BaseEstimator):
     """The parameters are described in docs/trees.md, and the prior in docs/prior.md."""
 
-    n_chains: int = 8
+    n_chains: int | Literal["auto"] = "auto"
     n_warmup: int | Literal["auto"] = "auto"
     n_draws: int | Literal["auto"] = "auto"
     thin: int = 1
-    n_jobs: int | None = 1
+    n_jobs: int | None = -1
     random_state: RandomState = None
     progress: bool = True
     categorical: Categorical = None
     max_bins: int = 255
     split_probability: float = 0.95
-    depth_penalty: float = 2.0
+    depth_penalty: float = 1.2
     max_depth: int = 32
     leaf_sd: float | None = None
+    leaf_df: float = math.inf
     offset: float | None = None
     moves: str | Mapping[str, float] = "auto"
     moves_per_tree: int | None = None

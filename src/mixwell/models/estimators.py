@@ -74,7 +74,7 @@ class _Classifier(ClassifierMixin, TreeModel):
         return Binary.learn(y, weights, self.offset)
 
 
-_CART_DEPTH_PENALTY = 0.5
+_CART_DEPTH_PENALTY = 1.0
 
 
 class OneTree(TreeModel):

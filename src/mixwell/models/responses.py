@@ -16,6 +16,7 @@ from mixwell.forest.scales import ScalePrior
 Floats = NDArray[np.float64]
 
 MAX_LATENTS = 10**9
+_FURTHEST_OFFSET = 1000  # in ranges of the target, beyond which float32 would blur it
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,6 @@ class Numeric:
     scale: float  # the range of the target
     log: bool
 
-    prior_range = 1.0  # that the forest is expected to span, in the engine's units
     has_noise = True
 
     @staticmethod
@@ -42,12 +42,20 @@ class Numeric:
         low, high = float(y.min()), float(y.max())
         if not math.isfinite(high - low):
             raise ValueError("The target's range overflows floating point. Rescale it.")
-        scale = high - low or 1e-6 * (abs(low) or 1.0)
+        scale = high - low or abs(low - (low if offset is None else offset)) or 1e-6 * (abs(low) or 1.0)
         mean = low + scale * float(np.average((y - low) / scale, weights=weights))
+        if offset is not None and abs(offset - mean) > _FURTHEST_OFFSET * scale:
+            raise ValueError(
+                f"offset is {offset:g}, far from the target, which runs from {low:g} to {high:g}."
+            )
         return cls(mean if offset is None else float(offset), scale, log)
 
     def outcome(self, y: Floats, repeats: Floats, noise: ScalePrior) -> Outcome:
         return Outcome(GAUSSIAN, ((y - self.offset) / self.scale).astype(np.float32), repeats, noise, 0.0)
+
+    def forest_sd(self, y: NDArray[Any], weights: Floats | None) -> float:
+        """The default prior sd of the forest, in the engine's units: the target's, or more if it has long tails."""
+        return max(math.sqrt(np.average(np.square(y, dtype=np.float64), weights=weights)), 1 / 8)
 
     @property
     def is_linear(self) -> bool:
@@ -94,7 +102,6 @@ class Binary:
     classes: NDArray[Any]
 
     scale = 1.0
-    prior_range = 6.0
     has_noise = is_linear = False
 
     @staticmethod
@@ -123,6 +130,8 @@ class Binary:
             raise ValueError(
                 f"The weights count repeats and add up to {weights.sum():.3g}. A classifier's limit is {MAX_LATENTS:,}."
             )
+        if offset is not None and abs(offset) > 10:
+            raise ValueError(f"offset is on the probit scale and must lie from -10 to 10, not {offset:g}.")
         share = np.clip(np.average(y == classes[1], weights=weights), 1e-9, 1 - 1e-9)
         return cls(float(ndtri(share) if offset is None else offset), classes)
 
@@ -130,6 +139,9 @@ class Binary:
         return Outcome(
             PROBIT, np.where(y == self.classes[1], 1, -1).astype(np.float32), repeats, noise, self.offset
         )
+
+    def forest_sd(self, y: NDArray[Any], weights: Floats | None) -> float:
+        return 1.5  # most probabilities then lie between Phi(-3) and Phi(3)
 
     def mean_shift(self, sigma: Floats) -> Floats:
         return np.zeros_like(sigma)

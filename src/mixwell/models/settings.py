@@ -32,9 +32,10 @@ def _number(holds: Callable[[Any], bool], description: str, optional: bool = Fal
 
 
 _SCALE = _number(lambda x: 0 < x < math.inf, "a positive number", optional=True)
+_DEGREES = _number(lambda x: x > 0, "a positive number or infinity")
 _REQUIREMENTS: dict[str, Requirement] = {
     "n_trees": _whole(1, MAX_TREES),
-    "n_chains": _whole(1, MAX_CHAINS),
+    "n_chains": _whole(1, MAX_CHAINS, "auto"),
     "n_warmup": _whole(0, MAX_SWEEPS, "auto"),
     "n_draws": _whole(1, MAX_SWEEPS, "auto"),
     "thin": _whole(1, MAX_SWEEPS),
@@ -49,7 +50,8 @@ _REQUIREMENTS: dict[str, Requirement] = {
     "depth_penalty": _number(lambda x: 0 <= x <= 100, "from 0 to 100"),
     "leaf_sd": _SCALE,
     "noise_scale": _SCALE,
-    "noise_df": _number(lambda x: x > 0, "a positive number or infinity"),
+    "leaf_df": _DEGREES,
+    "noise_df": _DEGREES,
     "offset": _number(math.isfinite, "a finite number", optional=True),
     "target_scale": (lambda scale: scale in ("linear", "log"), "'linear' or 'log'"),
 }

@@ -13,7 +13,7 @@ from mixwell.forest.binning import Binning
 from mixwell.forest.chain import Problem
 from mixwell.forest.prior import shape_log_probabilities
 from mixwell.forest.scales import ScalePrior
-from mixwell.forest.table import Table
+from mixwell.forest.table import Table, indexed
 from mixwell.models.columns import Columns
 from mixwell.models.columns.inputs import FrameInput, as_input
 from mixwell.models.responses import Floats, Response
@@ -21,11 +21,8 @@ from mixwell.models.responses import Floats, Response
 if TYPE_CHECKING:
     from mixwell.models.base import TreeModel
 
-# Chipman, George and McCulloch's choices: two prior sds of the forest reach half of its expected range, and
-# the noise is below a straight line's with probability 0.9.
-_PRIOR_SDS = 2
+# As Chipman, George and McCulloch chose, the noise is below a straight line's with this probability.
 _NOISE_QUANTILE = 0.9
-_LEAF_DF = 3.0
 _MOST_LINEAR_COLUMNS = 200
 
 
@@ -66,12 +63,14 @@ def prepare(model: "TreeModel", X: Any, y: Any, sample_weight: Any) -> Training:
     columns = Columns.learn(X, model.categorical)
     encoded = columns.encode(X)
     binning = Binning.learn(encoded, columns.is_categorical, weights, model.max_bins)
-    table = binning.table(encoded)
+    table = indexed(binning.table(encoded))
     outcome = response.outcome(y, np.zeros(0) if weights is None else weights, ScalePrior(1.0, math.inf))
     if response.has_noise:
         outcome = outcome._replace(noise=_noise_prior(model, response, table, outcome.y, weights))
     log_shape = shape_log_probabilities(model.split_probability, model.depth_penalty, model.max_depth)
-    problem = Problem(table, outcome, int(model.n_trees), log_shape, _leaf_prior(model, response))
+    problem = Problem(
+        table, outcome, int(model.n_trees), log_shape, _leaf_prior(model, response, outcome.y, weights)
+    )
     return Training(encoded, columns, binning, response, problem)
 
 
@@ -96,20 +95,31 @@ def _check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     return weights
 
 
-def _leaf_prior(model: "TreeModel", response: Response) -> ScalePrior:
+def _leaf_prior(model: "TreeModel", response: Response, y: Any, weights: Floats | None) -> ScalePrior:
     if model.leaf_sd is not None:
-        return ScalePrior(float(model.leaf_sd) / response.scale, math.inf)
-    usual = response.prior_range / (2 * _PRIOR_SDS * math.sqrt(model.n_trees))
-    return ScalePrior(usual, _LEAF_DF if model.n_trees > 1 else math.inf)
+        return ScalePrior(_standardised("leaf_sd", model.leaf_sd, response), float(model.leaf_df))
+    return ScalePrior(
+        _rounded(response.forest_sd(y, weights) / math.sqrt(model.n_trees)), float(model.leaf_df)
+    )
+
+
+def _standardised(name: str, scale: float, response: Response) -> float:
+    if not 1e-9 <= scale / response.scale <= 1e9:
+        raise ValueError(f"{name} is {scale:g}, far from the target's own scale of {response.scale:g}.")
+    return float(scale) / response.scale
+
+
+def _rounded(scale: float) -> float:
+    """So that the order of a sum cannot change the prior, and with it every draw."""
+    return float(f"{scale:.3g}")
 
 
 def _noise_prior(model: Any, response: Response, table: Table, y: Any, weights: Floats | None) -> ScalePrior:
     df = float(model.noise_df)
     if model.noise_scale is not None:
-        return ScalePrior(float(model.noise_scale) / response.scale, df)
+        return ScalePrior(_standardised("noise_scale", model.noise_scale, response), df)
     shrinkage = math.sqrt(chdtri(df, _NOISE_QUANTILE) / df) if df < math.inf else 1.0
-    # Rounded, so that the order of a sum cannot change the prior and with it every draw.
-    return ScalePrior(float(f"{max(_linear_noise(table, y, weights) * shrinkage, 1e-5):.3g}"), df)
+    return ScalePrior(_rounded(max(_linear_noise(table, y, weights) * shrinkage, 1e-5)), df)
 
 
 def _linear_noise(table: Table, y: Any, weights: Floats | None) -> float:

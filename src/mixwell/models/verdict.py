@@ -10,7 +10,7 @@ from mixwell.diagnostics import Diagnosis, diagnose
 from mixwell.models.posterior import Posterior
 from mixwell.models.responses import Floats
 
-N_WATCHED_ROWS = 200
+N_WATCHED_ROWS = 128
 # Monte Carlo error under this share of the posterior sd adds less than 5% to a prediction's total error.
 _SMALL_SHARE = 0.3
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from mixwell.compiling import inlined
 from mixwell.forest.chance import coin
+from mixwell.forest.drafts import drafted
 from mixwell.forest.moves.change import propose_change
 from mixwell.forest.moves.grow import propose_grow
 from mixwell.forest.moves.prune import propose_prune
@@ -43,7 +44,11 @@ MOVE = np.dtype(
 class Schedule(NamedTuple):
     moves: NDArray[Any]  # (move,) of MOVE
     reach: NDArray[np.float64]  # (column,): the longest shift of a cut
+    shifts: NDArray[np.int64]  # (column, 2): how many were rejected, and accepted
     moves_per_tree: int
+    most_crossed: int  # a shift over no more rows than this visits them one by one
+    adapt_frequencies: bool = False
+    relaxation: float = 0.0  # how strongly a leaf's new value is drawn opposite to its old one
 
 
 def make_schedule(table: Table, frequencies: Mapping[str, float], moves_per_tree: int) -> Schedule:
@@ -55,10 +60,15 @@ def make_schedule(table: Table, frequencies: Mapping[str, float], moves_per_tree
         raise ValueError("The moves' frequencies must be finite, and 0 or more.")
     if not moves["frequency"][: INFORMED_TWIGGY + 1].any():
         raise ValueError(f"To reach every tree, the moves must include one of {', '.join(MOVES[:4])}.")
-    moves["frequency"] /= moves["frequency"].sum()
-    moves["cumulative"] = np.cumsum(moves["frequency"])
+    set_frequencies(moves, moves["frequency"])
     moves["growth_share"] = 0.5
-    return Schedule(moves, table.columns["n_bins"] / 8, int(moves_per_tree))
+    shifts = np.zeros((len(table.columns), 2), np.int64)
+    return Schedule(moves, table.columns["n_bins"] / 8, shifts, int(moves_per_tree), table.n_rows // 64)
+
+
+def set_frequencies(moves: NDArray[Any], weights: NDArray[np.float64]) -> None:
+    moves["frequency"] = weights / weights.sum()
+    moves["cumulative"] = np.cumsum(moves["frequency"])
 
 
 @inlined
@@ -67,6 +77,14 @@ def choose_move(schedule: Schedule, rng: Generator) -> int:
     for earlier in range(len(MOVES) - 1):
         move += position >= schedule.moves[earlier].cumulative
     return move
+
+
+@inlined
+def tally(forest: Forest, schedule: Schedule, move: int, accepted: bool) -> None:
+    """Note the fate of a draft, for tuning and for the diagnostics."""
+    schedule.moves[move].n_accepted += accepted
+    if move == SHIFT:
+        schedule.shifts[drafted(forest, 0).column, 1 if accepted else 0] += 1
 
 
 @inlined
@@ -82,7 +100,7 @@ def propose(table: Table, forest: Forest, schedule: Schedule, move: int, rng: Ge
     if forest.status.n_leaves == 1:
         return -math.inf
     if move == SHIFT:
-        return propose_shift(table, forest, schedule.reach, rng)
+        return propose_shift(table, forest, schedule.reach, schedule.most_crossed, rng)
     if move == CHANGE:
         return propose_change(table, forest, rng)
     if move == ROTATE:

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from mixwell.compiling import inlined
+from mixwell.compiling import inlined, kernel
 from mixwell.forest.chance import below
-from mixwell.forest.drafts import copy_split, draft_leaf
-from mixwell.forest.routing import flip_bit
-from mixwell.forest.state import Forest
+from mixwell.forest.drafts import copy_source, copy_split, draft_leaf, drafted
+from mixwell.forest.prior import weigh_rule
+from mixwell.forest.routing import flip_bit, goes_left, has_bit
+from mixwell.forest.state import NO_NODE, Forest, Node
 from mixwell.forest.table import Table
 from mixwell.forest.walking import any_split
 
@@ -18,7 +19,9 @@ _MISSING_SHARE = 0.1
 
 
 @inlined
-def propose_shift(table: Table, forest: Forest, reach: NDArray[np.float64], rng: Generator) -> float:
+def propose_shift(
+    table: Table, forest: Forest, reach: NDArray[np.float64], most_crossed: int, rng: Generator
+) -> float:
     """`reach` is each column's longest step. Every case is its own reverse, so nothing needs correcting."""
     split = any_split(forest, rng)
     shifted = draft_leaf(forest, split)
@@ -38,4 +41,54 @@ def propose_shift(table: Table, forest: Forest, reach: NDArray[np.float64], rng:
         if not 1 <= cut < column.n_bins:
             return -math.inf
         shifted.cut = cut
+        first = table.bin_starts[split.column, min(cut, split.cut) + 1]
+        last = table.bin_starts[split.column, max(cut, split.cut) + 1]
+        if last - first <= most_crossed:
+            crossed = table.rows_by_bin[split.column][first:last]
+            return 0.0 if _move_rows(table, forest, split, crossed) else -math.inf
     return 0.0
+
+
+@kernel
+def _move_rows(table: Table, forest: Forest, split: Node, crossed: NDArray[np.uint32]) -> bool:
+    """Get the draft's sums from the tree's by moving only the rows that the cut crossed.
+
+    That replaces `route`, and likewise returns False if the prior forbids the result.
+    """
+    forest.status.lacks_masks = True
+    index = 1
+    while index < forest.status.n_drafted:
+        node = drafted(forest, index)
+        source = forest.nodes[node.source]
+        node.n_rows, node.total, node.weight = source.n_rows, source.total, source.weight
+        copy_source(forest, node)
+        index += 1
+
+    shifted = drafted(forest, 0)
+    left, right = forest.nodes[shifted.left], forest.nodes[shifted.right]
+    giver, taker = (right, left) if shifted.cut > split.cut else (left, right)
+    for position in range(len(crossed)):
+        row = crossed[position]
+        if has_bit(forest.rows[split.id], row):
+            total, weight = forest.residual[row], forest.precision[row] if len(forest.precision) else 1.0
+            old, new = _leaf_of(table, forest, giver, row), _leaf_of(table, forest, taker, row)
+            old.n_rows, old.total, old.weight = old.n_rows - 1, old.total - total, old.weight - weight
+            new.n_rows, new.total, new.weight = new.n_rows + 1, new.total + total, new.weight + weight
+
+    for index in range(forest.status.n_drafted - 1, -1, -1):
+        node = drafted(forest, index)
+        if node.left != NO_NODE:
+            node.n_rows = forest.nodes[node.left].n_rows + forest.nodes[node.right].n_rows
+    for index in range(forest.status.n_drafted):
+        node = drafted(forest, index)
+        node.routed = True
+        if node.n_rows == 0 or (node.left != NO_NODE and not weigh_rule(table, forest, node)):
+            return False
+    return True
+
+
+@inlined
+def _leaf_of(table: Table, forest: Forest, node: Node, row: int) -> Node:
+    while node.left != NO_NODE:
+        node = forest.nodes[node.left if goes_left(table, node, forest.subsets[node.id], row) else node.right]
+    return node

@@ -1,0 +1,110 @@
+"""How many chains to run, for how long and with which moves: the defaults, and what "auto" means.
+
+Every decision depends on the draws and on counts of work, never on the clock, so a seed fixes the result.
+"""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+from mixwell.forest.chain import Problem
+from mixwell.forest.moves import Schedule, make_schedule
+
+if TYPE_CHECKING:
+    from mixwell.models.base import TreeModel
+
+MAX_KEPT_TREES = 200_000_000  # about 10 GB
+MOST_AUTO_CHAINS = 16
+_AUTO_DRAWS = 256
+_FIRST_THIN = 2
+_FIXED_WARMUP = 1000
+# Two caps on an automatic run, over all its chains: on visits to a tree, and on moves times rows.
+_MOST_VISITS = 32_768 * 200
+_MOST_ROW_MOVES = 2.4e11
+# If the whole cap would not bring R-hat down to this, it is better spent on more chains than on longer ones.
+_HOPEFUL_RHAT = 1.02
+
+_FOREST_MOVES = {
+    "twiggy": 0.1,
+    "grow_prune": 0.3,
+    "shift": 0.45,
+    "change": 0.05,
+    "rotate": 0.07,
+    "splice": 0.03,
+}
+_TREE_MOVES = {
+    "twiggy": 0.3,
+    "informed_twiggy": 0.1,
+    "shift": 0.25,
+    "change": 0.05,
+    "rotate": 0.2,
+    "splice": 0.1,
+}
+
+
+def first_schedule(model: "TreeModel", problem: Problem) -> Schedule:
+    table, is_one_tree = problem.table, problem.n_trees == 1
+    # Lifting a tree out of the residual costs more, beside a move, the more rows there are.
+    usual = 64 if is_one_tree else 1 + (table.n_rows >= 2000) + (table.n_rows >= 5000)
+    moves_per_tree = model.moves_per_tree or usual
+    if model.moves == "auto":
+        frequencies = _TREE_MOVES if is_one_tree else _FOREST_MOVES
+        return make_schedule(table, frequencies, moves_per_tree)._replace(adapt_frequencies=True)
+    return make_schedule(
+        table, {model.moves: 1} if isinstance(model.moves, str) else model.moves, moves_per_tree
+    )
+
+
+@dataclass(frozen=True)
+class Plan:
+    n_chains: int
+    n_warmup: int
+    n_draws: int
+    thin: int
+    budget: float  # the most sweeps, over all chains, that "auto" may reach; 0 for a stated length
+    may_add_chains: bool
+    may_add_warmup: bool
+
+    @classmethod
+    def first(cls, model: "TreeModel", problem: Problem) -> Self:
+        if model.n_draws == "auto":
+            n_draws, thin = _AUTO_DRAWS, _FIRST_THIN * int(model.thin)
+            moves_per_sweep = problem.n_trees * first_schedule(model, problem).moves_per_tree
+            by_rows = _MOST_ROW_MOVES / (moves_per_sweep * problem.table.n_rows)
+            budget, n_warmup = (
+                min(_MOST_VISITS / max(problem.n_trees, 50), by_rows) * model.thin,
+                n_draws * thin,
+            )
+        else:
+            n_draws, thin, budget, n_warmup = int(model.n_draws), int(model.thin), 0, _FIXED_WARMUP
+        # A single tree has more modes, and its chains are cheap.
+        n_chains = (8 if problem.n_trees == 1 else 4) if model.n_chains == "auto" else int(model.n_chains)
+        if n_chains * n_draws * problem.n_trees > MAX_KEPT_TREES:
+            raise ValueError(
+                f"n_chains x n_draws x n_trees is {n_chains * n_draws * problem.n_trees:,}, and a model holds at "
+                f"most {MAX_KEPT_TREES:,} trees. To run for longer, raise thin instead."
+            )
+        n_warmup = n_warmup if model.n_warmup == "auto" else int(model.n_warmup)
+        return cls(
+            n_chains, n_warmup, n_draws, thin, budget, model.n_chains == "auto", model.n_warmup == "auto"
+        )
+
+    @property
+    def n_sweeps(self) -> int:
+        return self.n_warmup + self.n_draws * self.thin
+
+    def longer(self, rhat: float) -> Self | None:
+        """The plan with twice the thinning, so that time grows and the model does not, if that is worth it."""
+        n_discarded = self.n_draws // 2 * self.thin if self.may_add_warmup else 0
+        plan = replace(self, n_warmup=self.n_warmup + n_discarded, thin=2 * self.thin)
+        if plan.n_chains * plan.n_sweeps > self.budget:
+            return None
+        # In a chain that mixes, the square of R-hat approaches 1 in proportion to 1 / length.
+        is_hopeful = (rhat**2 - 1) * self.n_chains * self.n_sweeps / self.budget <= _HOPEFUL_RHAT**2 - 1
+        crowds_out_chains = self.may_add_chains and MOST_AUTO_CHAINS * plan.n_sweeps > self.budget
+        return plan if is_hopeful or not crowds_out_chains else None
+
+    @property
+    def n_spare_chains(self) -> int:
+        """How many more chains of this length the budget allows."""
+        affordable = min(MOST_AUTO_CHAINS, int(self.budget // self.n_sweeps))
+        return max(affordable - self.n_chains, 0) if self.may_add_chains else 0

@@ -1,0 +1,143 @@
+"""The tuned kernels agree with naive ones, and the state keeps its invariants, on tables of every kind."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from mixwell.forest.binning import Binning
+from mixwell.forest.chain import Problem, advance, resume_chain, start_chain
+from mixwell.forest.draws import Draws, checked_draws
+from mixwell.forest.families.outcome import GAUSSIAN, NO_LIKELIHOOD, PROBIT, Outcome
+from mixwell.forest.merging import mean_forest
+from mixwell.forest.moves import MOVES, make_schedule
+from mixwell.forest.prediction import evaluate
+from mixwell.forest.prior import shape_log_probabilities
+from mixwell.forest.scales import ScalePrior
+from mixwell.forest.table import indexed
+
+from . import naive
+from .harness import Case, excess_error, sample
+
+
+@st.composite
+def problems(draw):
+    n_rows = draw(st.sampled_from([1, 2, 63, 64, 65, 200, 300]))
+    kinds = st.tuples(
+        st.sampled_from([1, 2, 5, 63, 64, 130, 1000]), st.booleans(), st.sampled_from([0, 0.3, 1])
+    )
+    columns = draw(st.lists(kinds, min_size=1, max_size=4))
+    rng = np.random.default_rng(draw(st.integers(0, 99)))
+    X = np.column_stack(
+        [np.where(rng.random(n_rows) < gaps, np.nan, rng.permutation(n_rows) % k) for k, _, gaps in columns]
+    )
+    table = indexed(Binning.learn(X, np.array([c[1] for c in columns]), None, 255).table(X))
+    repeats = rng.uniform(0.2, 3, n_rows * draw(st.booleans()))
+    y = rng.choice(np.array([-1, 1], np.float32), n_rows)
+    outcome = Outcome(draw(st.sampled_from([GAUSSIAN, PROBIT])), y, repeats, ScalePrior(1.0, 3.0), 0.0)
+    log_shape = shape_log_probabilities(0.95, draw(st.sampled_from([0.5, 2])), 8)
+    return Problem(table, outcome, draw(st.integers(1, 5)), log_shape, ScalePrior(0.3, 5.0))
+
+
+def started(problem):
+    schedule = make_schedule(problem.table, dict.fromkeys(MOVES, 1), 5)._replace(adapt_frequencies=True)
+    return start_chain(problem, schedule, 20, 3, np.random.default_rng(0))
+
+
+@given(problems())
+def test_prediction_and_the_residual_agree_with_a_walk_down_the_trees(problem):
+    chain, draws = advance(problem, started(problem), 80)
+    table, forest, rows = problem.table, chain.forest, slice(problem.table.n_rows)
+    fit, fits = naive.sum_trees(table, draws.forest(-1)), evaluate(table, draws)
+    assert_allclose(fits[-1], fit, atol=1e-5)
+    precision = forest.precision[rows] if len(forest.precision) else 1
+    assert_allclose((forest.target[rows] - forest.residual[rows]) / precision, fit, atol=1e-4)
+    assert_allclose(evaluate(table, mean_forest(draws, table.columns)).sum(0), fits.mean(0), atol=1e-5)
+    assert_array_equal(
+        checked_draws(draws.trees, draws.scales, problem.n_trees, table.columns).ends, draws.ends
+    )
+
+
+@given(problems())
+def test_masks_partition_the_rows_and_no_node_is_lost(problem):
+    forest = advance(problem, started(problem), 80)[0].forest
+    in_use = forest.roots.tolist()
+    for index in in_use:
+        node, rows = forest.nodes[index], forest.rows[index]
+        assert node["n_rows"] == np.bitwise_count(rows).sum() > 0
+        if node["left"]:
+            left, right = forest.rows[node["left"]], forest.rows[node["right"]]
+            assert_array_equal(left | right, rows)
+            assert not (left & right).any()
+            in_use += [int(node["left"]), int(node["right"])]
+    assert sorted([0, *in_use, *forest.pool[forest.status.n_used :]]) == list(range(len(forest.nodes)))
+
+
+@given(problems(), st.lists(st.integers(1, 30), min_size=2, max_size=6))
+def test_the_length_of_rounds_does_not_change_the_draws(problem, rounds):
+    chain, pieces = started(problem), []
+    for n_sweeps in rounds:
+        chain, piece = advance(problem, chain, n_sweeps)
+        pieces.append(piece)
+    at_once, in_rounds = advance(problem, started(problem), sum(rounds))[1], Draws.concatenate(pieces)
+    assert len(at_once) == max(sum(rounds) - 20, 0) // 3
+    for first, second in zip(
+        [*at_once.trees, at_once.scales], [*in_rounds.trees, in_rounds.scales], strict=True
+    ):
+        assert_array_equal(first, second)
+
+
+@given(problems())
+def test_a_kept_draw_can_be_planted_again(problem):
+    chain, draws = advance(problem, started(problem), 50)
+    resumed = resume_chain(problem, chain.schedule, draws, 1, chain.rng).forest
+    for before, after in zip(chain.forest.roots, resumed.roots, strict=True):
+        pairs = [(chain.forest.nodes[before], resumed.nodes[after])]
+        for old, new in pairs:
+            assert_array_equal(chain.forest.rows[old["id"]], resumed.rows[new["id"]])
+            if old["left"]:
+                assert old["log_rule"] == new["log_rule"]
+                pairs += [
+                    (chain.forest.nodes[old[side]], resumed.nodes[new[side]]) for side in ("left", "right")
+                ]
+            else:
+                assert (new["left"], new["value"]) == (0, old["value"])
+
+
+def test_tuning_ends_with_the_warm_up():
+    problem = Case([list(range(1, 101))], [False], np.linspace(0, 1, 100), n_trees=3).problem()
+    cold = started(problem)
+    reach = cold.schedule.reach.copy()
+    warm, _ = advance(problem, cold, 20)
+    tuning = warm.schedule.reach.tolist(), warm.schedule.moves["frequency"].tolist()
+    later, _ = advance(problem, warm, 500)
+    assert tuning[0] != reach.tolist()
+    assert len(set(tuning[1])) > 1
+    assert (later.schedule.reach.tolist(), later.schedule.moves["frequency"].tolist()) == tuning
+
+
+@pytest.mark.parametrize("n_levels", [63, 64, 150])
+def test_subsets_of_many_levels_have_uniform_size_under_the_prior(n_levels):
+    case = Case([list(range(1, n_levels + 1))], [True], np.zeros(n_levels), max_depth=1)
+    problem = case.problem(NO_LIKELIHOOD)
+    _, draws = sample(problem, {"grow_prune": 1, "change": 1, "shift": 4}, n_draws=8000)
+    fits = evaluate(problem.table, draws)
+    n_alike = (fits == fits[:, -1:]).sum(axis=1)
+    # With k levels on the left, uniform on 1..m-1, a given level shares a side with k of them with chance k/m.
+    sizes = np.arange(1, n_levels)
+    expected = 0.2 * n_levels + 0.8 * np.mean(sizes**2 + (n_levels - sizes) ** 2) / n_levels
+    assert excess_error(np.column_stack([n_alike, n_alike == n_levels]), [expected, 0.2]) <= 1
+
+
+def test_no_kernel_reads_out_of_bounds_and_narrow_vectors_work():
+    """Run the properties above with Numba's bounds checks, compiled for a processor with no extensions."""
+    settings = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "agree or partition or planted"]
+    result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+    assert "3 passed" in result.stdout
