@@ -69,7 +69,8 @@ def rescaled(points: Points, scale: Scale) -> tuple[Floats, Floats]:
     lengths = _measured(points, scale) if isinstance(scale, str) else _real_array(scale, "scale")
     n_dimensions = points.positions.shape[1]
     if lengths.shape == (n_dimensions, n_dimensions):
-        factor = _cholesky(lengths)
+        if (factor := cholesky(lengths)) is None:
+            raise ValueError("The covariance is not symmetric and positive definite. Use scale='spread'.")
         positions, gradients = points.positions @ np.linalg.inv(factor).T, points.gradients @ factor
     elif lengths.shape in ((), (n_dimensions,)) and np.all((lengths > 0) & (lengths < np.inf)):
         positions, gradients = points.positions / lengths, points.gradients * lengths
@@ -109,16 +110,15 @@ def _median_distance(points: Points, spread: Floats) -> float:
     return median
 
 
-def _cholesky(covariance: Floats) -> Floats:
+def cholesky(covariance: Floats) -> Floats | None:
+    """The lower factor, or None unless the matrix is symmetric and positive definite beyond rounding."""
     try:
         factor = np.linalg.cholesky(covariance)
     except np.linalg.LinAlgError:
-        factor = np.zeros_like(covariance)
-    sds = np.sqrt(np.abs(np.diag(covariance)))
+        return None
+    sds = np.sqrt(np.diag(covariance))
     is_symmetric = np.all(np.abs(covariance - covariance.T) <= 1e-6 * np.outer(sds, sds))
-    if not (is_symmetric and np.all(np.diag(factor) > 1e-7 * sds)):
-        raise ValueError("The covariance is not symmetric and positive definite. Use scale='spread'.")
-    return factor
+    return factor if is_symmetric and np.all(np.diag(factor) > 1e-7 * sds) else None
 
 
 def _evaluate(gradient: Callable[[Floats], ArrayLike], positions: Floats) -> Floats:

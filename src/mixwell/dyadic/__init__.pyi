@@ -1,4 +1,5 @@
 from .cart import DyadicCART as DyadicCART
+from .coupling import TreeMeetings as TreeMeetings
 from .denoising import Denoised as Denoised
 from .denoising import denoise as denoise
 from .exact import ExactPosterior as ExactPosterior

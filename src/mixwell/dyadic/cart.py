@@ -17,6 +17,8 @@ from .wavelet_model import WaveletModel
 if TYPE_CHECKING:
     from mixwell.chains import MarkovChain
 
+    from .coupling import TreeMeetings
+
 
 class DyadicCART(WaveletModel):
     """The model of Kim and Rockova's theory. For measured data, `denoise` chooses everything for you.
@@ -51,6 +53,28 @@ class DyadicCART(WaveletModel):
         """Run chains from the tree `start`. They are not lazy, so they mix twice as fast as `chain()`."""
         moves = define_moves(self, sampler, **tuning)
         return sample_trees(moves, as_tree(start, self.depth), n_steps, n_chains, n_jobs, random_state)
+
+    def couple(
+        self,
+        sampler: str = "informed_twiggy",
+        n_steps: int = 10_000,
+        *,
+        n_pairs: int = 200,
+        start: Iterable[int] = (),
+        lazy: bool = False,
+        n_jobs: int = 1,
+        random_state: RandomState = None,
+        **tuning: Unpack[Tuning],
+    ) -> "TreeMeetings":
+        """Bound the distance of `sample()` from the posterior, at any depth, by coupling it to exact draws.
+
+        Each pair runs from `start` until it meets, or for `n_steps`. `lazy=True` is the kernel of `chain()`.
+        """
+        from .coupling import Pairing, couple_trees  # SciPy's import would slow the start-up of the samplers.
+
+        moves = define_moves(self, sampler, **tuning)
+        pairing = Pairing(moves, self.exact(), as_tree(start, self.depth), bool(lazy), n_steps)
+        return couple_trees(pairing, n_pairs, n_jobs, random_state)
 
     def chain(self, sampler: str, *, lazy: bool = True, **tuning: Unpack[Tuning]) -> "MarkovChain":
         """A sampler's exact kernel, labelled by trees, to depth 4. The theorems assume it is lazy."""

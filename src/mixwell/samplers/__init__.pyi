@@ -1,5 +1,10 @@
 from .adaptive import AdaptiveMetropolis as AdaptiveMetropolis
 from .contract import Kernel as Kernel
+from .couplings.finite import CoupledChain as CoupledChain
+from .couplings.meetings import LaggedMeetings as LaggedMeetings
+from .couplings.meetings import Meetings as Meetings
+from .couplings.unbiased import UnbiasedEstimate as UnbiasedEstimate
+from .couplings.walk import CoupledWalk as CoupledWalk
 from .hastings import Gibbs as Gibbs
 from .hastings import MetropolisHastings as MetropolisHastings
 from .random_walk import BallWalk as BallWalk

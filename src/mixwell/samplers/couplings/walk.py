@@ -1,0 +1,186 @@
+"""Couple random-walk Metropolis with itself: propose the same point if possible, and else mirror the step."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+from numpy.typing import ArrayLike
+
+from mixwell.diagnostics.stein_points import cholesky
+from mixwell.running import RandomState, spawn_generators
+from mixwell.samplers.adaptive import AdaptiveMetropolis
+from mixwell.samplers.callbacks import run
+from mixwell.samplers.checks import (
+    as_vector,
+    checked_target,
+    per_coordinate,
+    require_function,
+    require_positive,
+)
+from mixwell.samplers.couplings.lagged import Integrate, LaggedCoupling
+from mixwell.samplers.sampling import sample
+from mixwell.samplers.target import Density, Floats, Point, Target, acceptance_chance, evaluate, portable
+
+_PILOT_CHAINS = 4
+
+
+class CoupledWalk(LaggedCoupling):
+    """Pairs of random-walk Metropolis chains on the law whose log density is `log_density(x, *args)`.
+
+    start: a point, or `start(rng)`, which draws one. Spread it over every region that may hold a mode.
+    scale: the Gaussian step's sd, one for each coordinate, or its covariance matrix. By default a separate
+        run tunes it, seeded by `random_state`. It is then fixed, and `step_covariance` holds it.
+
+    The function to estimate takes a position, and returns a number or an array.
+    """
+
+    def __init__(
+        self,
+        log_density: Callable[..., Any],
+        start: ArrayLike | Callable[[np.random.Generator], ArrayLike],
+        scale: ArrayLike | None = None,
+        *,
+        args: tuple[Any, ...] = (),
+        random_state: RandomState = None,
+    ) -> None:
+        if not isinstance(args, tuple):
+            raise ValueError("args must be a tuple. For a single argument, write args=(data,).")
+        # `meet` and `estimate` take the first two streams, and must not share one with the tuning.
+        rng = spawn_generators(random_state, 3)[2]
+        self._draw_start = start if callable(start) else None
+        position = as_vector(start(rng) if callable(start) else start)
+        self._target, self._first = checked_target(Density(log_density, None, args), position, rng)
+        if scale is None:
+            starts = [self._start(rng).position for _ in range(_PILOT_CHAINS)]
+            scale = _tuned_covariance(log_density, starts, args, rng)
+        self._root = _step_root(scale, position.size)
+        self._inverse_root = np.ascontiguousarray(np.linalg.inv(self._root))
+
+    @property
+    def step_covariance(self) -> Floats:
+        return self._root @ self._root.T
+
+    @property
+    def n_nan(self) -> int:
+        """How many proposals have so far been rejected because their density was NaN."""
+        return int(self._target.counts["nan"])
+
+    def _start(self, rng: np.random.Generator) -> Point:
+        if self._draw_start is None:
+            return self._first
+        position = as_vector(self._draw_start(rng))
+        if position.shape != self._first.position.shape:
+            raise ValueError("The starts must all have the same length.")
+        with np.errstate(all="ignore"):
+            point = evaluate(self._target, position)
+        if point.log_density == -math.inf:
+            raise ValueError(f"start drew {position}, which is outside the support. Draw only inside it.")
+        return point
+
+    def _advance(
+        self, leader: Point, follower: Point, is_coupled: bool, n_steps: int, rng: np.random.Generator
+    ) -> tuple[Point, Point, np.ndarray, bool]:
+        paths = np.empty((2, n_steps, leader.position.size))
+        leader, follower, n_taken = run(
+            _walk_pair, self._target, self._root, self._inverse_root, leader, follower, is_coupled, rng, paths
+        )
+        return leader, follower, paths[:, :n_taken], is_coupled and _coincide(leader, follower)
+
+    def _integrator(self, f: Any) -> Integrate:
+        if f is not None:
+            require_function("f", f)
+        return partial(_weighted_sum, f)
+
+
+def _tuned_covariance(
+    log_density: Callable[..., Any], starts: list[Floats], args: tuple[Any, ...], rng: np.random.Generator
+) -> Floats:
+    kernel = AdaptiveMetropolis(leaps=False)
+    tuning = sample(
+        log_density, starts=starts, args=args, kernel=kernel, n_draws=1, thin=1, random_state=rng
+    ).tuning
+    pooled = np.mean(
+        [size**2 * shape for size, shape in zip(tuning["scale"], tuning["covariance"], strict=True)], 0
+    )
+    return pooled if pooled.ndim == 2 else np.diag(pooled)
+
+
+def _step_root(scale: ArrayLike, dimension: int) -> Floats:
+    if np.ndim(scale) < 2:
+        require_positive("scale", scale)
+        return np.diag(per_coordinate("scale", scale, dimension))
+    covariance = np.asarray(scale, float)
+    if covariance.shape != (dimension, dimension):
+        raise ValueError(
+            f"As a matrix, scale must have shape {(dimension, dimension)}, not {covariance.shape}."
+        )
+    if (root := cholesky(covariance)) is None:
+        raise ValueError("As a matrix, scale is the step's covariance: symmetric and positive definite.")
+    return root
+
+
+def _weighted_sum(f: Callable[[Floats], Any] | None, positions: Floats, weights: Floats) -> Any:
+    if f is None:
+        return weights @ positions
+    positions, weights = positions[weights != 0], weights[weights != 0]
+    if len(weights) == 0:
+        return 0.0
+    # Most steps are rejections, and f need not be called for them.
+    firsts = np.flatnonzero(np.append(True, (positions[1:] != positions[:-1]).any(axis=1)))
+    values = np.array([np.array(f(position), float) for position in positions[firsts]])
+    if not np.isfinite(values).all():
+        raise ValueError("f returned NaN, infinity or None. It must be finite wherever the chains can go.")
+    return np.tensordot(np.add.reduceat(weights, firsts), values, 1)
+
+
+@portable
+def _coincide(x: Point, y: Point) -> bool:
+    return x.log_density == y.log_density and bool((x.position == y.position).all())
+
+
+def _walk_pair(
+    target: Target,
+    root: Floats,
+    inverse_root: Floats,
+    x: Point,
+    y: Point,
+    is_coupled: bool,
+    rng: np.random.Generator,
+    paths: Floats,
+) -> tuple[Point, Point, int]:
+    """The reflection-maximal coupling of the proposals, with one uniform number to judge both."""
+    for t in range(paths.shape[1]):
+        if is_coupled and _coincide(x, y):
+            return x, y, t
+        noise, mark = rng.standard_normal(len(root)), rng.random()
+        proposed = evaluate(target, x.position + root @ noise)
+        _store(paths[0, t], x.position)
+        if is_coupled:
+            _store(paths[1, t], y.position)
+            gap, partner = inverse_root @ (x.position - y.position), proposed
+            along, squared_gap = noise @ gap, gap @ gap
+            if rng.random() >= acceptance_chance(-along - squared_gap / 2):
+                partner = evaluate(target, y.position + root @ (noise - (2 * along / squared_gap) * gap))
+            if mark < acceptance_chance(partner.log_density - y.log_density):
+                y = partner
+        if mark < acceptance_chance(proposed.log_density - x.log_density):
+            x = proposed
+    return x, y, paths.shape[1]
+
+
+def _store(row: Floats, position: Floats) -> None:
+    row[:] = position
+
+
+@overload(_store)
+def _compiled_store(row: Any, position: Any) -> Any:
+    """Numba takes seconds to compile an assignment to a slice."""
+
+    def store(row: Any, position: Any) -> None:
+        for axis in range(len(row)):
+            row[axis] = position[axis]
+
+    return store
