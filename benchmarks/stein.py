@@ -32,17 +32,14 @@ def peer_discrepancy(x, s):
     return ksd(lambda i, j: kernel(x[i], x[j], s[i], s[j]), len(x))[-1]
 
 
-def best_time(compute, repeats):
-    seconds = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        result = compute()
-        seconds.append(time.perf_counter() - started)
-    return result, min(seconds)
+def timed(compute):
+    started = time.perf_counter()
+    result = compute()
+    return result, time.perf_counter() - started
 
 
 def compare(name, ours, theirs):
-    (found, our_seconds), (expected, their_seconds) = best_time(ours, 2), best_time(theirs, 2)
+    (found, our_seconds), (expected, their_seconds) = timed(ours), timed(theirs)
     np.testing.assert_allclose(found, expected, rtol=1e-9)
     print(f"{name:<36}{our_seconds:9.3f}{their_seconds:9.3f}{their_seconds / our_seconds:7.1f}", flush=True)
 
@@ -57,6 +54,7 @@ def peak_megabytes(compute):
 
 def main(n, n_points):
     stein_thin(*make_draws("distinct", 10, 2), 2)
+    stein_discrepancy(*make_draws("distinct", 10, 2))
     print(f"{'seconds':<36}{'mixwell':>9}{'peer':>9}{'ratio':>7}")
     for kind, d in [("distinct", 2), ("distinct", 10), ("distinct", 30), ("metropolis", 10)]:
         given = (*make_draws(kind, n, d), n_points)

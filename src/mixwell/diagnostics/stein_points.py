@@ -113,7 +113,7 @@ def _median_distance(points: Points, spread: Floats) -> float:
 def cholesky(covariance: Floats) -> Floats | None:
     """The lower factor, or None unless the matrix is symmetric and positive definite beyond rounding."""
     try:
-        factor = np.linalg.cholesky(covariance)
+        factor = np.asarray(np.linalg.cholesky(covariance), np.float64)
     except np.linalg.LinAlgError:
         return None
     sds = np.sqrt(np.diag(covariance))

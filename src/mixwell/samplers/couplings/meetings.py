@@ -4,6 +4,7 @@ import bisect
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -13,6 +14,7 @@ from mixwell.samplers.target import Floats
 
 # A chain is called mixed once it is shown to be this near its target, with this confidence.
 MIXED_DISTANCE, LEVEL = 0.05, 0.95
+_LATE = 0.9
 
 
 def check_level(level: float) -> None:
@@ -109,5 +111,12 @@ class LaggedMeetings(Meetings):
         if level is None:
             return total / n
         error = np.sqrt(np.maximum(squares - total**2 / n, 0) / (n * (n - 1)))
-        # Late on few pairs remain, and their sample variance says nothing. The binomial limit still holds.
-        return np.maximum(total / n + special.stdtrit(n - 1, level) * error, super()._bound(steps, level))
+        # Late on few pairs remain, and their sample variance says nothing. The binomial limit on their share
+        # still holds, and each has about as many lags left as the slowest pairs had earlier.
+        by_share = super()._bound(steps, level) * self._lags_left_when_late
+        return np.maximum(total / n + special.stdtrit(n - 1, level) * error, by_share)
+
+    @cached_property
+    def _lags_left_when_late(self) -> float:
+        remaining = self.times - np.quantile(self.times, _LATE, method="lower")
+        return float(np.ceil(remaining[remaining > 0] / self.lag).mean()) if remaining.max() > 0 else 1.0

@@ -59,6 +59,7 @@ class UnbiasedEstimate:
         ]
         settings = (
             f"From {len(self.replicates):,} pairs at lag {self.meetings.lag:,}, "
-            f"averaging {self.n_steps:,} steps after a warm-up of {self.n_warmup:,}."
+            f"averaging {self.n_steps:,} steps after a warm-up of {self.n_warmup:,}. "
+            "The intervals cannot see a mode that no chain found."
         )
         return "\n".join([f"{'estimate':>11} {'error':>9}   {LEVEL:.0%} interval", *lines, settings])

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
 from numpy.typing import ArrayLike
 
 from mixwell.diagnostics.stein_points import cholesky
@@ -22,7 +21,17 @@ from mixwell.samplers.checks import (
 )
 from mixwell.samplers.couplings.lagged import Integrate, LaggedCoupling
 from mixwell.samplers.sampling import sample
-from mixwell.samplers.target import Density, Floats, Point, Target, acceptance_chance, evaluate, portable
+from mixwell.samplers.target import (
+    Density,
+    Floats,
+    Point,
+    Record,
+    Target,
+    acceptance_chance,
+    evaluate,
+    portable,
+)
+from mixwell.samplers.tuning import copy_into
 
 _PILOT_CHAINS = 4
 
@@ -65,7 +74,7 @@ class CoupledWalk(LaggedCoupling):
 
     @property
     def n_nan(self) -> int:
-        """How many proposals have so far been rejected because their density was NaN."""
+        """How many proposals have been rejected for a NaN density. Parallel workers may miss some."""
         return int(self._target.counts["nan"])
 
     def _start(self, rng: np.random.Generator) -> Point:
@@ -84,8 +93,10 @@ class CoupledWalk(LaggedCoupling):
         self, leader: Point, follower: Point, is_coupled: bool, n_steps: int, rng: np.random.Generator
     ) -> tuple[Point, Point, np.ndarray, bool]:
         paths = np.empty((2, n_steps, leader.position.size))
+        # Numba is slow to find the type of a tuple that holds a function, so the target is passed in parts.
+        target = self._target.density.log_density, self._target.density.args, self._target.counts
         leader, follower, n_taken = run(
-            _walk_pair, self._target, self._root, self._inverse_root, leader, follower, is_coupled, rng, paths
+            _walk_pair, *target, self._root, self._inverse_root, leader, follower, is_coupled, rng, paths
         )
         return leader, follower, paths[:, :n_taken], is_coupled and _coincide(leader, follower)
 
@@ -142,7 +153,9 @@ def _coincide(x: Point, y: Point) -> bool:
 
 
 def _walk_pair(
-    target: Target,
+    log_density: Callable[..., float],
+    args: tuple[Any, ...],
+    counts: Record,
     root: Floats,
     inverse_root: Floats,
     x: Point,
@@ -152,14 +165,15 @@ def _walk_pair(
     paths: Floats,
 ) -> tuple[Point, Point, int]:
     """The reflection-maximal coupling of the proposals, with one uniform number to judge both."""
+    target = Target(Density(log_density, None, args), counts, None, 1.0)
     for t in range(paths.shape[1]):
         if is_coupled and _coincide(x, y):
             return x, y, t
         noise, mark = rng.standard_normal(len(root)), rng.random()
         proposed = evaluate(target, x.position + root @ noise)
-        _store(paths[0, t], x.position)
+        copy_into(paths[0, t], x.position)
         if is_coupled:
-            _store(paths[1, t], y.position)
+            copy_into(paths[1, t], y.position)
             gap, partner = inverse_root @ (x.position - y.position), proposed
             along, squared_gap = noise @ gap, gap @ gap
             if rng.random() >= acceptance_chance(-along - squared_gap / 2):
@@ -169,18 +183,3 @@ def _walk_pair(
         if mark < acceptance_chance(proposed.log_density - x.log_density):
             x = proposed
     return x, y, paths.shape[1]
-
-
-def _store(row: Floats, position: Floats) -> None:
-    row[:] = position
-
-
-@overload(_store)
-def _compiled_store(row: Any, position: Any) -> Any:
-    """Numba takes seconds to compile an assignment to a slice."""
-
-    def store(row: Any, position: Any) -> None:
-        for axis in range(len(row)):
-            row[axis] = position[axis]
-
-    return store
