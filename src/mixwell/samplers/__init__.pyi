@@ -5,9 +5,13 @@ from .couplings.meetings import LaggedMeetings as LaggedMeetings
 from .couplings.meetings import Meetings as Meetings
 from .couplings.unbiased import UnbiasedEstimate as UnbiasedEstimate
 from .couplings.walk import CoupledWalk as CoupledWalk
+from .hamiltonian import Hamiltonian as Hamiltonian
+from .hamiltonian import Langevin as Langevin
 from .hastings import Gibbs as Gibbs
 from .hastings import MetropolisHastings as MetropolisHastings
+from .ladder_report import LadderReport as LadderReport
 from .random_walk import BallWalk as BallWalk
 from .random_walk import RandomWalk as RandomWalk
 from .result import Sample as Sample
 from .sampling import sample as sample
+from .tempering import Tempering as Tempering

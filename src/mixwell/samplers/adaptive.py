@@ -52,7 +52,7 @@ class AdaptiveMover(NamedTuple):  # compiled by numba
         return metropolis(target, point, origin + size * stretch(shape, noise), log_correction, rng)
 
     def adapt(self, point: Point, chance: float) -> None:
-        remember(self.shape, point.position)
+        remember(self.shape.history, point.position)
         if self.leaps["is_latest"]:
             self.leaps["n_tried"] += 1.0
             self.leaps["n_accepted"] += chance

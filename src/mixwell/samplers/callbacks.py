@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import NativeValue, intrinsic, is_jitted, models, overload, register_model, unbox
 
 import mixwell.compiling  # noqa: F401  (announces a slow first call)
+from mixwell.samplers.held import Held
 
 
 class CallbackType(types.Type):
@@ -76,6 +77,8 @@ def is_compilable(value: Any) -> bool:
 
 
 def _parts(value: Any) -> list[Any]:
+    if isinstance(value, Held):
+        return _parts(value.value)
     if isinstance(value, tuple | list):
         items = value[:1] if isinstance(value, list) else value
         return [value, *(part for item in items for part in _parts(item))]

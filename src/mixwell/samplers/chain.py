@@ -105,7 +105,7 @@ def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
         )
         chain.n_steps += length
         chain.total_chance += chance
-        piece.states.extend(positions if recipe.keep is None else map(recipe.keep, positions))
+        piece.states.extend(positions if recipe.keep is None else (_kept(recipe.keep, x) for x in positions))
         piece.log_densities.extend(log_densities)
         if chain.n_steps == chain.n_warmup:
             chain.settle(recipe.kernel)
@@ -113,6 +113,13 @@ def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
             with np.errstate(all="ignore"):
                 recipe.kernel.retune(chain.mover)
     return chain, piece
+
+
+def _kept(keep: Callable[[Any], Any], position: Any) -> Any:
+    value = keep(position)
+    return (
+        value.copy() if isinstance(value, np.ndarray) else value
+    )  # a slice would hold on to the whole state
 
 
 def _next_pause(chain: Chain) -> int:

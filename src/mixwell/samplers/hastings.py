@@ -14,7 +14,7 @@ from numba import typeof
 from mixwell.samplers.callbacks import Callback, bind, call
 from mixwell.samplers.checks import require_function
 from mixwell.samplers.contract import Kernel
-from mixwell.samplers.target import Point, Target, evaluate, metropolis
+from mixwell.samplers.target import Point, Target, evaluate, height, metropolis
 
 _TRIAL_MOVES = 10
 
@@ -61,7 +61,7 @@ class GibbsMover(NamedTuple):
 
     def step(self, target: Target, point: Point, rng: np.random.Generator) -> tuple[Point, float]:
         updated = evaluate(target, call(self.update, (point.position, target.beta, rng, *self.args)))
-        if updated.log_density == -math.inf:
+        if height(target, updated) == -math.inf:
             raise ValueError(
                 "update returned a state outside the support, so it does not preserve the target."
             )

@@ -40,7 +40,6 @@ class Target(NamedTuple):
     reference: Density | None = None
     beta: float = 1.0
     args: tuple[Any, ...] = ()  # the user's own, for their proposals
-    is_noisy: bool = False  # whether the density is a random estimate
 
 
 def new_counts() -> Record:
@@ -80,7 +79,9 @@ def height(target: Target, point: Point) -> float:
     """The log of the tempered density."""
     if target.beta == 1.0:
         return point.log_density
-    return point.log_reference + target.beta * (point.log_density - point.log_reference)
+    if target.beta == 0.0:  # the reference's support may be the wider
+        return point.log_reference
+    return target.beta * point.log_density + (1.0 - target.beta) * point.log_reference
 
 
 @portable
@@ -96,10 +97,19 @@ def _gradient(density: Any, position: Floats) -> Floats:
 @portable
 def slope(target: Target, position: Floats) -> Floats:
     """The gradient of `height`."""
-    gradient = _gradient(target.density, position)
-    if target.beta == 1.0:
-        return gradient.copy()  # the user's function may reuse its array
-    return target.beta * gradient + (1.0 - target.beta) * _gradient(target.reference, position)
+    if target.beta == 0.0:
+        return _gradient(target.reference, position).copy()
+    gradient = target.beta * _gradient(target.density, position)  # a copy: the user may reuse their array
+    if target.beta != 1.0:
+        gradient += (1.0 - target.beta) * _gradient(target.reference, position)
+    return gradient
+
+
+@portable
+def log_add(a: float, b: float) -> float:
+    if a < b:
+        a, b = b, a
+    return a if b == -math.inf else a + math.log1p(math.exp(b - a))
 
 
 @portable

@@ -11,6 +11,7 @@ from mixwell.samplers.target import Floats, Point, Record, Target, evaluate, hei
 MOST_DENSE = 100
 _MOST_REMEMBERED_NUMBERS = 2_000_000
 _MOST_LOG_SIZE = 100.0
+_FURTHEST = 1e100
 _PROBES = 20
 
 
@@ -37,6 +38,42 @@ def loosen(dial: Record, factor: float) -> None:
         dial["n_crossings"] = min(dial["n_crossings"], 5)
 
 
+class History(NamedTuple):  # compiled by numba
+    """A ring of vectors from warm-up, thinned as warm-up grows so that its memory stays fixed."""
+
+    rows: Floats
+    times: Floats  # the step at which each row was written
+    clock: Record
+
+
+def new_history(dimension: int) -> History:
+    n_rows = max(50, min(max(1000, 40 * dimension), _MOST_REMEMBERED_NUMBERS // dimension))
+    return History(np.zeros((n_rows, dimension)), np.zeros(n_rows), record(n_steps=0, n_written=0, stride=1))
+
+
+@portable
+def copy_into(destination: Floats, source: Floats) -> None:
+    np.positive(source, destination)  # a slice assignment takes Numba seconds longer to compile
+
+
+@portable
+def remember(history: History, vector: Floats) -> None:
+    clock = history.clock
+    clock["n_steps"] += 1
+    if clock["n_steps"] % clock["stride"] == 0:
+        row = clock["n_written"] % history.times.size
+        copy_into(history.rows[row], vector)
+        history.times[row] = clock["n_steps"]
+        clock["n_written"] += 1
+
+
+def recent(history: History) -> Floats:
+    """A copy of the rows from the later part of warm-up, in order. From now the ring spans such a part."""
+    clock, order = history.clock, np.argsort(history.times)
+    clock["stride"] = 1 + int(0.6 * clock["n_steps"]) // history.times.size
+    return history.rows[order[history.times[order] > 0.4 * clock["n_steps"]]]
+
+
 class Shape(NamedTuple):  # compiled by numba
     """The target's mean and covariance as warm-up has seen them, with the positions they come from."""
 
@@ -44,24 +81,12 @@ class Shape(NamedTuple):  # compiled by numba
     scales: Floats  # the sds of a diagonal shape
     root: Floats  # times its transpose, the covariance of a dense shape; else empty
     inverse_root: Floats
-    history: Floats  # a ring of positions, (row, dimension)
-    times: Floats  # the step at which each row was written
-    clock: Record
+    history: History
 
 
 def new_shape(scales: Floats, mean: Floats, dense: bool) -> Shape:
-    dimension = scales.size
-    n_rows = max(50, min(max(1000, 40 * dimension), _MOST_REMEMBERED_NUMBERS // dimension))
     diagonal = scales if dense else np.empty(0)
-    return Shape(
-        mean.copy(),
-        scales.copy(),
-        np.diag(diagonal),
-        np.diag(1 / diagonal),
-        np.zeros((n_rows, dimension)),
-        np.zeros(n_rows),
-        record(n_steps=0, n_written=0, stride=1),
-    )
+    return Shape(mean.copy(), scales.copy(), np.diag(diagonal), np.diag(1 / diagonal), new_history(mean.size))
 
 
 @portable
@@ -71,35 +96,26 @@ def stretch(shape: Shape, standard: Floats) -> Floats:
 
 
 @portable
-def copy_into(destination: Floats, source: Floats) -> None:
-    np.positive(source, destination)  # a slice assignment takes Numba seconds longer to compile
+def stretch_gradient(shape: Shape, gradient: Floats) -> Floats:
+    """The gradient with respect to the vector that `stretch` is given."""
+    return gradient @ shape.root if shape.root.size else shape.scales * gradient
 
 
-@portable
-def remember(shape: Shape, position: Floats) -> None:
-    clock = shape.clock
-    clock["n_steps"] += 1
-    if clock["n_steps"] % clock["stride"] == 0:
-        row = clock["n_written"] % shape.times.size
-        copy_into(shape.history[row], position)
-        shape.times[row] = clock["n_steps"]
-        clock["n_written"] += 1
+def require_bounded(*arrays: Floats) -> None:
+    if not all(np.all(np.abs(array) < _FURTHEST) for array in arrays):
+        raise ValueError("A chain ran off to infinity. Check that the density has a finite integral.")
 
 
 def refit(shape: Shape) -> float:
     """Fit the shape to the later part of warm-up. Returns how much a typical direction has grown."""
-    clock, dense = shape.clock, shape.root.size > 0
-    order = np.argsort(shape.times)
-    recent = shape.history[order[shape.times[order] > 0.4 * clock["n_steps"]]]
-    clock["stride"] = 1 + int(0.6 * clock["n_steps"]) // shape.times.size
-    if len(recent) < 5:
+    positions, dense = recent(shape.history), shape.root.size > 0
+    if len(positions) < 5:
         return 1.0
-    shape.mean[:] = recent.mean(axis=0)
-    offsets = recent - shape.mean
+    shape.mean[:] = positions.mean(axis=0)
+    offsets = positions - shape.mean
     white = offsets @ shape.inverse_root.T if dense else offsets / shape.scales
     variances, jumps = np.mean(white**2, axis=0), np.sum(np.diff(white, axis=0) ** 2, axis=0)
-    if not np.all(np.isfinite(variances) & (np.abs(shape.mean) < 1e100)):
-        raise ValueError("A chain ran off to infinity. Check that the density has a finite integral.")
+    require_bounded(shape.mean, white)
     if not jumps.all():
         variances, typical, trust = np.zeros_like(variances), 0.25, 0.0  # stuck, so the shape is too wide
     else:
