@@ -41,7 +41,8 @@ def test_bounds_lie_above_the_exact_curves(name, lag):
     meetings = CoupledChain(chain).meet(2000, lag=lag, random_state=0)
     exact = chain.tv_curve(150)
     assert np.all(meetings.tv_bound(150, level=0.999) >= exact)
-    assert meetings.mixed
+    # At lag 1 one unseen late pair on the cycle would have dozens of lags left, which 2,000 cannot rule out.
+    assert "Raise n_pairs" in meetings.verdict if (name, lag) == ("cycle", 1) else meetings.mixed
     if lag == "auto":
         assert meetings.mixing_time() <= 6 * chain.mixing_time(start=chain.labels[0])
 
