@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
-from mixwell.io import read_matrix, read_signal
+from mixwell.io import read_matrix, read_signal, squares
 
 MATRIX = [[0.25, 0.75], [1, 0]]
 
@@ -108,3 +108,43 @@ def test_parquet(tmp_path):
     matrix, labels = read_matrix(path)
     assert (matrix.tolist(), labels) == (MATRIX, ["wet", "dry"])
     assert read_signal(path, "dry").tolist() == [0.75, 0]
+
+
+def large_square(top, side, delimiter, n=70):
+    matrix = np.random.default_rng(0).random((n, n))
+    matrix += matrix.T  # Its first row repeats its first column, as labels would.
+    rows = [[side.format(i)] * bool(side) + list(map(repr, row)) for i, row in enumerate(matrix.tolist())]
+    header = [[""] * bool(side) + [top.format(i) for i in range(n)]] * bool(top)
+    return matrix, "".join(delimiter.join(row) + "\n" for row in header + rows)
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+@pytest.mark.parametrize(
+    ("top", "side"), [("", ""), ("é{}", ""), ("{}", ""), ("", "s{}"), ("{}", "{}"), ('"s {}"', '"s {}"')]
+)
+def test_the_short_cut_for_large_squares_agrees_with_the_full_reader(
+    saved, monkeypatch, top, side, delimiter
+):
+    matrix, text = large_square(top, side, delimiter)
+    path = saved(text)
+    quick, quick_labels = squares.read_plain_square(path)
+    monkeypatch.setattr(squares, "LEAST_BYTES", np.inf)
+    full, labels = read_matrix(path)
+    assert_array_equal([quick, full], [matrix, matrix])
+    assert quick_labels == labels
+
+
+@pytest.mark.parametrize(
+    ("last_cell", "message"),
+    [
+        ("", "69 cells"),
+        (",", "no number"),
+        (",1,1", "71 cells"),
+        (",x", "not a number"),
+        (",inf", "infinite"),
+    ],
+)
+def test_a_flaw_in_a_large_square_is_still_named(saved, last_cell, message):
+    text = large_square("", "", ",")[1]
+    with pytest.raises(ValueError, match=message):
+        read_matrix(saved(text.rpartition(",")[0] + last_cell + "\n"))

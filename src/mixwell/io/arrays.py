@@ -6,6 +6,7 @@ import polars as pl
 from .cells import Cells, naming, read_cells
 from .column_types import is_missing, is_number, type_columns
 from .layout import name_columns, split_header
+from .squares import read_plain_square
 from .text import FilePath, listing, require_columns
 
 
@@ -17,6 +18,8 @@ def read_matrix(
     Rows that carry the columns' labels in another order are put in the columns' order.
     """
     with naming(path):
+        if decimal in (None, ".") and (plain := read_plain_square(path)):
+            return plain
         cells = read_cells(path, sheet)
         if isinstance(cells, pl.DataFrame):
             cells = _spelt_out(cells)
