@@ -35,7 +35,7 @@ def test_paths_and_drift_at_depth_four(signal, n, sampler, length, rho, rate1, r
     assert drift.holds == (bound is not None)
     if drift.holds:
         assert drift.rate1 == pytest.approx(rate1, rel=5e-6)
-        assert drift.mixing_bound() == pytest.approx(bound, rel=2e-3)
+        assert drift.mixing_bound() == bound
 
 
 def test_the_theorems_values():

@@ -72,13 +72,7 @@ def test_rapid_and_slow(depth, signal, n):
     chains = [noiseless_cart(signal, depth, n).chain(sampler, **LARGE_CAPS) for sampler in SAMPLERS]
     gaps, times = RAPID_AND_SLOW[depth, signal, n]
     assert [chain.spectral_gap() for chain in chains] == pytest.approx(gaps, rel=5e-6, abs=0)
-    if (depth, signal) == (4, "deep") and n not in (64, 1024):
-        # A hundred squarings take seconds. With one bottleneck, the gap fixes the time.
-        found = [np.log(4) / chain.spectral_gap() for chain in chains[:3]]
-        assert found == pytest.approx(times[:3], rel=5e-6, abs=1)
-        assert chains[3].mixing_time() == times[3]
-    else:
-        assert [chain.mixing_time() for chain in chains] == pytest.approx(times, rel=5e-6)
+    assert [chain.mixing_time() for chain in chains] == pytest.approx(times, rel=5e-6)
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,7 @@ def two_drift(
     K, M = least_k if K is None else K, least_m if M is None else M
     if not (K >= 1 and M >= 2):
         raise ValueError(f"K must be at least 1 and M at least 2, not {K} and {M}")
-    q = max(0.999 * min(rate1, rate2 / (2 * K)), escape) if q is None else q
+    q = max((1 - 1e-9) * min(rate1, rate2 / (2 * K)), escape) if q is None else q
 
     conditions = {
         f"V1 does not shrink on average from state {weakest1!r}": rate1 > 0,
