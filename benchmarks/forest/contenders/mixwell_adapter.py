@@ -1,4 +1,4 @@
-"""mixwell, through its public interface. Frames go in as they are."""
+"""mixwell. Frames go in as they are. Only a sweep is timed below the public interface."""
 
 import warnings
 from pathlib import Path
@@ -16,6 +16,8 @@ from benchmarks.forest.contenders.base import (
     matched_leaf_sd,
     timed,
 )
+from mixwell.forest.chain import advance, start_chain
+from mixwell.models.plan import first_schedule
 
 SHORTEST_RUN = {"n_warmup": 4, "n_draws": 8, "thin": 1}
 
@@ -46,12 +48,13 @@ class Adapter(Contender):
         return timed(lambda: self.model.fit(X, y))
 
     def seconds_per_sweep(self, X: pd.DataFrame, y: pd.Series) -> float:
-        # With one seed the two runs share their set-up and warm-up, which the difference removes.
-        run, few = self.settings, SHORTEST_RUN["n_draws"]
         self.rehearse(X, y)
-        short = timed(lambda: self.estimator(y, n_draws=few).fit(X, y))
-        long = timed(lambda: self.estimator(y, n_draws=few + run.n_draws).fit(X, y))
-        return (long.wall - short.wall) / (run.n_chains * run.n_draws)
+        run, model = self.settings, self.estimator(y)
+        problem = model._prepare(X, y, None).problem
+        rng = np.random.default_rng(self.seed)
+        chain = start_chain(problem, first_schedule(model, problem), run.n_warmup, 1, rng)
+        chain, _ = advance(problem, chain, run.n_warmup)
+        return timed(lambda: advance(problem, chain, run.n_draws)).wall / run.n_draws
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         return self.model.predict(X)

@@ -48,6 +48,14 @@ def fit(
     warmup: Annotated[int | None, _sampler("Sweeps that each chain discards first.", 0)] = None,
     draws: Annotated[int | None, _sampler("Draws that each chain keeps.")] = None,
     thin: Annotated[int | None, _sampler("Sweeps per kept draw.")] = None,
+    moves: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Use one move only: grow_prune, twiggy, informed or informed_twiggy.",
+            rich_help_panel="Sampler",
+        ),
+    ] = None,
     jobs: Annotated[int | None, _sampler("Chains run at once. By default, one on each core.")] = None,
     seed: Annotated[int | None, _sampler("The same seed gives the same model.", 0)] = None,
     decimal: DecimalMark = None,
@@ -77,6 +85,7 @@ def fit(
         "n_warmup": warmup,
         "n_draws": draws,
         "thin": thin,
+        "moves": moves,
         "n_jobs": jobs or -1,
         "random_state": seed,
         "categorical": roles.overrides or None,

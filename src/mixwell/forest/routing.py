@@ -95,7 +95,7 @@ def sum_chunk(values: Floats, rows: Mask, start: int) -> float:
     """The sum over those of `rows` that lie in the chunk beginning at word `start`."""
     running = vectors.filled(0.0)
     for word in range(start, min(start + CHUNK_WORDS, len(rows))):
-        running = vectors.add(running, vectors.where(rows, word, vectors.load(values, word)))
+        running = vectors.where(rows, word, vectors.add(running, vectors.load(values, word)), running)
     return vectors.total(running)
 
 
@@ -116,7 +116,8 @@ def add_chunk(
         change = vectors.filled(constant)
         for index in range(len(terms)):
             term = terms[index]
-            change = vectors.add(change, vectors.where(masks[term.slot], word, vectors.filled(term.value)))
+            added = vectors.add(change, vectors.filled(term.value))
+            change = vectors.where(masks[term.slot], word, added, change)
         if len(factors):
             change = vectors.multiply(change, vectors.load(factors, word))
         vectors.store(values, word, vectors.add(vectors.load(values, word), change))

@@ -14,7 +14,7 @@ from numba.extending import intrinsic, models, register_model
 
 WORD = 64
 
-# AVX-512 has mask registers. Elsewhere a mask is spread over narrower vectors, by testing one bit per lane.
+# AVX-512 has mask registers. Elsewhere each lane of a narrower vector shifts its own bit into the sign.
 _HAS_MASK_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 _N_LANES = 16 if _HAS_MASK_REGISTERS else 8
 _PARTS = range(WORD // _N_LANES)
@@ -60,8 +60,9 @@ def _lanes_in(builder: Any, word_pointer: Any, part: int) -> Any:
     bits = builder.load(builder.gep(pieces, [_INT32(index)]))
     if _HAS_MASK_REGISTERS:
         return builder.bitcast(bits, ir.VectorType(ir.IntType(1), _N_LANES))
-    lane_bits = ir.VectorType(_INT32, _N_LANES)([1 << (first_bit + lane) for lane in range(_N_LANES)])
-    return builder.icmp_unsigned("==", builder.and_(_repeat(builder, bits, _N_LANES), lane_bits), lane_bits)
+    integers = ir.VectorType(_INT32, _N_LANES)
+    to_sign = integers([31 - first_bit - lane for lane in range(_N_LANES)])
+    return builder.icmp_signed("<", builder.shl(_repeat(builder, bits, _N_LANES), to_sign), integers(None))
 
 
 @intrinsic
@@ -98,9 +99,7 @@ def _lanewise(instruction: str) -> Any:
     def operation(typing: Any, first: Any, second: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             pairs = zip(_parts(builder, args[0]), _parts(builder, args[1]), strict=True)
-            apply = getattr(builder, instruction)
-            # Ignoring the sign of zero lets "add what `where` kept" become one masked instruction.
-            return cgutils.pack_array(builder, [apply(a, b, flags=["nsz"]) for a, b in pairs])
+            return cgutils.pack_array(builder, [getattr(builder, instruction)(a, b) for a, b in pairs])
 
         return _block(_block, _block), generate
 
@@ -112,18 +111,16 @@ multiply = _lanewise("fmul")
 
 
 @intrinsic
-def where(typing: Any, mask: Any, word: Any, block: Any) -> Any:
-    """The block, with zero for the rows that `mask[word]` leaves out."""
+def where(typing: Any, mask: Any, word: Any, inside: Any, outside: Any) -> Any:
+    """One block for the rows of `mask[word]`, and another for the rest."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         word_pointer = _pointer(context, builder, mask, args, ir.IntType(WORD))
-        kept = [
-            builder.select(_lanes_in(builder, word_pointer, part), values, _FLOATS(None))
-            for part, values in enumerate(_parts(builder, args[2]))
-        ]
-        return cgutils.pack_array(builder, kept)
+        choices = enumerate(zip(_parts(builder, args[2]), _parts(builder, args[3]), strict=True))
+        chosen = [builder.select(_lanes_in(builder, word_pointer, part), *pair) for part, pair in choices]
+        return cgutils.pack_array(builder, chosen)
 
-    return _block(mask, types.intp, _block), generate
+    return _block(mask, types.intp, _block, _block), generate
 
 
 @intrinsic

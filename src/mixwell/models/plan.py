@@ -44,7 +44,7 @@ _TREE_MOVES = {
 def first_schedule(model: "TreeModel", problem: Problem) -> Schedule:
     table, is_one_tree = problem.table, problem.n_trees == 1
     # Lifting a tree out of the residual costs more, beside a move, the more rows there are.
-    usual = 64 if is_one_tree else 1 + (table.n_rows >= 2000) + (table.n_rows >= 5000)
+    usual = 64 if is_one_tree else 1 + (table.n_rows >= 2000)
     moves_per_tree = model.moves_per_tree or usual
     if model.moves == "auto":
         frequencies = _TREE_MOVES if is_one_tree else _FOREST_MOVES

@@ -70,6 +70,10 @@ class Numeric:
         values += self.offset
         return np.exp(values, out=values) if self.log else values
 
+    def variance(self, mean: Floats, sigma: float) -> Floats:
+        """Of an observation with this mean."""
+        return (sigma * mean if self.log else np.full_like(mean, sigma)) ** 2
+
     def observe(self, latent: NDArray[Any]) -> NDArray[Any]:
         """The observations that go with the forest plus noise."""
         return self.to_units(latent)
@@ -148,6 +152,9 @@ class Binary:
 
     def to_units(self, latent: NDArray[Any]) -> Floats:
         return ndtr(np.add(latent, self.offset, dtype=np.float64))
+
+    def variance(self, mean: Floats, sigma: float) -> Floats:
+        return mean * (1 - mean)
 
     def observe(self, latent: NDArray[Any]) -> NDArray[Any]:
         return self.classes[(latent > -self.offset).astype(np.intp)]

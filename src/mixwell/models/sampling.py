@@ -114,7 +114,9 @@ def _assess(training: Training, chains: list[_Finished], thin: int, n_sweeps: in
     moves = np.array([chain.moves for chain in chains])
     counts = zip(MOVES, moves["n_accepted"].sum(axis=0), moves["n_proposed"].sum(axis=0), strict=True)
     acceptance = {name: float(accepted / proposed) for name, accepted, proposed in counts if proposed}
-    diagnostics = FitDiagnostics.assess(posterior, training.X, acceptance, n_sweeps)
+    diagnostics = FitDiagnostics.assess(
+        posterior, training.X, training.problem.outcome.repeats, acceptance, n_sweeps
+    )
     return Fit(posterior, diagnostics, thin, training.fingerprint, [chain.bookmark for chain in chains])
 
 

@@ -13,6 +13,7 @@ from mixwell.models.responses import Floats
 N_WATCHED_ROWS = 128
 # Monte Carlo error under this share of the posterior sd adds less than 5% to a prediction's total error.
 _SMALL_SHARE = 0.3
+_MOST_LEVERAGE = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +22,20 @@ class FitDiagnostics:
     noise: Diagnosis | None  # of the noise sd; None for a classifier
     acceptance: dict[str, float]  # by move, after warm-up
     n_sweeps: int  # of each chain, warm-up included
+    leverage: float  # how far a watched row's own target pins its prediction, which a new row's does not
 
     @classmethod
-    def assess(cls, posterior: Posterior, X: Floats, acceptance: dict[str, float], n_sweeps: int) -> Self:
+    def assess(
+        cls, posterior: Posterior, X: Floats, repeats: Floats, acceptance: dict[str, float], n_sweeps: int
+    ) -> Self:
         rows = np.unique(np.linspace(0, len(X) - 1, N_WATCHED_ROWS).astype(int))
         noise = diagnose(posterior.scales[0]) if posterior.response.has_noise else None
-        return cls(diagnose(posterior.mean_draws(X[rows])), noise, acceptance, n_sweeps)
+        draws = posterior.mean_draws(X[rows])
+        function = diagnose(draws)
+        variance = posterior.response.variance(function.mean, posterior.scales[0].mean())
+        shares = draws.var(axis=1).mean(axis=0) * (repeats[rows] if len(repeats) else 1) / (variance + 1e-300)
+        leverage = np.average(np.minimum(shares, 1), weights=function.spread**2 + 1e-300)
+        return cls(function, noise, acceptance, n_sweeps, min(float(leverage), _MOST_LEVERAGE))
 
     @property
     def converged(self) -> bool:
@@ -44,13 +53,16 @@ class FitDiagnostics:
 
     @property
     def monte_carlo_error(self) -> float:
-        """The sd of a prediction over seeds, as a root mean square over rows. Two seeds differ by 1.41 times it."""
-        return float(np.sqrt(np.mean(self.function.spread**2)))
+        """The sd over seeds of a new row's prediction, as a root mean square. Two seeds differ by 1.41 times it.
+
+        Leaving a row out multiplies the chains' disagreement there by `1 / (1 - leverage)`.
+        """
+        return float(np.sqrt(np.mean(self.function.spread**2))) / (1 - self.leverage)
 
     @property
     def posterior_sd(self) -> float:
-        """Of the mean function, as a root mean square over rows."""
-        return float(np.sqrt(np.mean(self.function.sd**2)))
+        """Of the mean function at a new row, as a root mean square."""
+        return float(np.sqrt(np.mean(self.function.sd**2) / (1 - self.leverage)))
 
     @property
     def verdict(self) -> str:
@@ -101,4 +113,7 @@ class FitDiagnostics:
     def from_json(cls, saved: dict[str, Any]) -> Self:
         noise = None if saved["noise"] is None else Diagnosis.from_json(saved["noise"])
         acceptance = {str(move): float(rate) for move, rate in saved["acceptance"].items()}
-        return cls(Diagnosis.from_json(saved["function"]), noise, acceptance, int(saved["n_sweeps"]))
+        leverage = float(np.clip(saved["leverage"], 0, _MOST_LEVERAGE))
+        return cls(
+            Diagnosis.from_json(saved["function"]), noise, acceptance, int(saved["n_sweeps"]), leverage
+        )
