@@ -10,6 +10,11 @@ from .hamiltonian import Langevin as Langevin
 from .hastings import Gibbs as Gibbs
 from .hastings import MetropolisHastings as MetropolisHastings
 from .ladder_report import LadderReport as LadderReport
+from .piecewise import BouncyParticle as BouncyParticle
+from .piecewise import RateBoundError as RateBoundError
+from .piecewise import ZigZag as ZigZag
+from .pseudo_marginal import ABC as ABC
+from .pseudo_marginal import PseudoMarginal as PseudoMarginal
 from .random_walk import BallWalk as BallWalk
 from .random_walk import RandomWalk as RandomWalk
 from .result import Sample as Sample

@@ -73,16 +73,20 @@ def _chi_square(freedom: int, rng: np.random.Generator) -> float:
 class AdaptiveMetropolis(Kernel):
     """The default kernel. It learns during warm-up only, so the draws come from a fixed Markov chain.
 
-    With `leaps=False` it is a pure random walk.
+    With `leaps=False` it is a pure random walk. With `tunes_scale=False` the step is the multiple of the
+    covariance that suits a Gaussian, whatever the acceptance rate.
     """
 
     leaps: bool = True
+    tunes_scale: bool = True
+    advice = "If they sit in separate modes, use kernel=Tempering(); in many dimensions, Hamiltonian()."
 
     def warmup(self, dimension: int) -> int:
         return min(1000 + 20 * dimension**2, _MOST_WARMUP)
 
     def init(self, target: Target, point: Point, rng: np.random.Generator) -> tuple[AdaptiveMover, Point]:
-        return new_mover(point.position, probe_scales(target, point), gain=1.0), point
+        scales = probe_scales(target, point) if self.tunes_scale else np.ones(point.position.size)
+        return _new_mover(point.position, scales, gain=float(self.tunes_scale)), point
 
     def retune(self, mover: AdaptiveMover) -> None:
         loosen(mover.scale, 1 / refit(mover.shape))
@@ -102,7 +106,7 @@ class AdaptiveMetropolis(Kernel):
         }
 
 
-def new_mover(position: Floats, scales: Floats, gain: float) -> AdaptiveMover:
+def _new_mover(position: Floats, scales: Floats, gain: float) -> AdaptiveMover:
     dimension = position.size
     # The best scale and rate for a Gaussian: the rate falls from 0.44 in one dimension to 0.234 in many.
     scale = new_dial(2.38 / math.sqrt(dimension), 0.234 + 0.206 / dimension, gain)

@@ -58,6 +58,11 @@ def bind(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
     return Callback(function, tuple(signature.args))
 
 
+def bind_own(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
+    """Like `bind`, for a plain function of ours that calls the user's: it is compiled if they all are."""
+    return bind(compiled_for(function, example), *example) if is_compilable(example) else function
+
+
 def call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     """`function(*arguments)`, for use inside a kernel."""
     return function(*arguments)
@@ -66,9 +71,13 @@ def call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
 def run(loop: Callable[..., Any], *arguments: Any) -> Any:
     """`loop(*arguments)`: compiled if the arguments hold callbacks and no plain Python, else as it stands."""
     if is_compilable(arguments):
-        return _compiled(loop, all(map(_is_known_everywhere, _parts(arguments))))(*arguments)
+        return compiled_for(loop, arguments)(*arguments)
     with np.errstate(all="ignore"):  # a wild proposal may overflow, and is then rejected
         return loop(*arguments)
+
+
+def compiled_for(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    return _compiled(function, all(map(_is_known_everywhere, _parts(arguments))))
 
 
 def is_compilable(value: Any) -> bool:

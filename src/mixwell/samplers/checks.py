@@ -78,8 +78,7 @@ def checked_density(density: Density, position: Any, needs_gradient: bool = Fals
     """The user's functions, ready for `call`. A gradient that is not needed is dropped."""
     log_density, gradient, args = density
     require_function("The log density", log_density)
-    with np.errstate(all="ignore"):
-        value = log_density(position, *args)
+    value = _leaving_unchanged("The log density", log_density, position, args)
     if np.size(value) != 1 or np.asarray(value).dtype.kind not in "iuf":
         raise ValueError(f"The log density must return one real number, but returned {reprlib.repr(value)}.")
     log_density = _unwrapped(log_density) if np.ndim(value) else bind(log_density, position, *args)
@@ -87,13 +86,23 @@ def checked_density(density: Density, position: Any, needs_gradient: bool = Fals
         return Density(log_density, None, args)
     if not callable(gradient):
         raise ValueError("This kernel needs the gradient of the log density. Pass a function as gradient=.")
-    with np.errstate(all="ignore"):
-        shape = np.shape(gradient(position, *args))
+    shape = np.shape(_leaving_unchanged("The gradient", gradient, position, args))
     if shape != position.shape:
         raise ValueError(
             f"The gradient has shape {shape}, but must have the start's shape, {position.shape}."
         )
     return Density(log_density, bind(gradient, position, *args), args)
+
+
+def _leaving_unchanged(name: str, function: Callable[..., Any], position: Any, args: tuple[Any, ...]) -> Any:
+    """A function that wrote to its argument would move the chain without a sign."""
+    is_array = isinstance(position, np.ndarray)
+    trial = position.copy() if is_array else position
+    with np.errstate(all="ignore"):
+        value = function(trial, *args)
+    if is_array and trial.tobytes() != position.tobytes():
+        raise ValueError(f"{name} changed the array that it was given. Change a copy.")
+    return value
 
 
 def _unwrapped(log_density: Callable[..., Any]) -> Callable[..., float]:

@@ -22,6 +22,9 @@ Mover: TypeAlias = Any
 class Kernel(ABC):
     """A sampler's settings. It holds no state, so one kernel serves any number of chains and runs."""
 
+    #: What to try, besides a longer run, when the chains have not converged.
+    advice = ""
+
     @property
     def on_vectors(self) -> bool:
         """Whether positions are vectors of real numbers, rather than states of any kind."""

@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import njit
 
-from mixwell.samplers.callbacks import bind
+from mixwell.samplers.callbacks import bind, compiled_for
 from mixwell.samplers.target import Density, Floats
 
 
@@ -25,11 +23,6 @@ def _draw(rng: np.random.Generator, centre: Floats, sds: Floats, log_peak: float
     return centre + sds * rng.standard_normal(sds.size)
 
 
-@cache
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    return njit(function, cache=True, error_model="numpy", no_cfunc_wrapper=True)
-
-
 def gaussian_reference(
     centre: Floats, sds: Floats, rng: np.random.Generator, *, compiled: bool, needs_gradient: bool
 ) -> tuple[Density, Callable[..., Floats]]:
@@ -37,7 +30,7 @@ def gaussian_reference(
     args = (centre.copy(), sds, -float(np.log(sds * math.sqrt(2 * math.pi)).sum()))
 
     def prepared(function: Callable[..., Any], first: Any) -> Callable[..., Any]:
-        return bind(_compiled(function), first, *args) if compiled else function
+        return bind(compiled_for(function, args), first, *args) if compiled else function
 
     gradient = prepared(_gradient, centre) if needs_gradient else None
     return Density(prepared(_log_density, centre), gradient, args), prepared(_draw, rng)

@@ -51,6 +51,7 @@ class Sample:
     compiled: bool = False
     names: tuple[str, ...] | None = None
     tuning: dict[str, Any] = field(default_factory=dict)
+    advice: str = ""  # the kernel's, for chains that have not converged
 
     @property
     def ladder(self) -> Any:
@@ -64,7 +65,8 @@ class Sample:
         """R-hat, ESS and Monte Carlo error of each coordinate; for other states, of the log density."""
         found = diagnose(self.log_density if self.draws.dtype == object else self.draws)
         problems = self._problems(found)
-        return SampleDiagnosis(**vars(found), other_faults=tuple(problems), remedies=tuple(problems.values()))
+        remedies = [*problems.values(), *([self.advice] if self.advice and not found.converged else [])]
+        return SampleDiagnosis(**vars(found), other_faults=tuple(problems), remedies=tuple(remedies))
 
     @property
     def converged(self) -> bool:

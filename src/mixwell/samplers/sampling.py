@@ -175,6 +175,7 @@ def _gather(kernel: Kernel, run: Run[Chain, Piece], names: tuple[str, ...] | Non
         is_compilable((first.mover, first.target)),
         names,
         kernel.report([chain.mover for chain in chains]),
+        kernel.advice,
     )
 
 

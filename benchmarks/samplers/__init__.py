@@ -1,0 +1,1 @@
+"""The general samplers on three posteriors of posteriordb: accuracy, and speed beside their peers."""
