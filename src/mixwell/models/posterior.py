@@ -18,6 +18,7 @@ from mixwell.forest.prediction import BLOCK_ROWS, evaluate
 from mixwell.models.responses import Floats, Response
 
 _MOST_BLOCK_CELLS = 2**23
+_BATCH_DRAWS = 64  # converted to the user's units at once, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,10 @@ class Posterior:
     def _mean_of(self, forests: NDArray[np.float32]) -> Floats:
         if self.response.is_linear:
             return self.response.to_units(forests.mean(axis=0, dtype=np.float64))
-        return self.response.to_units(forests + self._mean_shift).mean(axis=0)
+        shift = self._mean_shift
+        batches = (slice(start, start + _BATCH_DRAWS) for start in range(0, len(forests), _BATCH_DRAWS))
+        sums = [self.response.to_units(forests[batch] + shift[batch]).sum(axis=0) for batch in batches]
+        return np.sum(sums, axis=0) / len(forests)
 
     def _blocks(self, n_rows: int) -> list[slice]:
         size = int(np.clip(_MOST_BLOCK_CELLS // len(self.draws), 64, BLOCK_ROWS))
