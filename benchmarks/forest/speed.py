@@ -31,8 +31,9 @@ def nanoseconds(name: str, runs: list[tuple[Settings, Split]]) -> list[float]:
     ]
 
 
-def fit_seconds(settings: Settings, split: Split) -> float:
-    return contenders.create("mixwell", settings).fit(split.X_train, split.y_train).wall
+def thread_seconds(settings: Settings, split: Split) -> tuple[float, float]:
+    adapter = contenders.create("mixwell", settings)
+    return adapter.sampling_seconds(*split[:2]), adapter.fit(*split[:2]).wall
 
 
 def print_sweeps(names: list[str], data: list[str], scale: float, options: tuple) -> None:
@@ -56,12 +57,15 @@ def print_sweeps(names: list[str], data: list[str], scale: float, options: tuple
 
 
 def print_threads(scale: float, options: tuple) -> None:
-    n_sweeps = max(FEWEST_SWEEPS, round(scale * 500))
+    n_sweeps = max(FEWEST_SWEEPS, round(scale * 1000))
     settings = Settings(4, n_sweeps, n_sweeps, matched_prior=True, options=options)
     (split,) = splits(THREADS_DATA)
-    one, two = (isolated(fit_seconds, settings._replace(n_jobs=n), split, n_cores=n) for n in (1, 2))
-    row = {"one thread, s": f"{one:.2f}", "two threads, s": f"{two:.2f}", "ratio": f"{one / two:.2f}"}
-    script.print_table(f"A whole mixwell fit to {THREADS_DATA}, 4 x ({n_sweeps} + {n_sweeps}) sweeps.", [row])
+    times = [isolated(thread_seconds, settings._replace(n_jobs=n), split, n_cores=n) for n in (1, 2)]
+    rows = [
+        {"": part, "one thread, s": f"{one:.2f}", "two threads, s": f"{two:.2f}", "ratio": f"{one / two:.2f}"}
+        for part, one, two in zip(("the sweeps", "the whole fit, with its diagnostics"), *times, strict=True)
+    ]
+    script.print_table(f"mixwell on {THREADS_DATA}, 4 x ({n_sweeps} + {n_sweeps}) sweeps.", rows)
 
 
 def main() -> None:

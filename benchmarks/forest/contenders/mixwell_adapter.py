@@ -18,6 +18,7 @@ from benchmarks.forest.contenders.base import (
 )
 from mixwell.forest.chain import advance, start_chain
 from mixwell.models.plan import first_schedule
+from mixwell.running import run_chains, spawn_generators
 
 SHORTEST_RUN = {"n_warmup": 4, "n_draws": 8, "thin": 1}
 
@@ -47,14 +48,25 @@ class Adapter(Contender):
         self.model = self.estimator(y)
         return timed(lambda: self.model.fit(X, y))
 
-    def seconds_per_sweep(self, X: pd.DataFrame, y: pd.Series) -> float:
+    def chains(self, X: pd.DataFrame, y: pd.Series):
         self.rehearse(X, y)
         run, model = self.settings, self.estimator(y)
         problem = model._prepare(X, y, None).problem
-        rng = np.random.default_rng(self.seed)
-        chain = start_chain(problem, first_schedule(model, problem), run.n_warmup, 1, rng)
-        chain, _ = advance(problem, chain, run.n_warmup)
-        return timed(lambda: advance(problem, chain, run.n_draws)).wall / run.n_draws
+        rngs = spawn_generators(self.seed, run.n_chains)
+        return problem, [
+            start_chain(problem, first_schedule(model, problem), run.n_warmup, 1, rng) for rng in rngs
+        ]
+
+    def seconds_per_sweep(self, X: pd.DataFrame, y: pd.Series) -> float:
+        problem, (chain,) = self.chains(X, y)
+        chain, _ = advance(problem, chain, self.settings.n_warmup)
+        return timed(lambda: advance(problem, chain, self.settings.n_draws)).wall / self.settings.n_draws
+
+    def sampling_seconds(self, X: pd.DataFrame, y: pd.Series) -> float:
+        run, (problem, chains) = self.settings, self.chains(X, y)
+        return timed(
+            lambda: run_chains(advance, problem, chains, run.n_warmup + run.n_draws, n_jobs=run.n_jobs)
+        ).wall
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         return self.model.predict(X)
