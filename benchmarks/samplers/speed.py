@@ -1,8 +1,9 @@
 """Effective draws a second beside emcee and PINTS, all given the same function and number of calls to it.
 
-    python -m benchmarks.samplers.speed FOLDER [--calls 60000] [--seed 0]
+    python -m benchmarks.samplers.speed FOLDER [--calls 60000] [--seeds 5]
 
-ESS is the bulk ESS of the worst parameter. Times include warm-up and exclude compilation. mixwell starts at
+ESS is the bulk ESS of the worst parameter, and figures are medians over seeds.
+ Times include warm-up and exclude compilation. mixwell starts at
 the origin, untuned. The peers are helped: they start within about an sd of the posterior mean, PINTS is told
 the posterior's sds, each discards whichever share of its draws leaves the highest ESS, and emcee's walkers
 count as independent chains.
@@ -60,24 +61,31 @@ def timed(run, *arguments):
     return run(*arguments), time.perf_counter() - started
 
 
-def main(folder, n_calls, seed):
+def ess_per_second(posterior, log_density, args, starts, n_calls, seed):
+    """For mixwell, and then for each peer."""
+    draws, seconds = timed(run_mixwell, log_density, args, posterior.dimension, n_calls, seed)
+    rates, given = [worst_ess(posterior.parameters(draws)) / seconds], (log_density, args, starts)
+    for draws, seconds in (
+        timed(run_emcee, *given, n_calls, seed, emcee.moves.StretchMove()),
+        timed(run_emcee, *given, n_calls, seed, emcee.moves.DEMove()),
+        timed(run_pints, *given, n_calls, seed),
+    ):
+        kept = (draws[:, int(share * draws.shape[1]) :] for share in (0.02, 0.1, 0.25, 0.5))
+        rates.append(max(worst_ess(posterior.parameters(part)) for part in kept) / seconds)
+    return rates
+
+
+def main(folder, n_calls, n_seeds):
     print("| posterior | density | mixwell | emcee, stretch | emcee, DE | PINTS | ratio to the best |")
     print("|---|---|---|---|---|---|---|")
     for name, posterior in POSTERIORS.items():
         args, compiled = posterior.read(folder)[0], njit(posterior.log_density)
-        pilot = run_mixwell(compiled, args, posterior.dimension, 40_000, seed + 1)
-        noise = np.random.default_rng(seed).normal(size=(N_WALKERS, posterior.dimension))
+        pilot = run_mixwell(compiled, args, posterior.dimension, 40_000, n_seeds)
+        noise = np.random.default_rng(0).normal(size=(N_WALKERS, posterior.dimension))
         starts = pilot.mean(axis=(0, 1)) + noise * pilot.std(axis=(0, 1))
         for kind, log_density in (("plain", posterior.log_density), ("compiled", compiled)):
-            draws, seconds = timed(run_mixwell, log_density, args, posterior.dimension, n_calls, seed)
-            rates, given = [worst_ess(posterior.parameters(draws)) / seconds], (log_density, args, starts)
-            for draws, seconds in (
-                timed(run_emcee, *given, n_calls, seed, emcee.moves.StretchMove()),
-                timed(run_emcee, *given, n_calls, seed, emcee.moves.DEMove()),
-                timed(run_pints, *given, n_calls, seed),
-            ):
-                kept = (draws[:, int(share * draws.shape[1]) :] for share in (0.02, 0.1, 0.25, 0.5))
-                rates.append(max(worst_ess(posterior.parameters(part)) for part in kept) / seconds)
+            runs = [ess_per_second(posterior, log_density, args, starts, n_calls, s) for s in range(n_seeds)]
+            rates = np.median(runs, axis=0)
             cells = " | ".join(f"{rate:,.0f}" for rate in rates)
             print(f"| {name} | {kind} | {cells} | {rates[0] / max(rates[1:]):.1f} |", flush=True)
 
@@ -86,6 +94,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder")
     parser.add_argument("--calls", type=int, default=60_000)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
-    main(arguments.folder, arguments.calls, arguments.seed)
+    main(arguments.folder, arguments.calls, arguments.seeds)

@@ -16,6 +16,7 @@ from mixwell.samplers.target import Floats, Point, Record, Target, metropolis, p
 from mixwell.samplers.tuning import (
     MOST_DENSE,
     Shape,
+    copy_into,
     covariance,
     loosen,
     new_dial,
@@ -35,6 +36,8 @@ class AdaptiveMover(NamedTuple):  # compiled by numba
     shape: Shape
     scale: Record
     leaps: Record
+    noise: Floats  # of the latest random-walk step
+    climb: Record  # the first stage of warm-up, which lasts until the log density has stopped rising
 
     def step(self, target: Target, point: Point, rng: np.random.Generator) -> tuple[Point, float]:
         shape, leaps = self.shape, self.leaps
@@ -44,20 +47,38 @@ class AdaptiveMover(NamedTuple):  # compiled by numba
             freedom = leaps["freedom"]
             origin, size = shape.mean, math.sqrt(freedom / _chi_square(freedom, rng))
             offset = point.position - shape.mean
-            here = shape.inverse_root @ offset if shape.root.size else offset / shape.scales
-            tails = (freedom + size * size * (noise @ noise)) / (freedom + here @ here)
+            here = shape.inverse_root.dot(offset) if shape.root.size else offset / shape.scales
+            tails = (freedom + size * size * noise.dot(noise)) / (freedom + here.dot(here))
             log_correction = 0.5 * (freedom + noise.size) * math.log(tails)
         else:
             origin, size, log_correction = point.position, self.scale["value"], 0.0
+            copy_into(self.noise, noise)
         return metropolis(target, point, origin + size * stretch(shape, noise), log_correction, rng)
 
     def adapt(self, point: Point, chance: float) -> None:
-        remember(self.shape.history, point.position)
+        climb = self.climb
+        if climb["steps_left"]:
+            _reshape(self.shape.root, self.noise, chance - self.scale["goal"])
+            climb["steps_left"] -= 1
+            if point.log_density > climb["level"] + 3 + self.noise.size:
+                climb["level"], climb["steps_left"] = point.log_density, climb["patience"]
+        if 2 * climb["steps_left"] <= climb["patience"]:
+            remember(self.shape.history, point.position)
         if self.leaps["is_latest"]:
             self.leaps["n_tried"] += 1.0
             self.leaps["n_accepted"] += chance
         else:
             turn(self.scale, chance)
+
+
+@portable
+def _reshape(root: Floats, noise: Floats, surplus: float) -> None:
+    """Vihola's rule: widen or narrow the direction just tried, by how its chance compares with the goal.
+
+    Unlike a covariance, this is not misled by the climb from a far-off start.
+    """
+    changes = (math.sqrt(1.0 + surplus) - 1.0) / (noise @ noise) * (root @ noise)
+    root += changes.reshape(-1, 1) * noise
 
 
 @portable
@@ -82,13 +103,17 @@ class AdaptiveMetropolis(Kernel):
     advice = "If they sit in separate modes, use kernel=Tempering(); in many dimensions, Hamiltonian()."
 
     def warmup(self, dimension: int) -> int:
-        return min(1000 + 20 * dimension**2, _MOST_WARMUP)
+        return min(2000 + 30 * dimension**2, _MOST_WARMUP)
 
     def init(self, target: Target, point: Point, rng: np.random.Generator) -> tuple[AdaptiveMover, Point]:
         scales = probe_scales(target, point) if self.tunes_scale else np.ones(point.position.size)
         return _new_mover(point.position, scales, gain=float(self.tunes_scale)), point
 
     def retune(self, mover: AdaptiveMover) -> None:
+        if mover.climb["steps_left"]:
+            return
+        if mover.climb["patience"]:
+            mover.shape.inverse_root[:] = np.linalg.inv(mover.shape.root)
         loosen(mover.scale, 1 / refit(mover.shape))
         if self.leaps:
             # Share the moves by the squared distance that each kind travels, per coordinate and in sds.
@@ -112,4 +137,7 @@ def _new_mover(position: Floats, scales: Floats, gain: float) -> AdaptiveMover:
     scale = new_dial(2.38 / math.sqrt(dimension), 0.234 + 0.206 / dimension, gain)
     freedom = 2 * min(3 + dimension // 3, 20)
     leaps = record(share=0.0, freedom=freedom, is_latest=False, n_tried=0.0, n_accepted=0.0)
-    return AdaptiveMover(new_shape(scales, position, dimension <= MOST_DENSE), scale, leaps)
+    is_dense = dimension <= MOST_DENSE
+    patience = 100 + 40 * dimension if is_dense and gain and dimension > 1 else 0
+    climb = record(level=-math.inf, steps_left=patience, patience=patience)
+    return AdaptiveMover(new_shape(scales, position, is_dense), scale, leaps, np.zeros(dimension), climb)

@@ -92,7 +92,7 @@ def new_shape(scales: Floats, mean: Floats, dense: bool) -> Shape:
 @portable
 def stretch(shape: Shape, standard: Floats) -> Floats:
     """Give a vector of unit covariance the shape's."""
-    return shape.root @ standard if shape.root.size else shape.scales * standard
+    return shape.root.dot(standard) if shape.root.size else shape.scales * standard
 
 
 @portable
