@@ -1,6 +1,7 @@
 from . import chains as chains
 from . import datasets as datasets
 from . import diagnostics as diagnostics
+from . import discs as discs
 from . import dyadic as dyadic
 from . import samplers as samplers
 from .diagnostics import diagnose as diagnose

@@ -6,6 +6,7 @@ import typer
 
 from mixwell.cli.chain import chain
 from mixwell.cli.denoise import denoise
+from mixwell.cli.discs import discs
 from mixwell.cli.fit import fit
 from mixwell.cli.predict import predict
 
@@ -14,6 +15,7 @@ app.command()(fit)
 app.command()(predict)
 app.command()(chain)
 app.command()(denoise)
+app.command()(discs)
 
 
 @app.callback()

@@ -1,0 +1,100 @@
+"""A simulation as an archive. Loading trusts nothing, because the compiled kernels check no bounds."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from mixwell.samplers.checks import require_count
+from mixwell.storage import read_archive, write_archive
+
+from .box import Box
+from .chain import (
+    IMAGINARY,
+    MOVES,
+    N_CENTRES,
+    N_ROWS,
+    N_VIRIALS,
+    PAIRS,
+    REAL,
+    Chain,
+    sweeps_per_row,
+)
+from .configuration import Configuration
+from .estimates import FEWEST_SWEEPS
+from .plan import Plan, make_plan
+from .simulation import Simulation
+from .stopping import MOST_SWEEPS, require_memory
+
+KIND, VERSION = "hard-disc simulation", 1
+
+
+def save(plan: Plan, chains: Sequence[Chain], path: str | os.PathLike[str]) -> None:
+    metadata = {
+        "box": asdict(chains[0].configuration.box),
+        "method": plan.method,
+        "step": None if plan.event_chain else plan.step,
+        "r_max": plan.r_max,
+        "n_bins": plan.n_bins,
+        "n_sweeps": chains[0].n_sweeps,
+        "generators": [chain.rng.bit_generator.state for chain in chains],
+    }
+    arrays = {
+        "positions": np.array([chain.configuration.positions for chain in chains]),
+        "tables": np.array([chain.table for chain in chains]),
+    }
+    write_archive(path, KIND, VERSION, metadata, arrays)
+
+
+def load(path: str | os.PathLike[str]) -> Simulation:
+    """Read what `Simulation.save` wrote. Nothing in the file is executed, and a damaged one raises ValueError."""
+    kind, version, metadata, arrays = read_archive(path)
+    if kind != KIND:
+        raise ValueError(f"{path} holds a {kind!r}, not a {KIND}.")
+    if version != VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and this mixwell reads {VERSION}. Upgrade mixwell."
+        )
+    try:
+        return _rebuild(metadata, arrays["positions"], arrays["tables"])
+    except (LookupError, OverflowError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged ({error}). Copy or save it again.") from error
+
+
+def _rebuild(saved: dict[str, Any], positions: np.ndarray, tables: np.ndarray) -> Simulation:
+    box, n_sweeps = Box(**saved["box"]), require_count("n_sweeps", saved["n_sweeps"], FEWEST_SWEEPS)
+    require_memory(box, require_count("The number of chains", len(positions)))
+    configurations = [Configuration(centres, box) for centres in positions]
+    plan = make_plan(
+        configurations[0].n, box, saved["method"], saved["step"], saved["r_max"], saved["n_bins"]
+    )
+    _check_tables(tables, plan, n_sweeps)
+    parts = zip(
+        configurations, map(_generator, saved["generators"]), np.ascontiguousarray(tables), strict=True
+    )
+    return Simulation(plan, [Chain(*part, n_sweeps) for part in parts])
+
+
+def _check_tables(tables: np.ndarray, plan: Plan, n_sweeps: int) -> None:
+    if tables.dtype != np.float64 or tables.shape[1:] != (N_ROWS, PAIRS + plan.n_bins):
+        raise ValueError("its measurements have the wrong shape")
+    if not np.isfinite(tables).all() or (np.delete(tables, [REAL, IMAGINARY], axis=2) < 0).any():
+        raise ValueError("its measurements are negative or not finite")
+    n_complete = n_sweeps // sweeps_per_row(n_sweeps)
+    counts = [N_VIRIALS] + [N_CENTRES] * (plan.r_max > 1) + [MOVES] * (not plan.event_chain)
+    if (
+        n_sweeps > MOST_SWEEPS
+        or (tables[:, :n_complete, counts] < 1).any()
+        or tables[:, n_complete + 1 :].any()
+    ):
+        raise ValueError("its measurements do not match its number of sweeps")
+
+
+def _generator(state: Any) -> np.random.Generator:
+    bits = np.random.PCG64()
+    bits.state = state
+    if state["state"]["inc"] % 2 == 0:
+        raise ValueError("a random generator's state is impossible")
+    return np.random.Generator(bits)
