@@ -1,4 +1,5 @@
 from . import chains as chains
+from . import cipher as cipher
 from . import datasets as datasets
 from . import diagnostics as diagnostics
 from . import discs as discs
