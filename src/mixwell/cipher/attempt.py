@@ -117,4 +117,4 @@ def _fit(plain: np.ndarray, model: LanguageModel, spaced: bool) -> float:
         score = score_spaced(model.lexicon, plain)
     else:
         score = score_unspaced(model.lexicon, table.ravel(), plain, empty_division(len(plain)))
-    return (score / len(plain) - shuffled) / max(typical - shuffled, 1e-6)
+    return float((score / len(plain) - shuffled) / max(typical - shuffled, 1e-6))

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-# The corpus is counted without punctuation, so these log probabilities are set, not estimated.
-LOG_MARK = -3.5
+# The corpus is counted without punctuation, so these two log probabilities are set, not estimated.
 LOG_SECOND_SPACE = -5.0
+# Dearer than a random letter, or a lost chain would settle on reading every common symbol as a mark.
+_LOG_MARK_AMONG_LETTERS = -7.0
 # Witten and Bell's weight for the shorter context, raised because messages are not from the corpus.
 _CAUTION = 4.0
 
@@ -34,9 +35,9 @@ def letter_model(counts: np.ndarray, spaced: bool) -> LetterModel:
             codes_first = np.moveaxis(table, axis, 0)
             codes_first[mark] = codes_first[space]
         table[..., space:, space:] = [[LOG_SECOND_SPACE, 0], [0, 0]]
-        table[..., mark] += LOG_MARK
+        table[..., mark] += _LOG_MARK_AMONG_LETTERS
     else:
-        table[..., mark] = LOG_MARK + np.log(0.2)  # About one letter in five ends a word.
+        table[..., mark] = _LOG_MARK_AMONG_LETTERS
     singles = counts.reshape(-1, len(counts)).sum(axis=0)
     shares = singles[singles > 0] / singles.sum()
     return LetterModel(table, float((counts * table).sum() / singles.sum()), float(shares @ np.log(shares)))

@@ -46,11 +46,12 @@ class Reading:
     def render(self, key: np.ndarray) -> list[str]:
         """What each piece says under a key."""
         meanings = dict(zip(self.symbols, map(self.meaning, key), strict=False))
-        spaces_hidden = self.spaces == "enciphered"
+        # A cipher that leaves the spaces alone has probably left the punctuation too.
+        marks_show = self.spaces != "enciphered" and self.text.kind == "characters"
         plain = {" ": meanings[" "]} if " " in meanings else {}
         for piece, symbol in self.text.symbols.items():
             meaning = meanings[symbol]
-            if meaning == MARK and piece in PUNCTUATION and not spaces_hidden:
+            if meaning == MARK and marks_show and (piece in PUNCTUATION or piece.isdigit()):
                 meaning = piece
             plain[piece] = meaning if piece == symbol else upper(meaning)
         if " " in meanings and all(piece != symbol for piece, symbol in self.text.symbols.items()):
@@ -92,8 +93,9 @@ def read(text: Pieces, spaces: str, alphabet: str) -> Reading:
     after_symbol, before_symbol = np.append(False, slots[:-1] >= 0), np.append(slots[1:] >= 0, False)
     within_word = (slots == _APOSTROPHE) & after_symbol & before_symbol
     needed = (slots >= 0) | after_symbol | (np.arange(len(slots)) == 0)  # One break stands for several.
-    if spaces == "kept":  # White space at either end does not show that the word there is whole.
-        needed[[0, -1]] &= [not pieces[0].isspace(), not pieces[-1].isspace()]
+    for end in (np.argmax(needed), len(needed) - 1 - np.argmax(needed[::-1])):
+        # White space at either end does not show that the word there is whole.
+        needed[end] = slots[end] >= 0 or not pieces[origins[end]].isspace()
     sequence = np.where(slots >= 0, slots, len(symbols) + within_word)[needed]
     n_stray = pieces.count(" ") if spaces == "none" and not in_groups else 0
     given = [space, space + 1, *map(alphabet.index, plain_letters)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-READABLE_FIT = 0.5
+_READABLE_FIT = 0.35
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Decipherment:
     @property
     def readable(self) -> bool:
         """Whether the plaintext resembles the language. If not, the cipher or language is of another kind."""
-        return self.fit >= READABLE_FIT
+        return self.fit >= _READABLE_FIT
 
     def uncertain(self, level: float = 0.95) -> dict[str, dict[str, float]]:
         """The symbols whose meaning in `key` has a posterior probability below `level`."""

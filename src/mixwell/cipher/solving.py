@@ -11,14 +11,14 @@ from .alphabet import lower
 from .attempt import Attempt, Settings, attempt, describe
 from .model import LanguageModel, english
 from .reading import MARK, MOST_MARKS, SPACINGS, Reading, possible_spacings, read
-from .result import READABLE_FIT, Decipherment
+from .result import Decipherment
 from .symbols import KINDS, Pieces, cut
 
 METHODS = ("tempered", "bigram")
 MAX_CHARACTERS, MIN_SYMBOLS = 5_000_000, 4
 MAX_CHAINS, MAX_STEPS = 64, 1_000_000
-# A reading whose word lengths are this much less likely, in logs, is tried only if the others fail.
-_PLAUSIBLE = 5.0
+# A good fit ends the search among readings. A fair one rules out those whose word lengths are far less likely.
+_GOOD_FIT, _FAIR_FIT, _FAR_LESS_LIKELY = 0.85, 0.6, 5.0
 
 
 def decipher(
@@ -67,7 +67,8 @@ def decipher(
     ranked = sorted(((r.log_odds(model.word_lengths), r) for r in readings), key=lambda pair: -pair[0])
     attempts: list[Attempt] = []
     for log_odds, reading in ranked:
-        if log_odds < ranked[0][0] - _PLAUSIBLE and any(done.fit >= READABLE_FIT for done in attempts):
+        enough = _FAIR_FIT if log_odds < ranked[0][0] - _FAR_LESS_LIKELY else _GOOD_FIT
+        if any(done.fit >= enough for done in attempts):
             break
         attempts.append(attempt(reading, settings, generators))
     return describe(max(attempts, key=lambda done: done.evidence), model)

@@ -13,7 +13,7 @@ PUNCTUATION = frozenset(
 # A character with whatever attaches to it: accents, skin tones, and the rest of a joined emoji.
 _CHARACTER = re.compile(r"(?s).(?:[\u0300-\u036f\u20e3\ufe00-\ufe0f\U0001f3fb-\U0001f3ff]|\u200d.)*")
 _SAMPLE = 5_000
-_MOST_TOKEN_CHARACTERS = 12
+_MOST_TOKEN_CHARACTERS = 14  # ten digits, and some separators
 
 
 class Pieces(NamedTuple):
@@ -34,11 +34,10 @@ def cut(text: str, kind: str, alphabet: str) -> Pieces:
 def _guess_kind(text: str) -> str:
     visible = "".join(text.split())
     letters = sum(map(is_letter, visible))
-    if len(set(visible)) <= _MOST_TOKEN_CHARACTERS or letters == 0:
+    if len(set(visible)) <= _MOST_TOKEN_CHARACTERS:
         # Few characters make many tokens, as in Morse code, and the tokens recur, as groups of five do not.
         tokens = [token for token in _tokens(text) if not token.isspace()]
-        n_characters = len(set("".join(tokens)))
-        if n_characters <= _MOST_TOKEN_CHARACTERS and n_characters < len(set(tokens)) <= 0.8 * len(tokens):
+        if len(set("".join(tokens))) < len(set(tokens)) <= 0.8 * len(tokens):
             return "tokens"
         if len(tokens) > 3 and all(token.isdigit() and len(token) <= 3 for token in tokens):
             return "tokens"

@@ -10,7 +10,7 @@ import numpy as np
 
 from .counts import run_cells
 
-_MOST_REPEATS = 12
+_MOST_REPEATS = 12  # in the list of swaps, for two symbols of equal frequency
 
 
 class Target(NamedTuple):

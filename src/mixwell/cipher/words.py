@@ -6,9 +6,10 @@ import numpy as np
 
 from mixwell.compiling import entry_point, inlined, kernel
 
-from .letters import LOG_MARK, LOG_SECOND_SPACE
+from .letters import LOG_SECOND_SPACE
 from .lexicon import EMPTY, UNKNOWN_WORD, Lexicon, extend, find, log_next_word
 
+_LOG_MARK = -2.5
 _LOG_CUT_WORD = -3.0  # that a text starts, or stops, in the middle of a word
 # Without spaces, an unknown word pays the letter model for its letters, and these for its ends and its length.
 _LOG_UNKNOWN_ENDS, _LOG_UNKNOWN_LETTER = -2.0, -0.5
@@ -47,7 +48,7 @@ def score_spaced(lexicon: Lexicon, plain: np.ndarray) -> float:
         elif 0 < end < n and code == space and plain[end - 1] == space:
             total += LOG_SECOND_SPACE
         if code == mark:
-            total += LOG_MARK
+            total += _LOG_MARK
         # A mark straight after a word is an apostrophe, with which the next word begins.
         fingerprint = extend(EMPTY, mark) if code == mark and end > start else EMPTY
         start = end + 1
@@ -70,7 +71,7 @@ def score_unspaced(lexicon: Lexicon, table: np.ndarray, plain: np.ndarray, divis
         unknown_score += table[cell] + _LOG_UNKNOWN_LETTER
         _offer(division, unknown_start, start + 1, UNKNOWN_WORD, unknown_score)
         if plain[start] >= lexicon.space:
-            _offer(division, start, start + 1, UNKNOWN_WORD, so_far + LOG_MARK)
+            _offer(division, start, start + 1, UNKNOWN_WORD, so_far + _LOG_MARK)
             continue
         fingerprint = EMPTY
         for last in range(start, n):

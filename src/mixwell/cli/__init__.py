@@ -5,6 +5,7 @@ import sys
 import typer
 
 from mixwell.cli.chain import chain
+from mixwell.cli.decipher import decipher
 from mixwell.cli.denoise import denoise
 from mixwell.cli.discs import discs
 from mixwell.cli.fit import fit
@@ -16,6 +17,7 @@ app.command()(predict)
 app.command()(chain)
 app.command()(denoise)
 app.command()(discs)
+app.command()(decipher)
 
 
 @app.callback()
