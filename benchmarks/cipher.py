@@ -49,7 +49,9 @@ def percent(wrong, texts):
 
 
 def table(book, lengths, count, spacings, model, **settings):
-    print("spaces      length  letters wrong  perfect  converged  median ms  worst ms  wrong symbols, flagged")
+    print(
+        "spaces      length  letters wrong  perfect  converged  median ms  worst ms  wrong symbols, flagged"
+    )
     for spaces in spacings:
         for length in lengths:
             texts = passages(book, length, count, model.alphabet)
@@ -98,7 +100,9 @@ def peer(book, counts):
 
     with (files("subbreaker") / "quadgram" / "EN.json").open() as quadgrams:
         breaker = Breaker(quadgrams)
-    print("length  passages  solver               letters wrong  median s  total s  ratio of medians, of totals")
+    print(
+        "length  passages  solver               letters wrong  median s  total s  ratio of medians, of totals"
+    )
     for length, count in zip(LENGTHS, np.resize(counts, len(LENGTHS)), strict=True):
         texts, theirs = passages(book, length, count), []
         for seed, plain in enumerate(texts):

@@ -128,7 +128,9 @@ def _exchange(weights: np.ndarray, ladder: Ladder, rng: Generator) -> None:
         cold, hot = replicas[rung], replicas[rung + 1]
         log_ratio = 0.0
         for part in range(2):
-            log_ratio += (weights[rung, part] - weights[rung + 1, part]) * (scores[hot, part] - scores[cold, part])
+            log_ratio += (weights[rung, part] - weights[rung + 1, part]) * (
+                scores[hot, part] - scores[cold, part]
+            )
         if _accepts(log_ratio, rng):
             replicas[rung], replicas[rung + 1] = hot, cold
 

@@ -10,7 +10,11 @@ from .reading import SPACINGS
 
 
 def encipher(
-    text: str, *, alphabet: str = string.ascii_lowercase, spaces: str = "kept", random_state: RandomState = None
+    text: str,
+    *,
+    alphabet: str = string.ascii_lowercase,
+    spaces: str = "kept",
+    random_state: RandomState = None,
 ) -> str:
     """Apply a random substitution of the alphabet.
 

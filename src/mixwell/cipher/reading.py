@@ -68,7 +68,9 @@ class Reading:
         # A space that stands for itself is the reading "kept", and a rare symbol is no candidate.
         commonest = np.argsort(-np.bincount(self.sequence, minlength=len(self.symbols))[: len(self.symbols)])
         candidates = [slot for slot in commonest[:6] if self.symbols[slot] != " "]
-        return _LOG_ODDS_OF_HIDDEN + max(_fit_of_gaps(self.sequence == slot, word_lengths) for slot in candidates)
+        return _LOG_ODDS_OF_HIDDEN + max(
+            _fit_of_gaps(self.sequence == slot, word_lengths) for slot in candidates
+        )
 
 
 def read(text: Pieces, spaces: str, alphabet: str) -> Reading:
@@ -99,7 +101,9 @@ def read(text: Pieces, spaces: str, alphabet: str) -> Reading:
     sequence = np.where(slots >= 0, slots, len(symbols) + within_word)[needed]
     n_stray = pieces.count(" ") if spaces == "none" and not in_groups else 0
     given = [space, space + 1, *map(alphabet.index, plain_letters)]
-    return Reading(text, spaces, alphabet, symbols, given, sequence, origins[needed], _LOG_STRAY_SPACE * n_stray)
+    return Reading(
+        text, spaces, alphabet, symbols, given, sequence, origins[needed], _LOG_STRAY_SPACE * n_stray
+    )
 
 
 def possible_spacings(text: Pieces) -> list[str]:

@@ -45,7 +45,9 @@ def decipher(
     `n_draws` draws each. `watch(n_swaps, plaintext)` hears of every improvement on the way.
     """
     if not isinstance(text, str):
-        raise TypeError(f"give the ciphertext as text, not {type(text).__name__}. mixwell.io.read_text reads a file.")
+        raise TypeError(
+            f"give the ciphertext as text, not {type(text).__name__}. mixwell.io.read_text reads a file."
+        )
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"the text has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}.")
     _require_choice("spaces", spaces, ("auto", *SPACINGS))
@@ -94,10 +96,14 @@ def _require_enough_and_not_too_many(text: Pieces, alphabet: str) -> None:
 
 def _too_many(n_symbols: int, kind: str, alphabet: str) -> str:
     if kind == "letters":
-        remedy = "Train a model on a corpus in its language, or set symbols to characters if some are punctuation."
+        remedy = (
+            "Train a model on a corpus in its language, or set symbols to characters if some are punctuation."
+        )
     else:
         remedy = "A cipher with several symbols for one letter is beyond this solver."
-    return f"the text has {n_symbols:,} different {kind}, and the language has {len(alphabet)} letters. {remedy}"
+    return (
+        f"the text has {n_symbols:,} different {kind}, and the language has {len(alphabet)} letters. {remedy}"
+    )
 
 
 def _checked(known: Mapping[str, str], text: Pieces, alphabet: str) -> dict[str, str]:
@@ -106,7 +112,10 @@ def _checked(known: Mapping[str, str], text: Pieces, alphabet: str) -> dict[str,
         symbol, letter = (unicodedata.normalize("NFC", str(part)) for part in (symbol, letter))
         if len(letter) != 1 or lower(letter) not in alphabet + " " + MARK:
             raise ValueError(f"{letter!r}, given for {symbol!r}, is not one of the letters {alphabet}.")
-        symbol, letter = lower(symbol) if text.kind == "letters" and len(symbol) == 1 else symbol, lower(letter)
+        symbol, letter = (
+            lower(symbol) if text.kind == "letters" and len(symbol) == 1 else symbol,
+            lower(letter),
+        )
         if symbol not in text.symbols.values() and not (symbol == " " and " " in text.pieces):
             raise ValueError(f"{symbol!r} is given as known, but is not among the text's {text.kind}.")
         if checked.get(symbol, letter) != letter:
@@ -123,7 +132,9 @@ def _feasible(readings: list[Reading], known: Mapping[str, str]) -> list[Reading
     if not roomy:
         raise ValueError(_too_many(len(readings[0].symbols), readings[0].text.kind, readings[0].alphabet))
     wanted = Counter(known.values())
-    feasible = [r for r in roomy if known.keys() <= set(r.symbols) and wanted <= Counter(map(r.meaning, r.codes))]
+    feasible = [
+        r for r in roomy if known.keys() <= set(r.symbols) and wanted <= Counter(map(r.meaning, r.codes))
+    ]
     if not feasible:
         raise ValueError(
             "what is given as known does not fit: a space needs spaces set to enciphered, "

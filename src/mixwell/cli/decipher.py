@@ -28,7 +28,9 @@ def decipher(
     as_json: Annotated[bool, typer.Option("--json", help="Give the text, key and doubts as JSON.")] = False,
     add_spaces: Annotated[bool, typer.Option("--add-spaces", help="Put missing spaces back.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Show the text emerging.")] = False,
-    known: Annotated[list[str] | None, _option(_CIPHER, "Known letters: q=e, or xkq=the.", "SYMBOL=LETTER")] = None,
+    known: Annotated[
+        list[str] | None, _option(_CIPHER, "Known letters: q=e, or xkq=the.", "SYMBOL=LETTER")
+    ] = None,
     spaces: Annotated[str, _option(_CIPHER, "auto, kept, none or enciphered.")] = "auto",
     symbols: Annotated[str, _option(_CIPHER, "auto, letters, characters or tokens.")] = "auto",
     corpus: Annotated[list[Path] | None, _option(_LANGUAGE, "Learn the language from this text.")] = None,
@@ -131,7 +133,9 @@ def _parse_known(options: list[str]) -> dict[str, str]:
     for entry in (part for option in options for part in re.split(r"(?<=\w),\s*(?=[^=]+=)", option)):
         symbols, _, letters = entry.rpartition("=")
         if not symbols or len(letters) not in (1, len(symbols)):
-            raise ValueError(f"write --known as q=e, or xkq=the with a letter for each symbol, not {entry!r}.")
+            raise ValueError(
+                f"write --known as q=e, or xkq=the with a letter for each symbol, not {entry!r}."
+            )
         for symbol, letter in zip([symbols] if len(letters) == 1 else symbols, letters, strict=True):
             if symbol + letter != "  " and known.setdefault(symbol, letter) != letter:
                 raise ValueError(f"{symbol!r} cannot stand for both {known[symbol]!r} and {letter!r}.")
