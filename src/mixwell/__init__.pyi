@@ -4,6 +4,8 @@ from . import datasets as datasets
 from . import diagnostics as diagnostics
 from . import discs as discs
 from . import dyadic as dyadic
+from . import io as io
+from . import problems as problems
 from . import samplers as samplers
 from .diagnostics import diagnose as diagnose
 from .models.estimators import BARTClassifier as BARTClassifier

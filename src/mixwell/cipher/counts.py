@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ def count_corpus(text: str, alphabet: str, word_lists: Sequence[str]) -> Counts:
 
     occurrences = Counter(tokens)
     # Ciphers often drop apostrophes, so "dont" is a word too.
-    occurrences.update(a + b[1:] for a, b in zip(tokens, tokens[1:], strict=False) if b[0] == "'")
+    occurrences.update(a + b[1:] for a, b in pairwise(tokens) if b[0] == "'")
     first_list: dict[str, int] = {}
     for number, word_list in enumerate(word_lists, 1):
         first_list = dict.fromkeys(split_words(word_list, alphabet), number) | first_list

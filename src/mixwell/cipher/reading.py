@@ -133,7 +133,7 @@ def _outline(text: Pieces) -> str:
 
 def _fit_of_gaps(is_space: np.ndarray, word_lengths: np.ndarray) -> float:
     """The log likelihood ratio of the gaps between spaces, as words against a symbol strewn at random."""
-    n, n_spaces = len(is_space), max(np.count_nonzero(is_space), 1)
+    n, n_spaces = len(is_space), max(int(is_space.sum()), 1)
     gaps = np.diff(np.flatnonzero(is_space), prepend=-1, append=n) - 1
     longest = len(word_lengths) - 1
     at_least = np.cumsum(word_lengths[::-1])[::-1]  # The words at the two ends may be cut short.

@@ -1,6 +1,5 @@
 from .box import Box as Box
 from .configuration import Configuration as Configuration
-from .estimates import Estimate as Estimate
 from .estimates import PairCorrelation as PairCorrelation
 from .lattices import densest_packing as densest_packing
 from .lattices import lattice as lattice

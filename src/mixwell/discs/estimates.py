@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixwell.diagnostics import Diagnosis, diagnose
+from mixwell.diagnostics import Diagnosis, Estimate, diagnose
 
 from . import chain as columns
 from .box import Box, Floats
@@ -19,17 +19,6 @@ QUANTITIES = ("pressure", "local_order", "hexatic_order", "psi6_real", "psi6_ima
 #: Enough for the four blocks that an error bar needs, after warm-up.
 FEWEST_SWEEPS = 5 * SWEEPS_PER_LOOK
 _WARMUP_SHARE = 0.25
-
-
-class Estimate(NamedTuple):
-    """A mean and its Monte Carlo standard error."""
-
-    value: float
-    error: float
-
-    def __str__(self) -> str:
-        decimals = max(0, 1 - math.floor(math.log10(self.error))) if 1e-12 < self.error < math.inf else 6
-        return f"{self.value:.{decimals}f} +/- {self.error:.{decimals}f}"
 
 
 class PairCorrelation(NamedTuple):

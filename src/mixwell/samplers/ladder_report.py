@@ -3,25 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
+from mixwell.diagnostics import Estimate
 from mixwell.samplers.ladder import Ladder
 from mixwell.samplers.target import Floats
 
 _FEWEST_ROUND_TRIPS = 3  # in each chain
 _LOW_SWAP_RATE = 0.25
-
-
-class Estimate(NamedTuple):
-    value: float
-    error: float  # one standard error
-
-    def __str__(self) -> str:
-        return f"{self.value:.6g} +- {self.error:.2g}"
 
 
 @dataclass(frozen=True, eq=False)

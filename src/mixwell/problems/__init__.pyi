@@ -1,0 +1,14 @@
+from .clique import CliqueSearch as CliqueSearch
+from .clique import find_clique as find_clique
+from .clique import planted_clique as planted_clique
+from .counting import Count as Count
+from .counting import count_independent_sets as count_independent_sets
+from .edge_lists import read_edges as read_edges
+from .graphs import Graph as Graph
+from .graphs import grid_graph as grid_graph
+from .phylogeny.alignment import read_fasta as read_fasta
+from .phylogeny.inference import infer_phylogeny as infer_phylogeny
+from .phylogeny.posterior import Phylogeny as Phylogeny
+from .spin_glass import SpinGlass as SpinGlass
+from .spin_glass import random_couplings as random_couplings
+from .spin_glass import sample_spin_glass as sample_spin_glass

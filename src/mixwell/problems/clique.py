@@ -1,0 +1,179 @@
+"""Find a clique that was planted in a random graph, by sampling its posterior at a mismatched temperature."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixwell.problems.clique_moves import Landscape, Walker, as_bits, new_walker, walk
+from mixwell.problems.graphs import Graph, GraphLike, as_graph
+from mixwell.running import RandomState, run_chains, spawn_generators
+from mixwell.samplers.checks import require_count, require_positive
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_VERTICES = 50_000  # The adjacency matrix then takes 313 MB.
+MOST_GENERATED_EDGES = 30_000_000
+_LARGEST_LOG_RATE = 100.0
+_MOST_ERROR, _SURPRISING = 0.025, 0.01
+_MOST_PLOTTED = 150
+
+
+def planted_clique(
+    n_vertices: int, size: int, density: float = 0.5, *, random_state: RandomState = None
+) -> tuple[Graph, tuple[int, ...]]:
+    """A graph whose edges each appear with chance `density`, and the `size` vertices that were then joined up."""
+    if require_count("size", size, least=0) > require_count("n_vertices", n_vertices):
+        raise ValueError(f"A clique of {size:,} does not fit among {n_vertices:,} vertices.")
+    if not 0 <= density <= 1:
+        raise ValueError(f"density must lie between 0 and 1, not {density!r}.")
+    if n_vertices > MOST_VERTICES or (density * n_vertices**2 + size**2) / 2 > MOST_GENERATED_EDGES:
+        raise ValueError(f"The limits are {MOST_VERTICES:,} vertices and {MOST_GENERATED_EDGES:,} edges.")
+    (rng,) = spawn_generators(random_state, 1)
+    is_planted = rng.permutation(n_vertices) < size
+    earlier = [
+        np.flatnonzero((rng.random(vertex) < density) | (is_planted[:vertex] & is_planted[vertex]))
+        for vertex in range(n_vertices)
+    ]
+    edges = np.column_stack(
+        [np.concatenate(earlier), np.repeat(np.arange(n_vertices), list(map(len, earlier)))]
+    )
+    return Graph(range(n_vertices), edges), tuple(np.flatnonzero(is_planted).tolist())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CliqueSearch:
+    graph: Graph
+    clique: tuple[Hashable, ...]  # the largest that any chain met
+    probabilities: NDArray[
+        np.float64
+    ]  # that each vertex is in the planted clique, in the order of `graph.names`
+    chain_probabilities: NDArray[np.float64]  # (chain, vertex)
+    reached: tuple[
+        NDArray[np.intp], ...
+    ]  # for each chain, the move at which it first met a clique of size 1, 2...
+
+    @property
+    def errors(self) -> NDArray[np.float64]:
+        """The Monte Carlo error of each probability, from the spread of the chains."""
+        return self.chain_probabilities.std(axis=0, ddof=1) / math.sqrt(len(self.reached))
+
+    @property
+    def chance(self) -> float:
+        """At most how often a random graph of this density would hold so large a clique."""
+        n, m = len(self.graph), len(self.clique)
+        return math.exp(
+            min(0.0, math.log(math.comb(n, m)) + math.comb(m, 2) * math.log(_density(self.graph)))
+        )
+
+    @property
+    def found(self) -> bool:
+        """Whether the clique is too large to be an accident."""
+        return self.chance < _SURPRISING
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.errors.max() <= _MOST_ERROR)
+
+    @property
+    def verdict(self) -> str:
+        n_agreeing = sum(len(moves) == len(self.clique) for moves in self.reached)
+        size = f"{n_agreeing} of {len(self.reached)} chains met a clique of {len(self.clique)}"
+        meaning = (
+            "too large for chance"
+            if self.found
+            else "which chance explains: a planted one may have been missed"
+        )
+        error = f"the probabilities have Monte Carlo errors up to {self.errors.max():.3f}."
+        trust = f"Converged: {error}" if self.converged else f"Not converged: {error} Raise n_moves."
+        return f"{size}, {meaning}. {trust}"
+
+    def __repr__(self) -> str:
+        return self.verdict
+
+    def plot(self) -> "Figure":
+        """Each chain's largest clique as it runs, and the links among the clique and a sample of other vertices."""
+        from mixwell.plots.problems import plot_clique
+
+        graph, members = self.graph, set(self.clique)
+        shown = sorted(range(len(graph)), key=lambda vertex: graph.names[vertex] not in members)
+        shown = shown[: max(min(_MOST_PLOTTED, 3 * len(members)), len(members) + 10)]
+        places = np.full(len(graph), -1)
+        places[shown] = range(len(shown))
+        edges = places[graph.edges]
+        names = [str(graph.names[vertex]) for vertex in shown]
+        return plot_clique(self.reached, names, edges[edges.min(axis=1) >= 0], len(members))
+
+
+def find_clique(
+    graph: GraphLike,
+    size: int | None = None,
+    *,
+    temperature: float = 2.0,
+    n_moves: int = 500_000,
+    n_chains: int = 4,
+    n_jobs: int | None = 1,
+    progress: bool = True,
+    random_state: RandomState = None,
+) -> CliqueSearch:
+    """Sample the posterior of a clique that was planted in an otherwise random graph.
+
+    graph: a `Graph`, the path of an edge list, a NetworkX graph, or pairs of names.
+    size: the expected size, which sets each vertex's prior chance. By default the root of the number of vertices.
+    temperature: at which the chains run. The probabilities are reweighted to the posterior itself, which is at 1.
+    n_moves: of each chain. The first half searches, and the second samples onwards from the largest clique met.
+    """
+    require_positive("temperature", temperature)
+    n_moves = require_count("n_moves", n_moves, least=2)
+    rngs = spawn_generators(random_state, require_count("n_chains", n_chains, least=2))
+    graph = as_graph(graph, MOST_VERTICES)
+    if not len(graph.edges):
+        raise ValueError("The graph has no edges.")
+    expected = math.sqrt(len(graph)) if size is None else require_count("size", size)
+    if expected >= len(graph):
+        raise ValueError(f"size must be less than the number of vertices, {len(graph):,}.")
+    landscape = _landscape(graph, expected, temperature, n_moves // 2)
+    chains = [(new_walker(landscape), rng) for rng in rngs]
+    run = run_chains(
+        _advance, landscape, chains, n_moves, n_jobs=n_jobs, progress="Searching" if progress else None
+    )
+    return _gather(graph, [walker for walker, _ in run.states])
+
+
+def _density(graph: Graph) -> float:
+    return len(graph.edges) / math.comb(len(graph), 2)
+
+
+def _landscape(graph: Graph, expected_size: float, temperature: float, n_search: int) -> Landscape:
+    n_vertices = len(graph)
+    sizes = np.arange(1, np.bincount(graph.edges.ravel()).max() + 2)
+    # The m-th member brings its prior odds, and m - 1 edges that need not then have come by chance.
+    log_gain = math.log(expected_size / (n_vertices - expected_size)) - (sizes - 1) * math.log(
+        _density(graph)
+    )
+    tempered = np.clip(log_gain / temperature, -_LARGEST_LOG_RATE, _LARGEST_LOG_RATE)
+    links = as_bits(n_vertices, n_vertices, graph.edges.ravel(), graph.edges[:, ::-1].ravel())
+    return Landscape(links, np.r_[0, np.exp(-tempered)], np.r_[0, np.cumsum(log_gain - tempered)], n_search)
+
+
+Chain = tuple[Walker, np.random.Generator]
+
+
+def _advance(landscape: Landscape, chain: Chain, n_moves: int) -> tuple[Chain, None]:
+    walk(landscape, chain[0], n_moves, chain[1])
+    return chain, None
+
+
+def _gather(graph: Graph, walkers: list[Walker]) -> CliqueSearch:
+    by_chain = np.array([walker.visits / walker.now["total"] for walker in walkers])
+    log_totals = np.array([walker.now["log_unit"] + math.log(walker.now["total"]) for walker in walkers])
+    pooled = np.average(by_chain, axis=0, weights=np.exp(log_totals - log_totals.max()))
+    best = max((walker.best[: walker.now["n_best"]] for walker in walkers), key=len)
+    reached = tuple(walker.reached[1 : walker.now["n_best"] + 1] for walker in walkers)
+    return CliqueSearch(
+        graph, tuple(graph.names[vertex] for vertex in sorted(best)), pooled, by_chain, reached
+    )

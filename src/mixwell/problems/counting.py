@@ -1,0 +1,209 @@
+"""Count a graph's independent sets with a sampler, by annealed importance sampling.
+
+Give a set of m vertices the weight fugacity**m. The total weight is 1 at fugacity 0, and the count at fugacity
+1. Heat-bath sweeps follow the fugacity upwards, and the product of the weight's rises along a run is an unbiased
+estimate of the count, however badly the sweeps mix. Independent runs give the interval.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from mixwell.compiling import entry_point, kernel
+from mixwell.problems.graphs import GraphLike, Neighbours, as_graph
+from mixwell.running import RandomState, run_chains, spawn_generators
+from mixwell.samplers.checks import require_count, require_positive
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_VERTICES = 10_000
+_BATCH, _N_BATCHES = 128, 2  # The runs of a batch share each pass over the graph, as the lanes of vectors.
+_N_TICKETS = 2**32
+_TICKETS_AT_ONCE = 2**16
+_MOST_WORK = 1e8  # sweeps times vertices in an automatic run: about half a minute
+_MARGIN = 1.5  # on the pilot's variance, which is itself noisy
+_MOST_LOG_VARIANCE = 1.0  # Past this a few runs carry the mean, and the interval stops covering.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Count:
+    """An estimated number of independent sets, the empty one included."""
+
+    log_estimates: NDArray[np.float64]  # the natural log of each run's own estimate
+    level: float
+    n_sweeps: int  # of each run
+
+    @property
+    def log_value(self) -> float:
+        return float(np.logaddexp.reduce(self.log_estimates) - math.log(len(self.log_estimates)))
+
+    @property
+    def relative_error(self) -> float:
+        """The standard error, as a share of the value."""
+        return float(
+            np.exp(self.log_estimates - self.log_value).std(ddof=1) / math.sqrt(len(self.log_estimates))
+        )
+
+    @property
+    def log_interval(self) -> tuple[float, float]:
+        reach = float(stdtrit(len(self.log_estimates) - 1, (1 + self.level) / 2)) * self.relative_error
+        return self.log_value - reach, self.log_value + reach
+
+    @property
+    def value(self) -> float:
+        return _exp(self.log_value)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return _exp(self.log_interval[0]), _exp(self.log_interval[1])
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.log_estimates.var() <= _MOST_LOG_VARIANCE)
+
+    def __repr__(self) -> str:
+        value, low, high = map(_scientific, (self.log_value, *self.log_interval))
+        if not self.converged:
+            return f"Not converged: {value} is likely too low. Raise n_sweeps from {self.n_sweeps:,}."
+        return f"About {value} independent sets ({100 * self.level:g}% interval {low} to {high})."
+
+    def plot(self, exact: int | None = None) -> "Figure":
+        """The runs' estimates, and their mean and its interval as runs are added."""
+        from mixwell.plots.problems import plot_count
+
+        truth = None if exact is None else math.exp(math.log(exact) - self.log_value)
+        return plot_count(np.exp(self.log_estimates - self.log_value), self.level, truth, title=repr(self))
+
+
+def _exp(log_count: float) -> float:
+    if log_count > math.log(np.finfo(float).max):
+        raise OverflowError(
+            f"{_scientific(log_count)} is too large for a float. Use log_value and log_interval."
+        )
+    return math.exp(log_count)
+
+
+def _scientific(log_count: float) -> str:
+    exponent, fraction = divmod(log_count / math.log(10), 1)
+    return f"{math.exp(log_count):,.1f}" if exponent < 4 else f"{10**fraction:.3f}e{exponent:.0f}"
+
+
+def count_independent_sets(
+    graph: GraphLike,
+    *,
+    tolerance: float = 0.02,
+    level: float = 0.95,
+    n_sweeps: int | Literal["auto"] = "auto",
+    n_jobs: int | None = 1,
+    progress: bool = True,
+    random_state: RandomState = None,
+) -> Count:
+    """Estimate how many sets of vertices have no edge inside them.
+
+    graph: a `Graph`, the path of an edge list, a NetworkX graph, or pairs of names.
+    tolerance: the wanted half-width of the interval, as a share of the count.
+    level: the interval's confidence.
+    n_sweeps: of each of the 256 runs. "auto" chooses them for the tolerance by a pilot, up to a limit.
+    """
+    require_positive("tolerance", tolerance)
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    pilot_rng, *rngs = spawn_generators(random_state, 1 + _N_BATCHES)
+    neighbours = as_graph(graph, MOST_VERTICES).neighbours
+    n_vertices = len(neighbours.starts) - 1
+
+    def anneal(n_sweeps: int, rngs: list[np.random.Generator]) -> NDArray[np.float64]:
+        batches = [Batch(np.zeros((n_vertices, _BATCH), np.uint8), np.zeros(_BATCH), rng) for rng in rngs]
+        label = "Counting" if progress else None
+        run = run_chains(
+            _advance, Course(neighbours, n_sweeps), batches, n_sweeps, n_jobs=n_jobs, progress=label
+        )
+        return np.concatenate([batch.log_estimates for batch in run.states])
+
+    if n_sweeps == "auto":
+        # The pilot is thrown away, since stopping on the runs' own spread would bias the interval.
+        n_runs, n_pilot = _BATCH * _N_BATCHES, 100 + n_vertices // 20
+        wanted = min(n_runs * (tolerance / stdtrit(n_runs - 1, (1 + level) / 2)) ** 2, _MOST_LOG_VARIANCE / 4)
+        needed = _MARGIN * n_pilot * anneal(n_pilot, [pilot_rng]).var() / wanted
+        n_sweeps = int(
+            np.clip(needed, n_pilot, _MOST_WORK / (n_vertices + len(neighbours.vertices) / 20 + 10))
+        )
+    return Count(anneal(require_count("n_sweeps", n_sweeps), rngs), level, n_sweeps)
+
+
+class Course(NamedTuple):
+    neighbours: Neighbours
+    n_sweeps: int
+
+
+@dataclass
+class Batch:
+    chosen: NDArray[np.uint8]  # (vertex, run)
+    log_estimates: NDArray[np.float64]
+    rng: np.random.Generator
+    n_sweeps: int = 0
+
+
+def _advance(course: Course, batch: Batch, n_sweeps: int) -> tuple[Batch, None]:
+    end, scratch = batch.n_sweeps + n_sweeps, np.zeros(_BATCH, np.uint8)
+    while batch.n_sweeps < end:
+        n = min(end - batch.n_sweeps, -(-_TICKETS_AT_ONCE // batch.chosen.size))
+        tickets = batch.rng.bit_generator.random_raw(n * batch.chosen.size // 2).view(np.uint32)
+        tickets = tickets.reshape(n, *batch.chosen.shape)
+        counts = np.zeros(_BATCH, np.uint16)
+        _anneal(course, batch.n_sweeps, tickets, batch.chosen, batch.log_estimates, scratch, counts)
+        batch.n_sweeps += n
+    return batch, None
+
+
+@kernel
+def _rung(course: Course, sweep: int) -> tuple[int, float]:
+    """How many tickets choose a free vertex in this sweep, and the fugacity to which that exactly amounts.
+
+    The variance of a set's size is at first proportional to the fugacity, so equal steps in its root cost alike.
+    """
+    wanted = min((sweep + 1) / course.n_sweeps, 1.0) ** 2
+    n_winning = math.ceil(_N_TICKETS * wanted / (1 + wanted))
+    return n_winning, n_winning / (_N_TICKETS - n_winning)
+
+
+@entry_point
+def _anneal(
+    course: Course,
+    first_sweep: int,
+    tickets: NDArray[np.uint32],
+    chosen: NDArray[np.uint8],
+    log_estimates: NDArray[np.float64],
+    blocked: NDArray[np.uint8],
+    counts: NDArray[np.uint16],
+) -> None:
+    """Sweep once for each layer of `tickets`, (sweep, vertex, run). `blocked` and `counts` are working memory."""
+    starts, adjacent, _ = course.neighbours
+    n_vertices, n_runs = chosen.shape
+    for layer in range(len(tickets)):
+        sweep = first_sweep + layer
+        n_winning, fugacity = _rung(course, sweep)
+        log_rise = math.log(_rung(course, sweep + 1)[1] / fugacity)
+        for vertex in range(n_vertices):
+            blocked[:] = 0
+            for edge in range(starts[vertex], starts[vertex + 1]):
+                others = chosen[adjacent[edge]]
+                for run in range(n_runs):
+                    blocked[run] |= others[run]
+            own, drawn = chosen[vertex], tickets[layer, vertex]
+            for run in range(n_runs):
+                own[run] = (drawn[run] < np.uint32(n_winning)) & (blocked[run] == 0)
+                counts[run] += own[run]
+            if (
+                sweep == 0
+            ):  # From the empty set, a sweep is an importance sample: each free vertex had two options.
+                for run in range(n_runs):
+                    log_estimates[run] += (1 - blocked[run]) * math.log1p(fugacity)
+        for run in range(n_runs):
+            log_estimates[run] += counts[run] * log_rise
+            counts[run] = 0

@@ -1,0 +1,1 @@
+"""Bayesian phylogenetics under the Jukes-Cantor model."""

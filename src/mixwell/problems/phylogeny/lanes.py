@@ -1,0 +1,131 @@
+"""Arithmetic on sixteen float32 values at once, as portable LLVM vector code.
+
+Numba vectorises neither logarithms nor loops over many rows that might overlap. Nothing here checks bounds.
+"""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+from mixwell.compiling import inlined
+
+N_LANES = 16
+
+_INT = ir.IntType(32)
+_FLOATS, _INTS = ir.VectorType(ir.FloatType(), N_LANES), ir.VectorType(_INT, N_LANES)
+_MANTISSA_BITS = 23
+_ROOT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
+
+
+class _LanesType(types.Type):
+    pass
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+_lanes = _LanesType("Lanes")
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    start = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.gep(builder.bitcast(start, _FLOATS.as_pointer()), [args[1]])
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _lanes:
+        return value
+    number = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_FLOATS(ir.Undefined), number, _INT(0))
+    return builder.shuffle_vector(first, first, _INTS(None))
+
+
+@intrinsic
+def load(typing: Any, values: Any, index: Any) -> Any:
+    """The `index`-th group of lanes in a contiguous float32 array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=4)
+
+    return _lanes(values, types.intp), emit
+
+
+@intrinsic
+def store(typing: Any, values: Any, index: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+
+    return types.void(values, types.intp, _lanes), emit
+
+
+@intrinsic
+def zeros(typing: Any) -> Any:
+    return _lanes(), lambda *_: _FLOATS(None)
+
+
+@intrinsic
+def total(typing: Any, lanes: Any) -> Any:
+    """The sum of the lanes, in double precision."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = ir.DoubleType()(0)
+        for lane in range(N_LANES):
+            term = builder.fpext(builder.extract_element(args[0], _INT(lane)), result.type)
+            result = builder.fadd(result, term)
+        return result
+
+    return types.float64(_lanes), emit
+
+
+@intrinsic
+def _split(typing: Any, lanes: Any) -> Any:
+    """Write positive numbers as mantissa * 2**exponent, with the mantissa within a factor sqrt(2) of 1."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits, shift = builder.bitcast(args[0], _INTS), _INTS(_MANTISSA_BITS)
+        exponent = builder.ashr(builder.sub(bits, _INTS(_ROOT_HALF_BITS)), shift)
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), _FLOATS)
+        return context.make_tuple(
+            builder, signature.return_type, [mantissa, builder.sitofp(exponent, _FLOATS)]
+        )
+
+    return types.UniTuple(_lanes, 2)(_lanes), emit
+
+
+@inlined
+def log(lanes: Any) -> Any:
+    """The natural logarithm of positive numbers, by the series for artanh, to float32 precision."""
+    mantissa, exponent = _split(lanes)
+    z = (mantissa - 1.0) / (mantissa + 1.0)
+    square = z * z
+    return z * (2.0 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7)))) + exponent * math.log(2.0)
+
+
+def _define(operation: Any, instruction: str) -> None:
+    """Let an operator combine lanes with lanes, or with a number."""
+
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            operands = (_as_lanes(context, builder, *each) for each in zip(args, signature.args, strict=True))
+            return getattr(builder, instruction)(*operands, flags=["contract"])
+
+        return _lanes(left, right), emit
+
+    @overload(operation, strict=False, jit_options={"forceinline": True, "no_cfunc_wrapper": True})
+    def _(left: Any, right: Any) -> Any:
+        return (lambda left, right: apply(left, right)) if _lanes in (left, right) else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,0 +1,158 @@
+"""An Ising spin glass on any weighted graph, under the samplers' parallel tempering."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numba import njit
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from mixwell.diagnostics import Diagnosis, Estimate, diagnose
+from mixwell.problems.graphs import Graph, GraphLike, Neighbours, as_graph
+from mixwell.running import RandomState, spawn_generators
+from mixwell.samplers import Gibbs, Sample, Tempering, sample
+from mixwell.samplers.checks import require_positive
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_SPINS = 20_000
+
+Spins = NDArray[np.int8]
+
+
+def random_couplings(
+    graph: GraphLike, law: Literal["sign", "normal"] = "sign", *, random_state: RandomState = None
+) -> Graph:
+    """The graph with independent weights: +1 or -1, or standard normal. On a grid, the Edwards-Anderson model."""
+    if law not in ("sign", "normal"):
+        raise ValueError(f"law must be 'sign' or 'normal', not {law!r}.")
+    graph = as_graph(graph, MOST_SPINS)
+    weights = spawn_generators(random_state, 1)[0].standard_normal(len(graph.edges))
+    return Graph(graph.names, graph.edges, np.sign(weights) if law == "sign" else weights)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SpinGlass:
+    graph: Graph
+    temperature: float
+    sample: Sample  # its draws are the spins, (chain, draw, vertex)
+
+    @property
+    def energies(self) -> NDArray[np.float64]:
+        """Of each draw, (chain, draw)."""
+        return -self.temperature * self.sample.log_density
+
+    @property
+    def overlaps(self) -> NDArray[np.float64]:
+        """The mean product of spins between each chain and the next, (chain, draw)."""
+        spins = self.sample.draws
+        return (spins * np.roll(spins, 1, axis=0)).mean(axis=2)
+
+    @property
+    def energy(self) -> Estimate:
+        """The mean energy of the whole system."""
+        return Estimate(float(self.diagnostics.mean[0]), float(self.diagnostics.mcse[0]))
+
+    @property
+    def log_z(self) -> Estimate:
+        """The log of the partition function."""
+        return self.sample.ladder.log_z
+
+    @property
+    def lowest(self) -> tuple[float, Spins]:
+        """The lowest energy among the draws, and its spins."""
+        place = np.unravel_index(self.energies.argmin(), self.energies.shape)
+        return float(self.energies[place]), self.sample.draws[place]
+
+    @cached_property
+    def diagnostics(self) -> Diagnosis:
+        """Of the energy. `sample.diagnostics` adds every spin, and the ladder."""
+        return diagnose(self.energies[..., None])
+
+    @property
+    def converged(self) -> bool:
+        return self.sample.converged
+
+    def __repr__(self) -> str:
+        return f"Energy {self.energy}, lowest {self.lowest[0]:g}; ln Z {self.log_z}. {self.sample.verdict}"
+
+    def plot(self) -> "Figure":
+        """The laws of the energy and of the overlap, and the ladder that warm-up chose."""
+        from mixwell.plots.problems import plot_spin_glass
+
+        title = f"Temperature {self.temperature:g}. {self.sample.diagnostics.headline}"
+        return plot_spin_glass(
+            self.energies, self.overlaps, self.sample.ladder.betas / self.temperature, title
+        )
+
+
+def sample_spin_glass(
+    couplings: GraphLike,
+    temperature: float,
+    *,
+    n_draws: int = 1000,
+    thin: int | Literal["auto"] = "auto",
+    n_rungs: int | None = None,
+    n_chains: int = 4,
+    n_jobs: int | None = 1,
+    progress: bool = True,
+    random_state: RandomState = None,
+) -> SpinGlass:
+    """Sample spins of +1 and -1 whose energy is minus the sum, over edges, of weight times the two spins.
+
+    couplings: a weighted `Graph`, the path of an edge list with weights, a NetworkX graph, or triples.
+    thin: sweeps for each draw. "auto" doubles it, up to a limit, until the chains converge.
+    n_rungs: temperatures, from infinity down. By default they grow as the root of the number of spins.
+    """
+    require_positive("temperature", temperature)
+    graph = as_graph(couplings, MOST_SPINS, weighted=True)
+    n_spins, neighbours = len(graph), graph.neighbours
+    start_rng, rng = spawn_generators(random_state, 2)
+    kernel = Tempering(
+        Gibbs(_sweep),
+        n_rungs=8 + math.isqrt(n_spins) if n_rungs is None else n_rungs,
+        log_reference_z=n_spins * math.log(2),
+    )
+    found = sample(
+        _log_weight,
+        starts=list(start_rng.choice(np.array([-1, 1], np.int8), (n_chains, n_spins))),
+        n_draws=n_draws,
+        kernel=kernel,
+        args=(neighbours._replace(weights=neighbours.weights / temperature),),
+        thin=thin,
+        n_jobs=n_jobs,
+        progress=progress,
+        random_state=rng,
+    )
+    return SpinGlass(graph, float(temperature), found)
+
+
+@njit(cache=True, inline="always")
+def _field(spins: Spins, site: int, neighbours: Neighbours) -> float:
+    field = 0.0
+    for edge in range(neighbours.starts[site], neighbours.starts[site + 1]):
+        field += neighbours.weights[edge] * spins[neighbours.vertices[edge]]
+    return field
+
+
+@njit(cache=True)
+def _log_weight(spins: Spins, neighbours: Neighbours) -> float:
+    total = 0.0
+    for site in range(len(spins)):
+        total += spins[site] * _field(spins, site, neighbours)
+    return total / 2
+
+
+@njit(cache=True)
+def _sweep(spins: Spins, beta: float, rng: Generator, neighbours: Neighbours) -> Spins:
+    """A heat-bath pass. The energy is even, so a fair coin may then turn every spin."""
+    spins = spins.copy()
+    for site in range(len(spins)):
+        spins[site] = (
+            1 if rng.random() * (1 + math.exp(-2 * beta * _field(spins, site, neighbours))) < 1 else -1
+        )
+    return -spins if rng.random() < 0.5 else spins
