@@ -8,9 +8,12 @@ from . import io as io
 from . import problems as problems
 from . import samplers as samplers
 from .diagnostics import diagnose as diagnose
+from .models.causal import CausalBART as CausalBART
 from .models.estimators import BARTClassifier as BARTClassifier
 from .models.estimators import BARTRegressor as BARTRegressor
 from .models.estimators import BayesianCARTClassifier as BayesianCARTClassifier
 from .models.estimators import BayesianCARTRegressor as BayesianCARTRegressor
 from .models.saving import load as load
+from .models.survival import BARTSurvival as BARTSurvival
+from .report import write_report as write_report
 from .samplers.sampling import sample as sample

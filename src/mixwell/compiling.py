@@ -23,6 +23,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, njit(function, no_cpython_wrapper=True, **_ALLOCATION_FREE))
 
 
+def callee(function: Function) -> Function:
+    """A kernel that another calls by its address, so that each is compiled and cached without the other."""
+    return cast(Function, njit(function, cache=True, no_cpython_wrapper=True, **_ALLOCATION_FREE))
+
+
 def inlined(function: Function) -> Function:
     """A kernel so short that passing it a tuple of arrays would cost more than its work."""
     return cast(Function, njit(function, no_cpython_wrapper=True, forceinline=True, **_ALLOCATION_FREE))

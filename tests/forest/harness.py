@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
-from mixwell.forest.chain import Problem, advance, start_chain
+from mixwell.forest.chain import advance, start_chain
 from mixwell.forest.draws import RULES, tree_ends
-from mixwell.forest.families.outcome import GAUSSIAN, Outcome
 from mixwell.forest.moves import make_schedule
 from mixwell.forest.prior import shape_log_probabilities
+from mixwell.forest.problem import ForestPrior, Outcome, Problem
 from mixwell.forest.scales import ScalePrior
 from mixwell.forest.table import BIN, describe_columns, indexed, make_table
 
@@ -52,15 +52,18 @@ class Case:
         model = self.y, self.weights, self.n_trees, self.leaf_sd, self.sigma
         return enumerator.posterior(self.bins, self.is_categorical, *self.shape, *model)
 
-    def problem(self, family=GAUSSIAN):
+    def problem(self, family="normal"):
         columns = describe_columns(self.bins.max(axis=0), self.is_categorical, (self.bins == 0).any(axis=0))
         repeats = np.array(self.weights or [], float)
-        outcome = Outcome(
-            family, np.array(self.y, np.float32), repeats, ScalePrior(self.sigma, math.inf), 0.0
-        )
+        outcome = Outcome(np.array(self.y, np.float32), repeats, ScalePrior(self.sigma, math.inf))
         table = indexed(make_table(self.bins.T.astype(BIN), columns))
         log_shape = shape_log_probabilities(*self.shape)
-        return Problem(table, outcome, self.n_trees, log_shape, ScalePrior(self.leaf_sd, math.inf))
+        return Problem(
+            table,
+            family,
+            outcome,
+            (ForestPrior(self.n_trees, log_shape, ScalePrior(self.leaf_sd, math.inf)),),
+        )
 
 
 def sample(problem, frequencies, n_draws=24_000, thin=4, moves_per_tree=8, tamper=None, seed=0):

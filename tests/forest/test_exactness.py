@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from mixwell.forest.families.outcome import NO_LIKELIHOOD
 from mixwell.forest.moves import MOVES
 from mixwell.forest.prediction import evaluate
 
@@ -55,7 +54,7 @@ def test_shifts_that_visit_only_the_crossed_rows_match_the_posterior(name):
 @pytest.mark.parametrize("name", [name for name in CASES if CASES[name].n_trees == 1])
 def test_without_the_likelihood_visits_match_the_prior(name):
     case = CASES[name]
-    problem = case.problem(NO_LIKELIHOOD)
+    problem = case.problem("none")
     _, draws = sample(problem, dict.fromkeys(MOVES, 1.0))
     trees = [tree for (tree,) in visited_forests(case, draws)]
     assert frequency_error(trees, case.prior) <= 1

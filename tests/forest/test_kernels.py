@@ -1,6 +1,7 @@
 """The tuned kernels agree with naive ones, and the state keeps its invariants, on tables of every kind."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -11,18 +12,26 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mixwell.forest.binning import Binning
-from mixwell.forest.chain import Problem, advance, resume_chain, start_chain
-from mixwell.forest.draws import Draws, checked_draws
-from mixwell.forest.families.outcome import GAUSSIAN, NO_LIKELIHOOD, PROBIT, Outcome
+from mixwell.forest.chain import advance, start_chain
+from mixwell.forest.draws import Draws
+from mixwell.forest.ensemble import view_forest
 from mixwell.forest.merging import mean_forest
 from mixwell.forest.moves import MOVES, make_schedule
 from mixwell.forest.prediction import evaluate
 from mixwell.forest.prior import shape_log_probabilities
+from mixwell.forest.problem import ForestPrior, Outcome, Problem
 from mixwell.forest.scales import ScalePrior
+from mixwell.forest.snapshots import restore, snapshot_of
+from mixwell.forest.state import GAMMA, NORMAL
 from mixwell.forest.table import indexed
 
 from . import naive
 from .harness import Case, excess_error, sample
+
+LEAVES = dict.fromkeys(["normal", "probit", "student"], (NORMAL,)) | dict.fromkeys(
+    ["count", "survival"], (GAMMA,)
+)
+LEAVES |= {"varying": (NORMAL, GAMMA), "causal": (NORMAL, NORMAL), "multinomial": (GAMMA,) * 3}
 
 
 @st.composite
@@ -38,10 +47,23 @@ def problems(draw):
     )
     table = indexed(Binning.learn(X, np.array([c[1] for c in columns]), None, 255).table(X))
     repeats = rng.uniform(0.2, 3, n_rows * draw(st.booleans()))
-    y = rng.choice(np.array([-1, 1], np.float32), n_rows)
-    outcome = Outcome(draw(st.sampled_from([GAUSSIAN, PROBIT])), y, repeats, ScalePrior(1.0, 3.0), 0.0)
+    family = draw(st.sampled_from(list(LEAVES)))
+    groups = rng.integers(3, size=n_rows).astype(np.int32)
+    outcome = Outcome(rng.choice(np.array([-1, 1], np.float32), n_rows), repeats, ScalePrior(1.0, 3.0))
+    outcome = outcome._replace(by_row=groups + 0.5, groups=groups, by_group=np.full((1, 3), 1 / 3))
+    if family in ("count", "survival"):
+        outcome = outcome._replace(
+            y=abs(outcome.y), by_group=np.array([[1.0, 2, 3], [repeats.sum() or n_rows, 0, 0]])
+        )
     log_shape = shape_log_probabilities(0.95, draw(st.sampled_from([0.5, 2])), 8)
-    return Problem(table, outcome, draw(st.integers(1, 5)), log_shape, ScalePrior(0.3, 5.0))
+    prior = ForestPrior(
+        draw(st.integers(1, 5)), log_shape, ScalePrior(0.3, np.inf), is_sparse=draw(st.booleans())
+    )
+    priors = tuple(
+        prior._replace(leaf_kind=kind, is_weighted=family not in ("normal", "probit"))
+        for kind in LEAVES[family]
+    )
+    return Problem(table, family, outcome, priors, {"student": 1, "count": 1, "survival": 3}.get(family, 0))
 
 
 def started(problem):
@@ -52,21 +74,30 @@ def started(problem):
 @given(problems())
 def test_prediction_and_the_residual_agree_with_a_walk_down_the_trees(problem):
     chain, draws = advance(problem, started(problem), 80)
-    table, forest, rows = problem.table, chain.forest, slice(problem.table.n_rows)
-    fit, fits = naive.sum_trees(table, draws.forest(-1)), evaluate(table, draws)
-    assert_allclose(fits[-1], fit, atol=1e-5)
-    precision = forest.precision[rows] if len(forest.precision) else 1
-    assert_allclose((forest.target[rows] - forest.residual[rows]) / precision, fit, atol=1e-4)
-    assert_allclose(evaluate(table, mean_forest(draws, table.columns)).sum(0), fits.mean(0), atol=1e-5)
+    table, rows, n_forests = problem.table, slice(problem.table.n_rows), len(problem.priors)
+    fits = evaluate(table, draws)
+    for index, prior in enumerate(problem.priors):
+        forest, fit = (
+            view_forest(chain.ensemble, index),
+            naive.sum_trees(table, draws.forest(index - n_forests)),
+        )
+        assert_allclose(fits[index - n_forests], fit, atol=1e-5)
+        target, residual = forest.target[rows], forest.residual[rows]
+        precision = forest.precision[rows] if len(forest.precision) else 1
+        held = np.log(residual / target) if prior.leaf_kind == GAMMA else (target - residual) / precision
+        assert_allclose(held, fit, atol=1e-4)
+    merged = mean_forest(draws.select(slice(None), 0), table.columns)
+    assert_allclose(evaluate(table, merged).sum(0), fits[::n_forests].mean(0), atol=1e-5)
+    sizes = [prior.n_trees for prior in problem.priors]
     assert_array_equal(
-        checked_draws(draws.trees, draws.scales, problem.n_trees, table.columns).ends, draws.ends
+        Draws.from_arrays(draws.to_arrays(), sizes, draws.scales.shape[1], table.columns).ends, draws.ends
     )
 
 
 @given(problems())
 def test_masks_partition_the_rows_and_no_node_is_lost(problem):
-    forest = advance(problem, started(problem), 80)[0].forest
-    in_use = forest.roots.tolist()
+    ensemble = advance(problem, started(problem), 80)[0].ensemble
+    forest, in_use = ensemble.first, ensemble.roots.ravel().tolist()
     for index in in_use:
         node, rows = forest.nodes[index], forest.rows[index]
         assert node["n_rows"] == np.bitwise_count(rows).sum() > 0
@@ -78,35 +109,18 @@ def test_masks_partition_the_rows_and_no_node_is_lost(problem):
     assert sorted([0, *in_use, *forest.pool[forest.status.n_used :]]) == list(range(len(forest.nodes)))
 
 
-@given(problems(), st.lists(st.integers(1, 30), min_size=2, max_size=6))
-def test_the_length_of_rounds_does_not_change_the_draws(problem, rounds):
+@given(problems(), st.lists(st.integers(1, 30), min_size=2, max_size=6), st.booleans())
+def test_neither_rounds_nor_a_snapshot_between_them_change_the_draws(problem, rounds, is_packed):
     chain, pieces = started(problem), []
     for n_sweeps in rounds:
         chain, piece = advance(problem, chain, n_sweeps)
         pieces.append(piece)
+        if is_packed:
+            chain = restore(problem, pickle.loads(pickle.dumps(snapshot_of(problem, chain))))
     at_once, in_rounds = advance(problem, started(problem), sum(rounds))[1], Draws.concatenate(pieces)
     assert len(at_once) == max(sum(rounds) - 20, 0) // 3
-    for first, second in zip(
-        [*at_once.trees, at_once.scales], [*in_rounds.trees, in_rounds.scales], strict=True
-    ):
-        assert_array_equal(first, second)
-
-
-@given(problems())
-def test_a_kept_draw_can_be_planted_again(problem):
-    chain, draws = advance(problem, started(problem), 50)
-    resumed = resume_chain(problem, chain.schedule, draws, 1, chain.rng).forest
-    for before, after in zip(chain.forest.roots, resumed.roots, strict=True):
-        pairs = [(chain.forest.nodes[before], resumed.nodes[after])]
-        for old, new in pairs:
-            assert_array_equal(chain.forest.rows[old["id"]], resumed.rows[new["id"]])
-            if old["left"]:
-                assert old["log_rule"] == new["log_rule"]
-                pairs += [
-                    (chain.forest.nodes[old[side]], resumed.nodes[new[side]]) for side in ("left", "right")
-                ]
-            else:
-                assert (new["left"], new["value"]) == (0, old["value"])
+    for name, array in at_once.to_arrays().items():
+        assert_array_equal(array, in_rounds.to_arrays()[name])
 
 
 def test_tuning_ends_with_the_warm_up():
@@ -124,7 +138,7 @@ def test_tuning_ends_with_the_warm_up():
 @pytest.mark.parametrize("n_levels", [63, 64, 150])
 def test_subsets_of_many_levels_have_uniform_size_under_the_prior(n_levels):
     case = Case([list(range(1, n_levels + 1))], [True], np.zeros(n_levels), max_depth=1)
-    problem = case.problem(NO_LIKELIHOOD)
+    problem = case.problem("none")
     _, draws = sample(problem, {"grow_prune": 1, "change": 1, "shift": 4}, n_draws=8000)
     fits = evaluate(problem.table, draws)
     n_alike = (fits == fits[:, -1:]).sum(axis=1)
@@ -137,7 +151,7 @@ def test_subsets_of_many_levels_have_uniform_size_under_the_prior(n_levels):
 def test_no_kernel_reads_out_of_bounds_and_narrow_vectors_work():
     """Run the properties above with Numba's bounds checks, compiled for a processor with no extensions."""
     settings = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "agree or partition or planted"]
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "agree or partition or snapshot"]
     result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
     assert "3 passed" in result.stdout

@@ -1,4 +1,7 @@
-"""Simulation-based calibration: if the truth comes from the prior, its rank among the draws is uniform."""
+"""Simulation-based calibration: if the truth comes from the prior, its rank among the draws is uniform.
+
+Each family's function draws a truth and data, and returns the model, what `fit` needs, and the true quantities.
+"""
 
 import numpy as np
 import pytest
@@ -8,77 +11,166 @@ import mixwell as mw
 from mixwell.forest.chain import advance, start_chain
 from mixwell.models.plan import first_schedule
 from mixwell.models.posterior import Posterior
+from mixwell.models.responses import count as count_response
 from tests.forest import enumerator
 
-N_REPLICATES, N_DRAWS, N_TREES = 400, 19, 4
+N_REPLICATES, N_DRAWS, N_TREES, THIN = 400, 19, 4, 60
 SHAPE = {"split_probability": 0.8, "depth_penalty": 1.0, "max_depth": 2}
 LEAF_SD, OFFSET, NOISE_SCALE, NOISE_DF = 0.6, 0.3, 0.7, 6.0
+FIXED = {"n_trees": N_TREES, "categorical": [1], "offset": OFFSET, "leaf_sd": LEAF_SD} | SHAPE
+NOISE = {"noise_scale": NOISE_SCALE, "noise_df": NOISE_DF}
 
-BINS = np.random.default_rng(0).integers([0, 1, 1], [5, 4, 3], (40, 3))
+N_ROWS = 40
+BINS = np.random.default_rng(0).integers([0, 1, 1], [5, 4, 3], (N_ROWS, 3))
 X = np.where(BINS == 0, np.nan, BINS)
 TREES = enumerator.tree_prior(BINS, [False, True, False], **SHAPE)
 PARTITIONS = [sorted(map(sorted, enumerator.partition(tree, BINS))) for tree in TREES]
 
 
-def prior_function(leaf_sd, rng):
-    f = np.full(len(X), OFFSET)
-    for tree in rng.choice(len(TREES), N_TREES, p=list(TREES.values())):
+def forest(rng, leaf, n_trees=N_TREES):
+    f = np.zeros(N_ROWS)
+    for tree in rng.choice(len(TREES), n_trees, p=list(TREES.values())):
         for rows in PARTITIONS[tree]:
-            f[rows] += rng.normal(0, leaf_sd)
+            f[rows] += leaf()
     return f
 
 
-def prior_scale(scale, df, rng):
-    return scale * np.sqrt(df / rng.chisquare(df)) if df < np.inf else scale
+def normal_forest(rng, sd=LEAF_SD):
+    return forest(rng, lambda: rng.normal(0, sd))
 
 
-def posterior_of(model, y, rng):
-    """What `fit` samples, without the diagnostics that would take most of the time."""
-    training = model._prepare(X, y, None)
-    chain = start_chain(training.problem, first_schedule(model, training.problem), 200, 40, rng)
-    _, draws = advance(training.problem, chain, 200 + 40 * N_DRAWS)
-    posterior = Posterior(training.binning, training.response, draws, 1)
-    return posterior.mean_draws(training.X)[0], *posterior.scales[:, 0]
+def gamma_forest(rng):
+    return forest(rng, lambda: np.log(rng.gamma(LEAF_SD**-2 + 0.5, LEAF_SD**2)))
 
 
-def regression_ranks(rng, leaf_df=np.inf, claimed_leaf_sd=LEAF_SD):
-    leaf_sd, sigma = prior_scale(LEAF_SD, leaf_df, rng), prior_scale(NOISE_SCALE, NOISE_DF, rng)
-    f = prior_function(leaf_sd, rng)
-    y = rng.normal(f, sigma)
-    model = mw.BARTRegressor(n_trees=N_TREES, categorical=[1], offset=OFFSET, **SHAPE)
-    model.set_params(leaf_sd=claimed_leaf_sd, leaf_df=leaf_df, noise_scale=NOISE_SCALE, noise_df=NOISE_DF)
-    fs, sigmas, leaf_sds = posterior_of(model, y, rng)
-    below = [fs[:, 0] < f[0], fs[:, 1] < f[1], ((fs - y) ** 2).sum(1) < ((f - y) ** 2).sum(), sigmas < sigma]
-    return np.sum(below + [leaf_sds < leaf_sd] * (leaf_df < np.inf), axis=1)
+def scale(rng, size=NOISE_SCALE, df=NOISE_DF):
+    return size * np.sqrt(df / rng.chisquare(df))
 
 
-def probit_ranks(rng, claimed_leaf_sd=LEAF_SD):
-    y = np.zeros(1)
-    while len(set(y)) < 2:  # a selection on the data alone, which leaves the ranks uniform
-        p = special.ndtr(prior_function(LEAF_SD, rng))
-        y = rng.random(len(X)) < p
-    model = mw.BARTClassifier(
-        n_trees=N_TREES, categorical=[1], offset=OFFSET, leaf_sd=claimed_leaf_sd, **SHAPE
+def constant(rng):
+    leaf_sd, sigma = scale(rng, LEAF_SD, 5), scale(rng)
+    y = rng.normal(f := OFFSET + normal_forest(rng, leaf_sd), sigma)
+    truth = {"mean": f, "sigma": sigma, "leaf_sd": leaf_sd, "fit": stats.norm.logpdf(y, f, sigma)}
+    return mw.BARTRegressor(leaf_df=5, **FIXED, **NOISE), {"y": y}, truth
+
+
+def varying(rng):
+    sigma, f = scale(rng), OFFSET + normal_forest(rng)
+    y = rng.normal(f, sds := sigma * np.exp(-gamma_forest(rng) / 2))
+    model = mw.BARTRegressor(noise="varying", n_noise_trees=N_TREES, noise_leaf_sd=LEAF_SD, **FIXED, **NOISE)
+    return model, {"y": y}, {"mean": f, "sigma": sigma, "fit": stats.norm.logpdf(y, f, sds)}
+
+
+def student(rng):
+    sigma, f, freedom = scale(rng), OFFSET + normal_forest(rng), 1 + rng.gamma(2, 10)
+    y = f + sigma * rng.standard_t(freedom, N_ROWS)
+    truth = {"mean": f, "sigma": sigma, "freedom": freedom, "fit": stats.t.logpdf(y, freedom, f, sigma)}
+    return mw.BARTRegressor(noise="student", **FIXED, **NOISE), {"y": y}, truth
+
+
+def probit(rng):
+    y = rng.random(N_ROWS) < (p := special.ndtr(OFFSET + normal_forest(rng)))
+    if len(set(y)) < 2:  # a selection on the data alone, which leaves the ranks uniform
+        return probit(rng)
+    return mw.BARTClassifier(**FIXED), {"y": y}, {"mean": p, "fit": np.log(np.where(y, p, 1 - p))}
+
+
+def classes(rng, is_one_tree=False):
+    if is_one_tree:
+        p = np.zeros((N_ROWS, 3))
+        for rows in PARTITIONS[rng.choice(len(TREES), p=list(TREES.values()))]:
+            p[rows] = rng.dirichlet(np.full(3, LEAF_SD**-2))
+        model = mw.BayesianCARTClassifier(categorical=[1], leaf_sd=LEAF_SD, **SHAPE)
+    else:
+        p, model = (
+            special.softmax([gamma_forest(rng) for _ in range(3)], axis=0).T,
+            mw.BARTClassifier(**FIXED | {"offset": None}),
+        )
+    y = rng.multinomial(1, p).argmax(axis=1)
+    if len(set(y)) < 3:
+        return classes(rng, is_one_tree)
+    return model, {"y": y}, {"mean": p, "fit": np.log(p[range(N_ROWS), y])}
+
+
+def tree_of_classes(rng):
+    return classes(rng, is_one_tree=True)
+
+
+def count(rng, sign=1):
+    mean, size = np.exp(OFFSET + sign * gamma_forest(rng)), rng.exponential() ** -2
+    y = rng.poisson(mean * rng.gamma(size, 1 / size, N_ROWS))
+    truth = {"mean": mean, "size": size, "fit": stats.nbinom.logpmf(y, size, size / (size + mean))}
+    return mw.BARTRegressor(family="count", **FIXED), {"y": y}, truth
+
+
+def reciprocal_count(rng):
+    return count(rng, sign=-1)
+
+
+def survival(rng, cut=0.5):
+    risk, (early, late) = np.exp(OFFSET + gamma_forest(rng)), rng.gamma(2, 0.5, 2)
+    wanted, watched = rng.exponential(1 / risk), rng.exponential(2, N_ROWS)
+    ends = np.where(wanted < early * cut, wanted / early, cut + (wanted - early * cut) / late)
+    y, event = np.minimum(ends, watched), ends < watched
+    if y.max() <= cut or not event.any():
+        return survival(rng)
+    fit = event * np.log(risk * np.where(y <= cut, early, late)) - risk * (
+        early * y + (late - early) * (y - cut).clip(0)
     )
-    ps, _, _ = posterior_of(model, y, rng)
-    fits, fit = (np.log(np.where(y, chance, 1 - chance)).sum(axis=-1) for chance in (ps, p))
-    return np.sum([ps[:, 0] < p[0], ps[:, 1] < p[1], fits < fit], axis=1)
+    truth = {"baseline_hazard": np.exp(OFFSET) * np.array([early, late]), "fit": fit}
+    return mw.BARTSurvival(time_cuts=[cut], **FIXED), {"y": y, "event": event}, truth
 
 
-def least_p_value(ranks_of, **options):
+def causal(rng):
+    treated, sigma, effect = np.arange(N_ROWS) % 4 == 0, scale(rng), normal_forest(rng)
+    y = rng.normal(f := OFFSET + normal_forest(rng) + effect * (treated - 0.25), sigma)
+    shape = {"effect_split_probability": 0.8, "effect_depth_penalty": 1.0, "effect_leaf_df": np.inf}
+    model = mw.CausalBART(n_effect_trees=N_TREES, effect_leaf_sd=LEAF_SD, **shape, **FIXED, **NOISE)
+    given = {"y": y, "treatment": treated, "propensity": np.full(N_ROWS, 0.25)}
+    return model, given, {"mean": effect, "sigma": sigma, "fit": stats.norm.logpdf(y, f, sigma)}
+
+
+def ranks(family, rng, **wrong):
+    """Of each true quantity, or its first two entries, among what `fit` samples."""
+    model, given, truth = family(rng)
+    training = model.set_params(**wrong)._prepare(X, sample_weight=None, **given)
+    problem, response = training.problem, training.response
+    if problem.family == "multinomial":  # Its shares come from the data, and here must be fixed.
+        problem.outcome.by_group[:] = response.shares[:] = [1 / 3] * 3
+    chain = start_chain(problem, first_schedule(model, problem), 300, THIN, rng)
+    posterior = Posterior(training.binning, response, advance(problem, chain, 300 + THIN * N_DRAWS)[1], 1)
+    latent = posterior.latent(training.data.X)
+    drawn = response.parameters(latent.scales) | {"mean": response.mean(latent)}
+    drawn["fit"], truth["fit"] = response.log_density(latent, training.data.y).sum(axis=1), truth["fit"].sum()
+    return np.concatenate([np.sum(drawn[name] < value, axis=0).ravel()[:2] for name, value in truth.items()])
+
+
+def least_p_value(family, monkeypatch, **wrong):
+    monkeypatch.setattr(count_response, "_is_overdispersed", lambda *_: family is not count)
     rng = np.random.default_rng(1)
-    ranks = np.array([ranks_of(rng, **options) for _ in range(N_REPLICATES)])
-    return min(stats.chisquare(np.bincount(column // 2, minlength=10)).pvalue for column in ranks.T)
+    found = np.array([ranks(family, rng, **wrong) for _ in range(N_REPLICATES // (1 + len(wrong)))])
+    return min(stats.chisquare(np.bincount(column // 2, minlength=10)).pvalue for column in found.T)
 
 
-@pytest.mark.parametrize(
-    ("ranks_of", "options"),
-    [(regression_ranks, {}), (regression_ranks, {"leaf_df": 5.0}), (probit_ranks, {})],
-)
-def test_ranks_are_uniform(ranks_of, options):
-    assert least_p_value(ranks_of, **options) > 1e-3
+FAMILIES = [
+    constant,
+    varying,
+    student,
+    probit,
+    classes,
+    tree_of_classes,
+    count,
+    reciprocal_count,
+    survival,
+    causal,
+]
 
 
-@pytest.mark.parametrize("ranks_of", [regression_ranks, probit_ranks])
-def test_a_sampler_with_the_wrong_prior_fails(ranks_of):
-    assert least_p_value(ranks_of, claimed_leaf_sd=LEAF_SD / 2) < 1e-6
+@pytest.mark.parametrize("family", FAMILIES)
+def test_ranks_are_uniform(family, monkeypatch):
+    assert least_p_value(family, monkeypatch) > 1e-4  # over some forty quantities in all
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_sampler_with_the_wrong_prior_fails(family, monkeypatch):
+    assert least_p_value(family, monkeypatch, leaf_sd=LEAF_SD / 4) < 1e-6

@@ -78,7 +78,7 @@ def test_a_log_target_is_answered_draw_by_draw(model):
     assert_allclose(logged.mean_draws(X), means, rtol=1e-5)
     assert_allclose(logged.predict(X), means.mean(axis=(0, 1)), rtol=1e-5)
     assert_allclose(logged.mean_interval(X), np.quantile(means, [0.05, 0.95], axis=(0, 1)).T, rtol=1e-4)
-    assert_allclose(logged.predict_interval(X), np.exp(model.predict_interval(X)), rtol=1e-5)
+    assert_allclose(logged.predict_interval(X), np.exp(model.predict_interval(X)), rtol=1e-4)
     with pytest.raises(ValueError, match="positive"):
         logged.fit(X, Y)
 

@@ -1,4 +1,4 @@
-"""Inputs on which other BART packages have failed their users, tried on all four estimators."""
+"""Inputs on which other BART packages have failed their users, tried on every estimator and family."""
 
 import pickle
 import subprocess
@@ -17,13 +17,29 @@ import mixwell as mw
 SHORT = {"n_chains": 2, "n_warmup": 100, "n_draws": 50, "random_state": 0}
 REGRESSORS = [mw.BARTRegressor(n_trees=20, **SHORT), mw.BayesianCARTRegressor(**SHORT)]
 CLASSIFIERS = [mw.BARTClassifier(n_trees=20, **SHORT), mw.BayesianCARTClassifier(**SHORT)]
+OTHERS = {
+    "varying": mw.BARTRegressor(n_trees=20, noise="varying", n_noise_trees=5, **SHORT),
+    "student": mw.BARTRegressor(n_trees=20, noise="student", **SHORT),
+    "sparse": mw.BARTRegressor(n_trees=20, sparse=True, **SHORT),
+    "count": mw.BARTRegressor(n_trees=20, family="count", **SHORT),
+    "three classes": mw.BARTClassifier(n_trees=20, **SHORT),
+    "one tree of three classes": mw.BayesianCARTClassifier(**SHORT),
+    "survival": mw.BARTSurvival(n_trees=20, **SHORT),
+    "causal": mw.CausalBART(n_trees=20, n_effect_trees=20, **SHORT),
+}
+MODELS = [*REGRESSORS, *CLASSIFIERS, *OTHERS.values()]
+NAMES = {id(model): type(model).__name__ for model in MODELS} | {
+    id(model): name for name, model in OTHERS.items()
+}
+COUNT_UNIT = 30
+OTHERS["three classes"].has_three_classes = OTHERS["one tree of three classes"].has_three_classes = True
 
 
 def over(models):
-    return pytest.mark.parametrize("model", models, ids=lambda model: type(model).__name__)
+    return pytest.mark.parametrize("model", models, ids=[NAMES[id(model)] for model in models])
 
 
-all_four = over(REGRESSORS + CLASSIFIERS)
+every_model = over(MODELS)
 
 
 def uniform(*shape):
@@ -34,19 +50,39 @@ TABLE = pd.DataFrame({"x": uniform(120), "z": uniform(120)[::-1], "colour": ["re
 IS_HIGH = (TABLE["x"] > 0.5).to_numpy()
 
 
+def arguments(model, is_high):
+    """A target for which `summary` is near 1 where `is_high`, and near 0 elsewhere."""
+    y, rng = np.asarray(is_high, dtype=int), np.random.default_rng(2)
+    coin = rng.permutation(len(y)) % 2
+    if is_classifier(model):
+        return {"y": np.where(y, 2, coin) if getattr(model, "has_three_classes", False) else y}
+    if getattr(model, "family", "") == "count":
+        return {"y": rng.poisson(COUNT_UNIT * y + 0.1)}
+    if isinstance(model, mw.BARTSurvival):
+        return {"y": np.where(y, 1, rng.uniform(0, 0.02, len(y))), "event": 1 - y}
+    if isinstance(model, mw.CausalBART):
+        return {
+            "y": y * coin + rng.normal(0, 0.05, len(y)),
+            "treatment": coin,
+            "propensity": np.full(len(y), 0.5),
+        }
+    return {"y": y + rng.normal(0, 0.05, len(y))}
+
+
 def fit(model, X, is_high, **options):
-    """Fit a target that is 1, or nearly, where `is_high` and 0 elsewhere."""
-    y = np.asarray(is_high, dtype=int)
-    if not is_classifier(model):
-        y = y + np.random.default_rng(2).normal(0, 0.05, len(y))
-    return clone(model).set_params(**options).fit(X, y)
+    return clone(model).set_params(**options).fit(X, **arguments(model, is_high))
+
+
+def predict(model, X):
+    return getattr(model, "effect", model.predict)(X)
 
 
 def summary(model, X):
     numbers = model.predict_summary(X, 0.9, of="mean")
+    numbers = numbers[:, -1] if numbers.ndim == 3 else numbers
     assert numbers.shape == (len(X), 3)
     assert np.isfinite(numbers).all()
-    return numbers
+    return numbers / (COUNT_UNIT if getattr(model, "family", "") == "count" else 1)
 
 
 def accuracy(model, X, is_high):
@@ -54,33 +90,33 @@ def accuracy(model, X, is_high):
 
 
 def test_saved_and_pickled_models_predict_the_same_in_a_new_process(tmp_path):
-    models = [fit(model, TABLE, IS_HIGH) for model in REGRESSORS + CLASSIFIERS]
+    models = [fit(model, TABLE, IS_HIGH) for model in MODELS]
     new = pl.DataFrame({"x": [0.2, None, 7], "z": 0.5, "colour": ["None", "green", None]})
     new.write_parquet(tmp_path / "new")
     for number, model in enumerate(models):
         model.save(tmp_path / f"{number}.mixwell")
     (tmp_path / "pickled").write_bytes(pickle.dumps(models))
-    expected = [summary(model, new) for model in models]
+    expected = [model.predict_summary(new).ravel() for model in models]
     script = """
 import pickle, numpy as np, polars as pl, mixwell as mw
-models = [mw.load(f"{number}.mixwell") for number in range(4)] + pickle.load(open("pickled", "rb"))
-np.save("answers", [model.predict_summary(pl.read_parquet("new"), 0.9, of="mean") for model in models])
+models = [mw.load(f"{number}.mixwell") for number in range(12)] + pickle.load(open("pickled", "rb"))
+np.save("answers", np.concatenate([model.predict_summary(pl.read_parquet("new")).ravel() for model in models]))
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    assert_array_equal(np.load(tmp_path / "answers.npy"), expected * 2)
+    assert_array_equal(np.load(tmp_path / "answers.npy"), np.concatenate(expected * 2))
 
 
-@all_four
+@every_model
 def test_a_row_s_prediction_does_not_depend_on_the_other_rows(model):
     model = fit(model, TABLE.astype({"colour": "category"}), IS_HIGH | (TABLE["colour"] == "red"))
     expected = summary(model, TABLE)
     for rows in ([7], range(5), range(0, 120, 3)):
         some = TABLE.iloc[list(rows)].astype({"colour": "category"})
         assert_allclose(summary(model, some), expected[list(rows)], atol=1e-6)
-        assert model.predict(some).shape == (len(rows),)
+        assert predict(model, some).shape == (len(rows),)
 
 
-@all_four
+@every_model
 def test_an_unseen_level_is_treated_as_missing(model):
     model = fit(model, TABLE, TABLE["colour"] == "red")
     unseen = TABLE.assign(colour="green")
@@ -88,15 +124,15 @@ def test_an_unseen_level_is_treated_as_missing(model):
     assert model.check_rows(unseen).unseen_level[:, 2].all()
 
 
-@all_four
+@every_model
 def test_columns_are_matched_by_name(model):
     model = fit(model, TABLE, IS_HIGH)
     assert_array_equal(summary(model, TABLE[["colour", "z", "x"]].assign(extra=1)), summary(model, TABLE))
     with pytest.raises(ValueError, match="'z'"):
-        model.predict(TABLE.drop(columns="z"))
+        predict(model, TABLE.drop(columns="z"))
 
 
-@all_four
+@every_model
 @pytest.mark.parametrize(
     "extra",
     [{"a": 3.0}, {"a": "same"}, {"a": np.nan}, {"a": None}, {"a": TABLE["x"], "b": TABLE["x"]}],
@@ -107,14 +143,18 @@ def test_useless_columns_do_no_harm(model, extra):
     assert accuracy(fit(model, X, IS_HIGH), X, IS_HIGH) > 0.95
 
 
-@all_four
+@over([model for model in MODELS if model is not OTHERS["student"]])  # which takes the few for outliers
 @pytest.mark.parametrize("fill", [1.0, np.nan])
 def test_with_nothing_to_split_on_the_prediction_is_the_average(model, fill):
     X = np.full((120, 2), fill)
-    assert_allclose(summary(fit(model, X, np.arange(120) < 30), X)[:, 0], 0.25, atol=0.05)
+    assert_allclose(
+        summary(fit(model, X, np.arange(120) < 30), X)[:, 0],
+        0.25,
+        atol=0.05 + 0.1 * isinstance(model, mw.CausalBART),
+    )
 
 
-@all_four
+@every_model
 @pytest.mark.parametrize("shape", [(2, 1), (2, 5), (10, 10), (10, 300)])
 def test_few_rows_and_many_columns(model, shape):
     X = uniform(*shape)
@@ -128,7 +168,7 @@ def test_a_constant_target_is_predicted(model, value):
     assert_allclose(clone(model).fit(TABLE, np.full(120, value)).predict(TABLE), value, atol=1e-3, rtol=1e-9)
 
 
-@all_four
+@every_model
 @pytest.mark.parametrize("name", ["x", "colour"])
 def test_dependence_on_missingness_is_learnt(model, name):
     is_missing = np.arange(120) % 4 == 0
@@ -137,7 +177,7 @@ def test_dependence_on_missingness_is_learnt(model, name):
     assert accuracy(fit(model, X, is_missing), X, is_missing) > 0.97
 
 
-@all_four
+@every_model
 def test_gaps_met_only_in_new_rows_follow_the_majority(model):
     X = uniform(200, 1)
     for is_high in (X[:, 0] > 0.2, X[:, 0] < 0.8):
@@ -152,9 +192,9 @@ def read_only(array):
     return array
 
 
-@all_four
+@every_model
 def test_every_number_type_and_layout_fits_as_float64_does(model):
-    model = clone(model).set_params(n_chains=1, n_warmup=10, n_draws=10)
+    brief = {"n_chains": 1, "n_warmup": 10, "n_draws": 10}
     X = (uniform(60, 3) * [40, 9, 2]).astype(int)
     frame = pd.DataFrame(X)
     forms = [
@@ -172,18 +212,18 @@ def test_every_number_type_and_layout_fits_as_float64_does(model):
         pl.DataFrame(X).with_columns(pl.nth(2).cast(bool)),
         pl.DataFrame(X).to_arrow(),
     ]
-    expected = summary(fit(model, X.astype(float), X[:, 0] > 20), X.astype(float))
+    expected = summary(fit(model, X.astype(float), X[:, 0] > 20, **brief), X.astype(float))
     for form in forms:
-        assert_array_equal(summary(fit(model, form, X[:, 0] > 20), form), expected)
+        assert_array_equal(summary(fit(model, form, X[:, 0] > 20, **brief), form), expected)
 
 
-@all_four
+@every_model
 @pytest.mark.parametrize(
     ("value", "cause"), [(np.nan, "NaN|missing"), (None, "NaN|missing"), (np.inf, "infinit")]
 )
 def test_a_bad_target_is_named(model, value, cause):
     with pytest.raises(ValueError, match=cause):
-        clone(model).fit(TABLE, [value, *IS_HIGH[1:].astype(float)])
+        clone(model).fit(TABLE, **arguments(model, IS_HIGH) | {"y": [value, *IS_HIGH[1:].astype(float)]})
 
 
 @over(CLASSIFIERS)
@@ -201,14 +241,14 @@ def test_one_class_is_refused_even_if_weights_hide_the_other(model):
         clone(model).fit(TABLE, IS_HIGH, sample_weight=1.0 * IS_HIGH)
 
 
-@all_four
+@every_model
 @pytest.mark.parametrize("weights", [[-1, 1], [np.nan, 1], [np.inf, 1], [0, 0]])
 def test_bad_weights_are_named(model, weights):
     with pytest.raises(ValueError, match=r"[Ww]eight"):
-        clone(model).fit(TABLE, IS_HIGH.astype(int), sample_weight=weights * 60)
+        clone(model).fit(TABLE, **arguments(model, IS_HIGH), sample_weight=weights * 60)
 
 
-@all_four
+@every_model
 def test_a_level_spelt_none_is_not_a_gap(model):
     X = pd.DataFrame({"pool": ["None", None, "small"] * 40})
     is_none = (X["pool"] == "None").to_numpy()
@@ -241,13 +281,13 @@ def test_more_than_255_trees(model):
     assert accuracy(fit(model, TABLE, IS_HIGH, n_trees=300), TABLE, IS_HIGH) > 0.95
 
 
-@all_four
+@every_model
 def test_more_than_255_distinct_values(model):
     X = np.arange(1000.0)[:, None]
     assert accuracy(fit(model, X, X[:, 0] > 700), X, X[:, 0] > 700) > 0.97
 
 
-@all_four
+@every_model
 def test_more_than_255_levels(model):
     """Levels 256 apart would share a byte, and here they are the ones that differ."""
     codes = np.concatenate([np.arange(300), np.repeat([10, 266], 300)])
@@ -256,7 +296,7 @@ def test_more_than_255_levels(model):
     assert low < 0.2 < 0.8 < high
 
 
-@all_four
+@every_model
 def test_only_the_seed_decides_the_draws(model):
     answers = []
     for n_jobs in (1, 2, -1):
@@ -268,7 +308,7 @@ def test_only_the_seed_decides_the_draws(model):
     )
 
 
-@all_four
+@over([*REGRESSORS, *CLASSIFIERS, OTHERS["count"], OTHERS["causal"]])
 def test_no_rows_by_draws_array_is_kept_or_built(model):
     X = uniform(70_000, 30)
     options = {"n_chains": 1, "n_warmup": 10, "n_draws": 1000}
@@ -280,7 +320,7 @@ def test_no_rows_by_draws_array_is_kept_or_built(model):
     summary(model, new[:2])
     tracemalloc.start()
     try:
-        model.predict(new)
+        predict(model, new)
         summary(model, new)
         peak = tracemalloc.get_traced_memory()[1]
     finally:

@@ -61,9 +61,10 @@ def test_one_chain_in_a_poor_mode_is_named():
     good = fit(EASY, n_chains=8, n_draws=200, thin=30)._posterior
     # A chain that has missed the signal: its posterior is that of the same target against useless columns.
     poor = mw.BARTRegressor(n_trees=30, n_chains=1, n_draws=200, random_state=0).fit(X[::-1], EASY)._posterior
-    assert FitDiagnostics.assess(good, X, np.zeros(0), {}, 0).converged
+    rows = mw.BARTRegressor()._prepare(X, EASY, None).data
+    assert FitDiagnostics.assess(good, rows, {}, 0).converged
     chains = [poor.draws if chain == 5 else good.chain(chain) for chain in range(8)]
-    diagnostics = FitDiagnostics.assess(replace(good, draws=Draws.concatenate(chains)), X, np.zeros(0), {}, 0)
+    diagnostics = FitDiagnostics.assess(replace(good, draws=Draws.concatenate(chains)), rows, {}, 0)
     assert not diagnostics.converged
     assert "chain 5 sits apart" in " ".join(str(diagnostics).split())
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mixwell.storage import read_archive, write_archive
+from mixwell.storage import read_kind, write_archive
 
 from .alphabet import check_alphabet, find_alphabet
 from .counts import Counts, are_consistent, count_corpus
@@ -55,19 +55,11 @@ class LanguageModel:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "LanguageModel":
-        kind, version, metadata, arrays = read_archive(path)
-        if kind != _KIND:
-            raise ValueError(f"{path} holds a {kind!r}, not a language model.")
-        if version != _VERSION:
-            raise ValueError(f"{path} was saved by another version of mixwell. Train the model again.")
-        alphabet = metadata.get("alphabet")
-        if not (
-            isinstance(alphabet, str)
-            and arrays.keys() == set(Counts._fields)
-            and are_consistent(Counts(**arrays), len(alphabet))
-        ):
-            raise ValueError(f"{path} is damaged: its counts do not fit together. Train the model again.")
-        check_alphabet(alphabet)
+        with read_kind(path, _KIND, _VERSION, "Train the model again.") as (metadata, arrays):
+            alphabet = metadata["alphabet"]
+            if not (isinstance(alphabet, str) and are_consistent(Counts(**arrays), len(alphabet))):
+                raise ValueError("its counts do not fit together")
+            check_alphabet(alphabet)
         return cls(alphabet, Counts(**arrays))
 
     def letters(self, spaced: bool, pairs_only: bool = False) -> LetterModel:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mixwell.samplers.checks import require_count
-from mixwell.storage import read_archive, write_archive
+from mixwell.storage import read_kind, write_archive
 
 from .box import Box
 from .chain import (
@@ -50,17 +50,8 @@ def save(plan: Plan, chains: Sequence[Chain], path: str | os.PathLike[str]) -> N
 
 def load(path: str | os.PathLike[str]) -> Simulation:
     """Read what `Simulation.save` wrote. Nothing in the file is executed, and a damaged one raises ValueError."""
-    kind, version, metadata, arrays = read_archive(path)
-    if kind != KIND:
-        raise ValueError(f"{path} holds a {kind!r}, not a {KIND}.")
-    if version != VERSION:
-        raise ValueError(
-            f"{path} has format version {version}, and this mixwell reads {VERSION}. Upgrade mixwell."
-        )
-    try:
+    with read_kind(path, KIND, VERSION) as (metadata, arrays):
         return _rebuild(metadata, arrays["positions"], arrays["tables"])
-    except (LookupError, OverflowError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is damaged ({error}). Copy or save it again.") from error
 
 
 def _rebuild(saved: dict[str, Any], positions: np.ndarray, tables: np.ndarray) -> Simulation:

@@ -43,6 +43,11 @@ class Binning:
     def from_cuts(cls, cuts: list[NDArray[np.float64]], is_categorical: Any, has_missing: Any) -> Self:
         return cls(cuts, describe_columns([len(c) + 1 for c in cuts], is_categorical, has_missing))
 
+    def without_cuts(self, columns: list[int]) -> Self:
+        """No tree can then split those columns, provided that they have no gaps."""
+        cuts = [each[: 0 if index in columns else None] for index, each in enumerate(self.cuts)]
+        return self.from_cuts(cuts, self.columns["n_subset_words"] > 0, self.columns["has_missing"])
+
     def table(self, X: NDArray[np.float64]) -> Table:
         """Bin the rows of `X`."""
         bins = np.empty(X.shape[::-1], BIN)

@@ -1,5 +1,7 @@
 """Small random choices."""
 
+import math
+
 from numpy.random import Generator
 
 from mixwell.compiling import inlined
@@ -14,3 +16,21 @@ def below(rng: Generator, n: int) -> int:
 @inlined
 def coin(rng: Generator) -> bool:
     return rng.random() < 0.5
+
+
+@inlined
+def accepts(log_ratio: float, rng: Generator) -> bool:
+    """The Metropolis test. NaN fails it."""
+    return log_ratio > -rng.standard_exponential()
+
+
+@inlined
+def stepped(value: float, n_rows: int, rng: Generator) -> float:
+    """A symmetric step in the log. Its size ranges from what that many rows could pin down, up to 1."""
+    return value * math.exp(n_rows ** (-0.5 * rng.random()) * rng.standard_normal())
+
+
+@inlined
+def log_gamma_draw(shape: float, rng: Generator) -> float:
+    """The log of a gamma draw, which stays finite when the draw itself would round to 0."""
+    return math.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential() / shape

@@ -125,7 +125,7 @@ def complete(table: Table, forest: Forest) -> float:
     for index in range(forest.status.n_drafted - 1, -1, -1):
         node = drafted(forest, index)
         if node.left == NO_NODE:
-            score_leaf(forest, node)
+            score_leaf(forest, node, mask_slot(forest, node))
         else:
             score_split(forest, node)
     return drafted(forest, 0).score

@@ -1,18 +1,55 @@
-"""Conjugate normal leaves."""
+"""Conjugate leaves.
+
+With precision h, a normal leaf is N(0, 1/h). A gamma leaf is Gamma(h + 1/2, rate h), whose log has nearly that
+same mean and variance. A Dirichlet leaf has h for each class.
+"""
 
 import math
 
 from numpy.random import Generator
 
-from mixwell.compiling import inlined
+from mixwell.compiling import inlined, kernel
+from mixwell.forest.chance import log_gamma_draw
 from mixwell.forest.prior import leaf_log_prior, split_log_prior
-from mixwell.forest.state import Forest, Node
+from mixwell.forest.routing import Floats, Mask, sum_rows
+from mixwell.forest.state import DIRICHLET, GAMMA, NORMAL, Forest, Node
+
+
+@inlined
+def set_leaf_precision(forest: Forest, precision: float) -> None:
+    forest.status.leaf_precision = precision
+    forest.status.leaf_constant = (precision + 0.5) * math.log(precision) - math.lgamma(precision + 0.5)
+
+
+@inlined
+def _gamma_law(forest: Forest, total: float, weight: float) -> tuple[float, float]:
+    precision, power = forest.status.leaf_precision, forest.status.noise_precision
+    return precision + 0.5 + power * max(weight, 0.0), precision + power * max(total, 0.0)
+
+
+@kernel
+def _dirichlet_evidence(tallies: Floats, rows: Mask, prior: float, power: float) -> float:
+    evidence, total = math.lgamma(prior * len(tallies)), prior * len(tallies)
+    for label in range(len(tallies)):
+        count = power * sum_rows(tallies[label], rows)
+        evidence, total = evidence + math.lgamma(prior + count) - math.lgamma(prior), total + count
+    return evidence - math.lgamma(total)
+
+
+@inlined
+def draw_class_value(forest: Forest, leaf: Node, label: int, rng: Generator) -> None:
+    """The log of one class's chance in a Dirichlet leaf, before the classes are scaled to add up to 1."""
+    count = forest.status.noise_precision * sum_rows(forest.tallies[label], forest.rows[leaf.id])
+    leaf.value = log_gamma_draw(forest.status.leaf_precision + count, rng)
 
 
 @inlined
 def log_evidence(forest: Forest, total: float, weight: float) -> float:
-    """A leaf's log marginal likelihood, relative to that of a value fixed at 0."""
+    """A leaf's log marginal likelihood, less a term for each row that is the same in every tree."""
     status = forest.status
+    if status.leaf_kind == GAMMA:
+        shape, rate = _gamma_law(forest, total, weight)
+        return status.leaf_constant + math.lgamma(shape) - shape * math.log(rate)
     variance = 1 / (status.leaf_precision + status.noise_precision * weight)
     return 0.5 * (
         math.log(status.leaf_precision * variance) + (status.noise_precision * total) ** 2 * variance
@@ -20,8 +57,16 @@ def log_evidence(forest: Forest, total: float, weight: float) -> float:
 
 
 @inlined
-def score_leaf(forest: Forest, leaf: Node) -> None:
-    leaf.score = leaf_log_prior(forest, leaf) + log_evidence(forest, leaf.total, leaf.weight)
+def score_leaf(forest: Forest, leaf: Node, slot: int) -> None:
+    """`slot` is where its mask is."""
+    status = forest.status
+    if status.leaf_kind == DIRICHLET:
+        evidence = _dirichlet_evidence(
+            forest.tallies, forest.rows[slot], status.leaf_precision, status.noise_precision
+        )
+    else:
+        evidence = log_evidence(forest, leaf.total, leaf.weight)
+    leaf.score = leaf_log_prior(forest, leaf) + evidence
 
 
 @inlined
@@ -43,12 +88,24 @@ def value_law(forest: Forest, leaf: Node) -> tuple[float, float]:
 
 @inlined
 def note_deviate(forest: Forest, leaf: Node) -> None:
-    mean, sd = value_law(forest, leaf)
-    leaf.deviate = (leaf.value - mean) / sd
+    if forest.status.leaf_kind == NORMAL:
+        mean, sd = value_law(forest, leaf)
+        leaf.deviate = (leaf.value - mean) / sd
 
 
 @inlined
 def draw_value(forest: Forest, leaf: Node, relaxation: float, rng: Generator) -> None:
+    if forest.status.leaf_kind == NORMAL:
+        _draw_normal_value(forest, leaf, relaxation, rng)
+    elif forest.status.leaf_kind == GAMMA:
+        shape, rate = _gamma_law(forest, leaf.total, leaf.weight)
+        leaf.value = math.log(rng.standard_gamma(shape) / rate)
+    else:
+        leaf.value = 0.0  # The chances are drawn only when a draw is kept.
+
+
+@inlined
+def _draw_normal_value(forest: Forest, leaf: Node, relaxation: float, rng: Generator) -> None:
     """Adler's over-relaxation, which carries the trees along the ridges where they offset each other.
 
     Under the posterior the leaves' deviates are independent standard normals, whatever the tree. So a leaf

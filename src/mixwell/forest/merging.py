@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.compiling import entry_point, inlined
-from mixwell.forest.draws import IS_SPLIT, RULES, SUBSETS, VALUES, Draws, Trees, tree_ends
+from mixwell.forest.draws import IS_SPLIT, RULES, SUBSETS, VALUES, Draws, Trees, keep_trees, tree_ends
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _TREES_PER_PART = 512  # few enough to sum well in float32
@@ -32,12 +32,7 @@ def mean_forest(draws: Draws, columns: NDArray[Any]) -> Draws:
     )
     means = np.bincount(places, trees.values, len(trees.values)) / len(draws)
     averaged = trees._replace(values=means.astype(np.float32))
-    merged = Trees(
-        *(
-            np.compress(np.repeat(is_first, size), array)
-            for array, size in zip(averaged, sizes.T, strict=True)
-        )
-    )
+    merged = keep_trees(averaged, ends, is_first)
     part_ends = np.cumsum(sizes[is_first], axis=0)[::-_TREES_PER_PART][::-1].copy()
     return Draws(merged, part_ends, np.ones((len(part_ends), 2)))
 

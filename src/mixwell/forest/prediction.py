@@ -23,11 +23,11 @@ class _Scratch(NamedTuple):
 
 
 def evaluate(table: Table, draws: Draws) -> Floats:
-    """The sum of each draw's trees at up to BLOCK_ROWS rows, shape (draw, row)."""
+    """The sum of each forest's trees at up to BLOCK_ROWS rows, shape (forest, row)."""
     n_padded = table.bins.shape[1]
     n_masks = _BATCH_MASKS + int((draws.ends - draws.starts)[:, IS_SPLIT].max())
     masks = aligned_zeros((n_masks, n_padded // WORD), np.uint64)
-    sums = aligned_zeros((len(draws), n_padded), np.float32)
+    sums = aligned_zeros((len(draws.ends), n_padded), np.float32)
     _add_trees(table, draws.trees, draws.ends, _Scratch(masks, np.zeros(n_masks, TERM), sums[0, :0]), sums)
     return sums[:, : table.n_rows]
 

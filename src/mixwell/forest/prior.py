@@ -45,7 +45,8 @@ def leaf_log_prior(forest: Forest, node: Node) -> float:
 
 @inlined
 def split_log_prior(forest: Forest, node: Node) -> float:
-    return forest.log_shape[node.depth, 1] + node.log_rule
+    log_tilt = forest.odds[node.column].log_tilt if forest.status.is_sparse else 0.0
+    return forest.log_shape[node.depth, 1] + node.log_rule + log_tilt
 
 
 @inlined
@@ -96,7 +97,9 @@ def weigh_rule(table: Table, forest: Forest, node: Node) -> bool:
         n_left, n_right, log_rule = _weigh_subset(table, forest, node)
     else:
         n_left, n_right, log_rule = _weigh_cut(table, forest, node)
-    node.log_rule = log_rule + node.n_coins * LOG_HALF - forest.log_integer[node.n_open]
+    is_sparse = forest.status.is_sparse
+    log_column = forest.odds[node.column].log_proposal if is_sparse else -forest.log_integer[node.n_open]
+    node.log_rule = log_rule + node.n_coins * LOG_HALF + log_column
     forest.nodes[node.left].n_open = node.n_open - (n_left == 1)
     forest.nodes[node.right].n_open = node.n_open - (n_right == 1)
     return n_left > 0 and n_right > 0
@@ -132,15 +135,26 @@ def _weigh_subset(table: Table, forest: Forest, node: Node) -> tuple[int, int, f
 
 
 @kernel
-def draw_rule(table: Table, forest: Forest, node: Node, rng: Generator) -> None:
-    """Give a node that can split a rule from the prior."""
-    drawn = False
-    while not drawn:
-        node.column = below(rng, len(table.columns))
+def draw_rule(table: Table, forest: Forest, node: Node, rng: Generator) -> bool:
+    """Give a node that can split a rule from the prior. False if the sparse prior picked a closed column."""
+    while True:
+        is_sparse = forest.status.is_sparse
+        node.column = _draw_column(forest, rng) if is_sparse else below(rng, forest.status.n_columns)
         if table.columns[node.column].n_subset_words:
             drawn = _draw_subset(table, forest, node, rng)
         else:
             drawn = _draw_cut(table, forest, node, rng)
+        if drawn or is_sparse:
+            return drawn
+
+
+@inlined
+def _draw_column(forest: Forest, rng: Generator) -> int:
+    position, low, high = rng.random(), 0, forest.status.n_columns - 1
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (low, middle) if position < forest.odds[middle].cumulative else (middle + 1, high)
+    return low
 
 
 @inlined

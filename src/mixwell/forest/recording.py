@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mixwell.compiling import entry_point, inlined, kernel
+from mixwell.compiling import entry_point, inlined
 from mixwell.forest.drafts import adopt, complete, draft_leaf, drafted, sprout
 from mixwell.forest.draws import IS_SPLIT, RULES, SUBSETS, VALUES, Trees
 from mixwell.forest.routing import ONE
@@ -12,7 +12,7 @@ from mixwell.forest.table import Table
 from mixwell.forest.walking import list_nodes, listed_node
 
 
-@kernel
+@entry_point
 def write_forest(table: Table, forest: Forest, trees: Trees, position: NDArray[np.int64]) -> None:
     """Write every tree at `position`, and move that on. The caller makes sure of the room."""
     for tree in range(len(forest.roots)):

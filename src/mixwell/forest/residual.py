@@ -3,9 +3,11 @@
 Changes are queued as terms, so one pass over the rows both puts the last tree back and lifts the next one out.
 """
 
+import math
+
 from mixwell.compiling import inlined, kernel
-from mixwell.forest.routing import CHUNK_WORDS, add_chunk, sum_chunk
-from mixwell.forest.state import Forest
+from mixwell.forest.routing import CHUNK_WORDS, add_chunk, scale_chunk, sum_chunk
+from mixwell.forest.state import GAMMA, Forest
 from mixwell.forest.walking import list_nodes
 
 
@@ -30,8 +32,15 @@ def apply_queue(forest: Forest) -> None:
         leaf = forest.nodes[forest.leaves[index]]
         leaf.total, leaf.weight = 0.0, 0.0 if weighted else leaf.n_rows
     terms = forest.terms[: status.n_terms]
+    if status.leaf_kind == GAMMA:  # lifting a tree out divides by it
+        status.constant = math.exp(-status.constant)
+        for index in range(len(terms)):
+            terms[index].value = math.exp(-terms[index].value)
     for start in range(0, forest.rows.shape[1], CHUNK_WORDS):
-        add_chunk(forest.residual, forest.precision, forest.rows, terms, status.constant, start)
+        if status.leaf_kind == GAMMA:
+            scale_chunk(forest.residual, forest.rows, terms, status.constant, start)
+        else:
+            add_chunk(forest.residual, forest.precision, forest.rows, terms, status.constant, start)
         for index in range(n_leaves):
             leaf = forest.nodes[forest.leaves[index]]
             leaf.total += sum_chunk(forest.residual, forest.rows[leaf.id], start)

@@ -121,3 +121,16 @@ def add_chunk(
         if len(factors):
             change = vectors.multiply(change, vectors.load(factors, word))
         vectors.store(values, word, vectors.add(vectors.load(values, word), change))
+
+
+@inlined
+def scale_chunk(values: Floats, masks: Mask, terms: NDArray[Any], constant: float, start: int) -> None:
+    """Multiply one chunk of `values` by a constant and the terms."""
+    for word in range(start, min(start + CHUNK_WORDS, masks.shape[1])):
+        block = vectors.multiply(vectors.load(values, word), vectors.filled(constant))
+        for index in range(len(terms)):
+            term = terms[index]
+            block = vectors.where(
+                masks[term.slot], word, vectors.multiply(block, vectors.filled(term.value)), block
+            )
+        vectors.store(values, word, block)

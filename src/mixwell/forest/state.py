@@ -13,18 +13,18 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from mixwell.forest.routing import TERM
-from mixwell.forest.table import Table, aligned_zeros, as_mask
-
 Node: TypeAlias = Any  # one NODE record, which kernels pass by reference
 NO_NODE = 0  # the first node is never used
+
+# Kinds of leaf. Normal ones add up, gamma ones multiply, and a Dirichlet one holds the chance of every class.
+NORMAL, GAMMA, DIRICHLET = range(3)
 
 NODE = np.dtype(
     [
         ("total", np.float64),  # sum over its rows of precision times the residual without this tree
         ("weight", np.float64),  # sum over its rows of precision
         ("score", np.float64),  # log prior and log marginal likelihood of the subtree
-        ("log_rule", np.float64),  # log prior probability of a split's rule, the choice of column included
+        ("log_rule", np.float64),  # log chance of proposing a split's rule, the choice of column included
         ("value", np.float32),  # of a leaf
         ("deviate", np.float32),  # that value, standardised by its conditional law; NaN for a new leaf
         ("id", np.uint32),  # its place in `nodes`, `rows` and `subsets`
@@ -58,14 +58,31 @@ STATUS = np.dtype(
         ("constant", np.float64),  # with the terms: what has yet to be added to the residual
         ("leaf_precision", np.float64),  # of the prior on leaf values
         ("noise_precision", np.float64),  # multiplies each row's own; 0 switches the likelihood off
+        ("leaf_kind", np.int64),
+        ("n_columns", np.int64),  # the first so many may be split
+        ("is_sparse", np.bool_),  # columns are chosen by `odds`, not evenly
+        ("concentration", np.float64),  # of the Dirichlet prior on those odds
+        ("leaf_constant", np.float64),  # the part of a gamma leaf's log evidence that comes from its prior
         ("n_leaves_swept", np.int64),  # in all the trees that this sweep has visited
         ("sum_of_squares", np.float64),  # of their values
     ],
     align=True,
 )
 
+ODDS = np.dtype(
+    [
+        ("cumulative", np.float64),  # of the chances of proposing the columns up to this one
+        ("log_proposal", np.float64),
+        ("log_tilt", np.float64),  # log of the column's prior chance over that of proposing it
+    ]
+)
+
 
 class Forest(NamedTuple):
+    """With gamma leaves, a row's likelihood is `f**precision * exp(-target * f)`, where f is the product of its
+    leaves. Then `residual` is `target * f`, and a leaf's `value` is the log of its factor.
+    """
+
     nodes: NDArray[Any]  # (node,) of NODE
     rows: NDArray[np.uint64]  # (node, word)
     subsets: NDArray[np.uint64]  # (node, word): the bins that a categorical split sends left
@@ -73,14 +90,17 @@ class Forest(NamedTuple):
     leaves: NDArray[np.uint32]  # of the tree being visited, breadth first
     splits: NDArray[np.uint32]  # likewise
     terms: NDArray[Any]  # of TERM
-    roots: NDArray[np.uint32]  # (tree,)
-    log_shape: NDArray[np.float64]  # (depth, 2): log prior probability of a leaf, and of a split
     log_factorial: NDArray[np.float64]
     log_integer: NDArray[np.float64]
+    histogram: NDArray[np.float64]  # (bin, 3): scratch for informed proposals
+    tallies: NDArray[np.float32]  # (class, row) for Dirichlet leaves: each row's weight in each class
+    # The forests of an ensemble share the fields above. Each has its own of those below.
+    roots: NDArray[np.uint32]  # (tree,)
+    log_shape: NDArray[np.float64]  # (depth, 2): log prior probability of a leaf, and of a split
+    odds: NDArray[Any]  # (column,) of ODDS
     target: NDArray[np.float32]  # (row,): precision times what the trees are to explain
     residual: NDArray[np.float32]  # (row,): precision times what they leave unexplained
     precision: NDArray[np.float32]  # (row,), or empty when it is 1 throughout
-    histogram: NDArray[np.float64]  # (bin, 3): scratch for informed proposals
     status: Any  # one STATUS record
 
 
@@ -93,37 +113,6 @@ def record(dtype: np.dtype[Any], **fields: Any) -> Any:
     for name, value in fields.items():
         values[name] = value
     return values[0]
-
-
-def stumps(table: Table, n_trees: int, log_shape: NDArray[np.float64], has_precision: bool) -> Forest:
-    """A forest of single leaves, all of value 0."""
-    every_row = as_mask(np.ones(table.n_rows, np.bool_))
-    columns, n_nodes = table.columns, 1 + n_trees
-    n_bins = int(columns["n_bins"].max()) + 1
-    log_integer = np.log(np.maximum(np.arange(max(n_bins, len(columns)) + 1), 1))
-    nodes = np.zeros(n_nodes, NODE)
-    nodes["id"] = np.arange(n_nodes)
-    nodes["n_rows"] = table.n_rows
-    nodes["n_open"] = np.count_nonzero(columns["n_bins"] + columns["has_missing"] > 1)
-    forest = Forest(
-        nodes=nodes,
-        rows=np.repeat(every_row[None], n_nodes, axis=0),
-        subsets=np.zeros((n_nodes, columns["n_subset_words"].max()), np.uint64),
-        pool=np.arange(n_nodes, dtype=np.uint32),
-        leaves=np.zeros(n_nodes, np.uint32),
-        splits=np.zeros(n_nodes, np.uint32),
-        terms=np.zeros(n_nodes, TERM),
-        roots=np.arange(1, n_nodes, dtype=np.uint32),
-        log_shape=log_shape,
-        log_factorial=np.cumsum(log_integer),
-        log_integer=log_integer,
-        target=aligned_zeros(table.bins.shape[1:], np.float32),
-        residual=aligned_zeros(table.bins.shape[1:], np.float32),
-        precision=aligned_zeros(table.bins.shape[1:] if has_precision else (0,), np.float32),
-        histogram=np.zeros((n_bins, 3)),
-        status=record(STATUS, n_used=n_nodes, leaf_precision=1.0),
-    )
-    return enlarged(forest, 6 * n_trees + 32)
 
 
 def enlarged(forest: Forest, capacity: int) -> Forest:

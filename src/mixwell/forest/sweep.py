@@ -5,6 +5,7 @@ import math
 from numpy.random import Generator
 
 from mixwell.compiling import inlined, kernel
+from mixwell.forest.chance import accepts
 from mixwell.forest.drafts import adopt, complete
 from mixwell.forest.leaves import draw_value, note_deviate, score_leaf, score_split
 from mixwell.forest.moves import LONGEST_TWIG, Schedule, choose_move, propose, tally
@@ -42,7 +43,7 @@ def _lift_tree(forest: Forest) -> None:
     queue_tree(forest, 1.0)
     apply_queue(forest)
     for index in range(status.n_leaves):
-        score_leaf(forest, forest.nodes[forest.leaves[index]])
+        score_leaf(forest, forest.nodes[forest.leaves[index]], forest.leaves[index])
         note_deviate(forest, forest.nodes[forest.leaves[index]])
     _score_splits(forest)
 
@@ -62,7 +63,7 @@ def _try_move(table: Table, forest: Forest, schedule: Schedule, rng: Generator) 
     if log_correction == -math.inf:
         return
     log_ratio = complete(table, forest) - forest.nodes[forest.status.replaced].score + log_correction
-    accepted = log_ratio > -rng.standard_exponential()
+    accepted = accepts(log_ratio, rng)
     tally(forest, schedule, move, accepted)
     if accepted:
         adopt(table, forest)

@@ -1,11 +1,12 @@
 """Writing results."""
 
 import os
+from collections.abc import Sequence
 from typing import TextIO
 
 import polars as pl
 
-from mixwell.storage import atomic_write
+from mixwell.storage import atomic_write, require_writable
 
 from .text import FilePath, printable
 
@@ -37,6 +38,16 @@ def refuse_overwrite(output: FilePath | None, *inputs: FilePath | None) -> None:
     for path in inputs:
         if path is not None and os.path.exists(path) and os.path.samefile(output, path):
             raise ValueError(f"writing {output} would overwrite the input {path}. Choose another name.")
+
+
+def check_outputs(outputs: Sequence[FilePath | None], inputs: Sequence[FilePath | None]) -> None:
+    """Before long work: each output can be written, and is neither an input nor another output."""
+    paths = [path for path in outputs if path is not None]
+    if len(set(map(os.path.realpath, paths))) < len(paths):
+        raise ValueError("two outputs name the same file. Give each its own.")
+    for path in paths:
+        refuse_overwrite(path, *inputs)
+        require_writable(path)
 
 
 def _defuse(text: pl.Series) -> pl.Series:

@@ -3,16 +3,16 @@
 Every decision depends on the draws and on counts of work, never on the clock, so a seed fixes the result.
 """
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
-from mixwell.forest.chain import Problem
 from mixwell.forest.moves import Schedule, make_schedule
+from mixwell.forest.problem import Problem
+from mixwell.models.limits import require_room_for_chains
 
 if TYPE_CHECKING:
     from mixwell.models.base import TreeModel
 
-MAX_KEPT_TREES = 200_000_000  # about 10 GB
 MOST_AUTO_CHAINS = 16
 _AUTO_DRAWS = 256
 _FIRST_THIN = 2
@@ -78,11 +78,7 @@ class Plan:
             n_draws, thin, budget, n_warmup = int(model.n_draws), int(model.thin), 0, _FIXED_WARMUP
         # A single tree has more modes, and its chains are cheap.
         n_chains = (8 if problem.n_trees == 1 else 4) if model.n_chains == "auto" else int(model.n_chains)
-        if n_chains * n_draws * problem.n_trees > MAX_KEPT_TREES:
-            raise ValueError(
-                f"n_chains x n_draws x n_trees is {n_chains * n_draws * problem.n_trees:,}, and a model holds at "
-                f"most {MAX_KEPT_TREES:,} trees. To run for longer, raise thin instead."
-            )
+        require_room_for_chains(problem, n_chains, n_draws)
         n_warmup = n_warmup if model.n_warmup == "auto" else int(model.n_warmup)
         return cls(
             n_chains, n_warmup, n_draws, thin, budget, model.n_chains == "auto", model.n_warmup == "auto"
@@ -94,14 +90,26 @@ class Plan:
 
     def longer(self, rhat: float) -> Self | None:
         """The plan with twice the thinning, so that time grows and the model does not, if that is worth it."""
-        n_discarded = self.n_draws // 2 * self.thin if self.may_add_warmup else 0
-        plan = replace(self, n_warmup=self.n_warmup + n_discarded, thin=2 * self.thin)
+        plan = self._doubled()
         if plan.n_chains * plan.n_sweeps > self.budget:
             return None
         # In a chain that mixes, the square of R-hat approaches 1 in proportion to 1 / length.
         is_hopeful = (rhat**2 - 1) * self.n_chains * self.n_sweeps / self.budget <= _HOPEFUL_RHAT**2 - 1
         crowds_out_chains = self.may_add_chains and MOST_AUTO_CHAINS * plan.n_sweeps > self.budget
         return plan if is_hopeful or not crowds_out_chains else None
+
+    def _doubled(self) -> Self:
+        n_discarded = self.n_draws // 2 * self.thin if self.may_add_warmup else 0
+        return replace(self, n_warmup=self.n_warmup + n_discarded, thin=2 * self.thin)
+
+    def as_reached(self, saved: dict[str, Any]) -> Self:
+        """The later plan that a checkpoint names. It must be one that this plan can lead to."""
+        plan = self
+        while asdict(plan) != saved:
+            plan = plan._doubled()
+            if plan.n_chains * plan.n_sweeps > self.budget:
+                raise ValueError("its plan does not follow from these settings")
+        return plan
 
     @property
     def n_spare_chains(self) -> int:

@@ -1,24 +1,47 @@
-"""A fitted model's draws, and predictions from them in the user's units, a block of rows at a time."""
+"""A fitted model's draws, and what they say about rows, a block of rows at a time."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
-from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
+from mixwell.chains.limits import require_memory
 from mixwell.forest.binning import Binning
 from mixwell.forest.draws import Draws
 from mixwell.forest.merging import mean_forest
 from mixwell.forest.prediction import BLOCK_ROWS, evaluate
-from mixwell.models.responses import Floats, Response
+from mixwell.forest.table import Table
+from mixwell.models.responses import Floats, Latent, Response
 
 _MOST_BLOCK_CELLS = 2**23
-_BATCH_DRAWS = 64  # converted to the user's units at once, so that they stay in the cache
+_PIECE_CELLS = 2**17  # turned into the user's units at once, so that they stay in the cache
+
+Reading = Callable[[Latent], NDArray[Any]]  # such as a response's `mean`
+
+
+def forests_at(table: Table, draws: Draws) -> NDArray[np.float32]:
+    """Shape (forest, draw, row)."""
+    return evaluate(table, draws).reshape(len(draws), draws.n_forests, -1).swapaxes(0, 1)
+
+
+def spread_evenly(n: int, most: int) -> NDArray[np.intp]:
+    """Up to `most` of the numbers below n."""
+    return np.unique(np.linspace(0, n - 1, most).astype(np.intp))
+
+
+def interval(draws: Floats, level: float) -> Floats:
+    """Equal-tailed, over the first axis. The two limits make a new last axis."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
+    ranked = np.array(np.moveaxis(draws, 0, -1), order="C")
+    ranked.sort()  # vectorised, and several times quicker than np.quantile's selection
+    positions = (len(draws) - 1) * (1 + np.array([-level, level])) / 2
+    below, above = np.floor(positions).astype(int), np.ceil(positions).astype(int)
+    return ranked[..., below] + (positions - below) * (ranked[..., above] - ranked[..., below])
 
 
 @dataclass(frozen=True)
@@ -35,93 +58,99 @@ class Posterior:
         return len(self.draws) // self.n_chains
 
     @property
-    def scales(self) -> Floats:
-        """The sd of the noise and of the prior on leaves, in the target's units, shape (2, chain, draw)."""
-        return self.draws.scales.T.reshape(2, self.n_chains, -1) * self.response.scale
+    def parameters(self) -> dict[str, Floats]:
+        """By name, in the user's units, shape (chain, draw, ...)."""
+        return self.response.parameters(self.draws.scales.reshape(self.n_chains, self.n_draws, -1))
 
     def chain(self, chain: int) -> Draws:
         return self.draws.select(slice(chain * self.n_draws, (chain + 1) * self.n_draws))
 
+    def thinned(self, most_draws: int) -> Self:
+        """A pool of draws from all the chains."""
+        return replace(self, draws=self.draws.select(spread_evenly(len(self.draws), most_draws)), n_chains=1)
+
+    def latent(self, block: Floats) -> Latent:
+        """For up to BLOCK_ROWS rows."""
+        return Latent(forests_at(self.binning.table(block), self.draws), self.draws.scales, block)
+
     def mean(self, X: Floats, n_jobs: int | None) -> Floats:
         if not self.response.is_linear:
-            return self._by_block(X, n_jobs, lambda block: self._mean_of(self._forests(block)))
+            return self.reduce(X, lambda latent, _: self.response.mean(latent).mean(axis=0), n_jobs)
         merged = self._mean_forest
 
-        def linear_mean(block: Floats) -> Floats:
-            parts = evaluate(self.binning.table(block), merged)
-            return self.response.to_units(parts.sum(axis=0, dtype=np.float64))
+        def linear_mean(rows: slice) -> Floats:
+            return self.response.link(
+                evaluate(self.binning.table(X[rows]), merged).sum(axis=0, dtype=np.float64)
+            )
 
-        return self._by_block(X, n_jobs, linear_mean)
+        return _in_blocks(len(X), BLOCK_ROWS, linear_mean, n_jobs)
+
+    def reduce(
+        self, X: Floats, summarise: Callable[[Latent, slice], NDArray[Any]], n_jobs: int | None = 1
+    ) -> NDArray[Any]:
+        """`summarise` is given the draws at a few rows, and their place in X. Its results are joined by row."""
+
+        def by_piece(rows: slice) -> NDArray[Any]:
+            return np.concatenate([summarise(*piece) for piece in self._pieces(X, rows)])
+
+        return _in_blocks(len(X), self._block_rows, by_piece, n_jobs)
+
+    def all_draws(self, X: Floats, read: Callable[[Latent, slice], NDArray[Any]]) -> NDArray[Any]:
+        """Shape (chain, draw, row, ...)."""
+        values = None
+        for start in range(0, len(X), self._block_rows):
+            for latent, rows in self._pieces(X, slice(start, start + self._block_rows)):
+                piece = read(latent, rows)
+                if values is None:
+                    request = f"Every draw at {len(X):,} rows"
+                    require_memory(
+                        piece[:, 0].size * len(X), request, "ask for fewer rows, or for means and intervals."
+                    )
+                    values = np.empty((len(piece), len(X), *piece.shape[2:]), piece.dtype)
+                values[:, rows] = piece
+        assert values is not None
+        return values.reshape(self.n_chains, self.n_draws, *values.shape[1:])
 
     def mean_draws(self, X: Floats) -> Floats:
-        return self._all_draws(X, lambda forests: self.response.to_units(forests + self._mean_shift))
+        return self.all_draws(X, lambda latent, _: self.response.mean(latent))
 
-    def observation_draws(self, X: Floats, rng: Generator) -> NDArray[Any]:
-        def observe(forests: NDArray[np.float32]) -> NDArray[Any]:
-            return self.response.observe(forests + self._sigma * rng.standard_normal(forests.shape))
+    def summary(
+        self, X: Floats, level: float, centre: Reading, spread: Reading | None, n_jobs: int | None
+    ) -> Floats:
+        """The mean of `centre`, then an interval for `spread` or else for `centre` itself: shape (row, ..., 3)."""
 
-        return self._all_draws(X, observe)
+        def summarise(latent: Latent, _: slice) -> Floats:
+            centres = centre(latent)
+            limits = interval(centres if spread is None else spread(latent), level)
+            return np.concatenate([centres.mean(axis=0)[..., None], limits], axis=-1)
 
-    def summary(self, X: Floats, level: float, with_noise: bool, n_jobs: int | None) -> Floats:
-        """The posterior mean and an equal-tailed interval, shape (row, 3)."""
-        shift = (self._sigma * self._even_noise if with_noise else self._mean_shift).astype(np.float32).T
-        positions = (len(self.draws) - 1) * (1 + np.array([-level, level])) / 2
-        below, above = np.floor(positions).astype(int), np.ceil(positions).astype(int)
-
-        def summarise(block: Floats) -> Floats:
-            forests = self._forests(block)
-            ranked = np.add(forests.T, shift, order="C")
-            ranked.sort(axis=1)  # vectorised, and several times quicker than np.quantile's selection
-            limits = ranked[:, below] + (positions - below) * (ranked[:, above] - ranked[:, below])
-            return np.column_stack([self._mean_of(forests), self.response.to_units(limits)])
-
-        return self._by_block(X, n_jobs, summarise)
+        return self.reduce(X, summarise, n_jobs)
 
     @cached_property
     def _mean_forest(self) -> Draws:
-        return mean_forest(self.draws, self.binning.columns)
+        return mean_forest(self.first_forest, self.binning.columns)
 
     @property
-    def _sigma(self) -> Floats:
-        return self.draws.scales[:, :1]
+    def first_forest(self) -> Draws:
+        return self.draws if self.draws.n_forests == 1 else self.draws.select(slice(None), 0)
 
     @property
-    def _mean_shift(self) -> Floats:
-        return self.response.mean_shift(self._sigma)
+    def _block_rows(self) -> int:
+        return int(np.clip(_MOST_BLOCK_CELLS // len(self.draws.ends), 64, BLOCK_ROWS))
 
-    @cached_property
-    def _even_noise(self) -> Floats:
-        """The normal's quantiles, spread evenly along the draws by the golden ratio.
+    def _pieces(self, X: Floats, rows: slice) -> Iterator[tuple[Latent, slice]]:
+        forests, scales, block = self.latent(X[rows])
+        size = max(_PIECE_CELLS // len(self.draws.ends), 16)
+        for start in range(0, len(block), size):
+            part = slice(start, min(start + size, len(block)))
+            yield (
+                Latent(forests[..., part], scales, block[part]),
+                slice(rows.start + start, rows.start + part.stop),
+            )
 
-        All rows share them, so an interval has little Monte Carlo error and does not depend on the other rows.
-        """
-        n = len(self.draws)
-        ranks = np.argsort(np.argsort(np.arange(n) * (np.sqrt(5) - 1) / 2 % 1))
-        return ndtri((ranks[:, None] + 0.5) / n)
 
-    def _forests(self, block: Floats) -> NDArray[np.float32]:
-        return evaluate(self.binning.table(block), self.draws)
-
-    def _mean_of(self, forests: NDArray[np.float32]) -> Floats:
-        if self.response.is_linear:
-            return self.response.to_units(forests.mean(axis=0, dtype=np.float64))
-        shift = self._mean_shift
-        batches = (slice(start, start + _BATCH_DRAWS) for start in range(0, len(forests), _BATCH_DRAWS))
-        sums = [self.response.to_units(forests[batch] + shift[batch]).sum(axis=0) for batch in batches]
-        return np.sum(sums, axis=0) / len(forests)
-
-    def _blocks(self, n_rows: int) -> list[slice]:
-        size = int(np.clip(_MOST_BLOCK_CELLS // len(self.draws), 64, BLOCK_ROWS))
-        return [slice(start, start + size) for start in range(0, n_rows, size)]
-
-    def _by_block(self, X: Floats, n_jobs: int | None, compute: Callable[[Floats], Floats]) -> Floats:
-        blocks = self._blocks(len(X))
-        parallel = Parallel(n_jobs=n_jobs if len(blocks) > 1 else 1, require="sharedmem")
-        return np.concatenate(parallel(delayed(compute)(X[rows]) for rows in blocks))
-
-    def _all_draws(self, X: Floats, convert: Callable[[NDArray[np.float32]], NDArray[Any]]) -> NDArray[Any]:
-        dtype = convert(np.zeros((len(self.draws), 0), np.float32)).dtype
-        values = np.empty((len(self.draws), len(X)), dtype)
-        for rows in self._blocks(len(X)):
-            values[:, rows] = convert(self._forests(X[rows]))
-        return values.reshape(self.n_chains, self.n_draws, len(X))
+def _in_blocks(n_rows: int, size: int, compute: Callable[[slice], Floats], n_jobs: int | None) -> Floats:
+    parallel = Parallel(n_jobs=n_jobs if n_rows > size else 1, require="sharedmem")
+    return np.concatenate(
+        parallel(delayed(compute)(slice(start, start + size)) for start in range(0, n_rows, size))
+    )

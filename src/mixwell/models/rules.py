@@ -7,29 +7,27 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mixwell.forest.chain import bare_forest
 from mixwell.forest.draws import IS_SPLIT
+from mixwell.forest.ensemble import bare_ensemble, with_room
 from mixwell.forest.merging import first_alike
 from mixwell.forest.recording import plant_forest
-from mixwell.forest.state import NO_NODE, Forest, Node, enlarged
+from mixwell.forest.state import NO_NODE, Forest, Node
 from mixwell.io.text import printable
 from mixwell.models.posterior import Posterior
-from mixwell.models.responses import Binary, Floats
+from mixwell.models.responses import Binary, Classes, Floats, Numeric
 from mixwell.models.training import Training
 
 
 class Rule(NamedTuple):
     conditions: tuple[str, ...]  # from the root down
-    prediction: (
-        float  # the posterior mean given this tree; for a classifier, of the second class's probability
-    )
+    prediction: float  # the posterior mean given this tree; for a classifier, of `label`'s probability
     n_rows: int  # in training
+    label: str | None = None  # the second of two classes, or the likeliest of more
 
 
 @dataclass(frozen=True)
 class TreeRules:
     rules: tuple[Rule, ...]  # one per leaf, from left to right
-    quantity: str  # what is predicted
 
     def __len__(self) -> int:
         return len(self.rules)
@@ -43,32 +41,37 @@ class TreeRules:
         digits = 4 + int(np.log10(max(np.abs(predictions).max() / (np.ptp(predictions) or np.inf), 1)))
         lines: list[str] = []
         previous: tuple[str, ...] = ()
-        for conditions, prediction, n_rows in self:
+        for conditions, prediction, n_rows, label in self:
             new = [d for d in range(len(conditions)) if conditions[: d + 1] != previous[: d + 1]]
             lines += [f"{'    ' * depth}if {conditions[depth]}:" for depth in new] or ["always:"]
-            lines[-1] += f" {self.quantity} {prediction:.{digits}g} ({n_rows:,} row{'s' * (n_rows != 1)})"
+            quantity = "mean" if label is None else f"P({label}) ="
+            lines[-1] += f" {quantity} {prediction:.{digits}g} ({n_rows:,} row{'s' * (n_rows != 1)})"
             previous = conditions
         return "\n".join(lines)
 
     __repr__ = __str__
 
     def to_json(self) -> dict[str, Any]:
-        return {"quantity": self.quantity, "rules": self.rules}
+        return {"rules": self.rules}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        rules = [Rule(tuple(map(printable, path)), float(mean), int(n)) for path, mean, n in saved["rules"]]
+        rules = [
+            Rule(tuple(map(printable, path)), float(mean), int(n), label and printable(label))
+            for path, mean, n, label in saved["rules"]
+        ]
         if not rules or not all(math.isfinite(rule.prediction) for rule in rules):
             raise ValueError("the most probable tree is damaged")
-        return cls(tuple(rules), printable(saved["quantity"]))
+        return cls(tuple(rules))
 
 
 def most_probable_rules(training: Training, posterior: Posterior) -> TreeRules:
     """Leaf values are integrated out, and the noise is held at its posterior median."""
-    draws, problem, response = posterior.draws, training.problem, posterior.response
+    draws, problem, response = posterior.first_forest, training.problem, posterior.response
     sigma, leaf_sd = np.median(draws.scales, axis=0)
-    forest = bare_forest(problem)
-    forest = enlarged(forest, 2 * int((draws.ends - draws.starts)[:, IS_SPLIT].max()) + len(forest.nodes))
+    forest = with_room(bare_ensemble(problem), 2 * int((draws.ends - draws.starts)[:, IS_SPLIT].max())).first
+    if isinstance(response, Classes):  # The engine's own score then includes the likelihood.
+        forest.status.noise_precision, forest.status.leaf_precision = 1.0, leaf_sd**-2
     root = forest.nodes[forest.roots[0]]
     root["total"] = forest.target.sum(dtype=np.float64)
     root["weight"] = problem.outcome.repeats.sum() or problem.table.n_rows
@@ -82,16 +85,30 @@ def most_probable_rules(training: Training, posterior: Posterior) -> TreeRules:
         n_twins = splits["n_coins"].sum() + np.count_nonzero(
             problem.table.columns["n_subset_words"][splits["column"]]
         )
-        log_prior = forest.nodes[forest.roots[0]]["score"] + n_twins * math.log(2)  # the likelihood is off
+        score = forest.nodes[forest.roots[0]]["score"] + n_twins * math.log(2)
+        if isinstance(response, Classes):
+            return score, np.zeros(0)
+        assert isinstance(response, Binary | Numeric)
         evidence, predictions = response.fit_leaves(leaves["total"], leaves["weight"], leaf_sd, sigma)
-        return log_prior + evidence.sum(), predictions
+        return score + evidence.sum(), predictions
 
     best = max(np.unique(first_alike(draws.trees, draws.ends)), key=lambda draw: weigh(draw)[0])
     predictions = weigh(best)[1]
-    by_node = dict(zip(forest.leaves.tolist(), predictions.tolist(), strict=False))
-    rules = tuple(_rules_below(training, forest, forest.nodes[forest.roots[0]], (), {}, by_node))
-    quantity = f"P({printable(str(response.classes[1]))}) =" if isinstance(response, Binary) else "mean"
-    return TreeRules(rules, quantity)
+    leaves = forest.leaves[: forest.status.n_leaves].tolist()
+    if isinstance(response, Classes):
+        by_node = {leaf: _likeliest_class(response, forest, leaf) for leaf in leaves}
+    else:
+        label = printable(str(response.classes[1])) if isinstance(response, Binary) else None
+        by_node = {
+            leaf: (float(prediction), label) for leaf, prediction in zip(leaves, predictions, strict=True)
+        }
+    return TreeRules(tuple(_rules_below(training, forest, forest.nodes[forest.roots[0]], (), {}, by_node)))
+
+
+def _likeliest_class(response: Classes, forest: Forest, leaf: int) -> tuple[float, str | None]:
+    in_leaf = np.unpackbits(forest.rows[leaf].view(np.uint8), bitorder="little")
+    counts = (forest.tallies @ in_leaf)[response.forests] + forest.status.leaf_precision
+    return float(counts.max() / counts.sum()), printable(str(response.classes[counts.argmax()]))
 
 
 def _rules_below(
@@ -100,10 +117,11 @@ def _rules_below(
     node: Node,
     conditions: tuple[str, ...],
     available: dict[int, set[int]],
-    predictions: dict[int, float],
+    predictions: dict[int, tuple[float, str | None]],
 ) -> Iterator[Rule]:
     if node["left"] == NO_NODE:
-        yield Rule(conditions, predictions[node["id"]], int(node["n_rows"]))
+        prediction, label = predictions[node["id"]]
+        yield Rule(conditions, prediction, int(node["n_rows"]), label)
         return
     index = int(node["column"])
     column, layout = training.columns[index], training.binning.columns[index]

@@ -1,34 +1,28 @@
 """Check the training data, and set up the problem that the chains will share."""
 
 import hashlib
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import chdtri
+from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from mixwell.forest.binning import Binning
-from mixwell.forest.chain import Problem
-from mixwell.forest.prior import shape_log_probabilities
-from mixwell.forest.scales import ScalePrior
-from mixwell.forest.table import Table, indexed
+from mixwell.forest.problem import Problem
+from mixwell.forest.table import indexed
 from mixwell.models.columns import Columns
 from mixwell.models.columns.inputs import FrameInput, as_input
-from mixwell.models.responses import Floats, Response
+from mixwell.models.limits import require_room_for_table
+from mixwell.models.responses.base import Data, Floats, Response
 
 if TYPE_CHECKING:
     from mixwell.models.base import TreeModel
 
-# As Chipman, George and McCulloch chose, the noise is below a straight line's with this probability.
-_NOISE_QUANTILE = 0.9
-_MOST_LINEAR_COLUMNS = 200
-
 
 @dataclass(frozen=True)
 class Training:
-    X: Floats  # encoded, without the rows of weight 0
+    data: Data
     columns: Columns
     binning: Binning
     response: Response
@@ -37,21 +31,42 @@ class Training:
     @property
     def fingerprint(self) -> str:
         """Equal only for the same posterior."""
-        table, outcome, n_trees, log_shape, leaf_prior = self.problem
-        digest = hashlib.sha256(repr((n_trees, *leaf_prior, *outcome.noise, self.response.offset)).encode())
-        for array in (table.bins, outcome.y, outcome.repeats, log_shape.round(9), *self.binning.cuts):
-            digest.update(np.ascontiguousarray(array).data)
+        table, family, outcome, priors, *_ = self.problem
+        settings = (
+            [(p.n_trees, *p.leaf, *p[3:]) for p in priors],
+            family,
+            *outcome.noise,
+            self.response.offset,
+        )
+        digest = hashlib.sha256(repr(settings).encode())
+        arrays: list[Any] = [
+            table.bins,
+            outcome.y,
+            outcome.repeats,
+            outcome.by_row,
+            outcome.groups,
+            outcome.tallies,
+        ]
+        for array in (*arrays, *(prior.log_shape.round(9) for prior in priors), *self.binning.cuts):
+            digest.update(np.ravel(array).data)
         return digest.hexdigest()
 
 
-def prepare(model: "TreeModel", X: Any, y: Any, sample_weight: Any) -> Training:
+def check_target(model: "TreeModel", n_rows: int, y: Any, **given: Any) -> NDArray[Any]:
     if y is None:
         raise ValueError(f"{type(model).__name__} requires y to be passed, but the target y is None.")
+    y = model._check_target(y, **given)
+    if len(y) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {len(y)}: inconsistent numbers of samples.")
+    return y
+
+
+def prepare(model: "TreeModel", X: Any, y: Any, sample_weight: Any, **given: Any) -> Training:
+    """`given` holds what a model needs beside the target, such as the treatment."""
     rows = as_input(X)
-    y = model._check_target(y)
-    if len(y) != rows.shape[0]:
-        raise ValueError(f"X has {rows.shape[0]} rows but y has {len(y)}: inconsistent numbers of samples.")
-    weights = _check_weights(sample_weight, len(y))
+    require_room_for_table(*rows.shape)
+    y = check_target(model, rows.shape[0], y, **given)
+    weights = check_weights(sample_weight, len(y))
     if weights is not None and not weights.all():
         kept = np.flatnonzero(weights)
         X = rows.frame[kept].to_native() if isinstance(rows, FrameInput) else rows.array[kept]
@@ -59,22 +74,15 @@ def prepare(model: "TreeModel", X: Any, y: Any, sample_weight: Any) -> Training:
     if weights is not None and (weights == 1).all():
         weights = None
 
-    response = model._learn_response(y, weights)
     columns = Columns.learn(X, model.categorical)
-    encoded = columns.encode(X)
-    binning = Binning.learn(encoded, columns.is_categorical, weights, model.max_bins)
-    table = indexed(binning.table(encoded))
-    outcome = response.outcome(y, np.zeros(0) if weights is None else weights, ScalePrior(1.0, math.inf))
-    if response.has_noise:
-        outcome = outcome._replace(noise=_noise_prior(model, response, table, outcome.y, weights))
-    log_shape = shape_log_probabilities(model.split_probability, model.depth_penalty, model.max_depth)
-    problem = Problem(
-        table, outcome, int(model.n_trees), log_shape, _leaf_prior(model, response, outcome.y, weights)
-    )
-    return Training(encoded, columns, binning, response, problem)
+    encoded, unsplit = model._training_rows(columns, X, y, weights)
+    is_categorical = np.pad(columns.is_categorical, (0, encoded.shape[1] - len(columns)))
+    binning = Binning.learn(encoded, is_categorical, weights, model.max_bins).without_cuts(unsplit)
+    data = Data(encoded, y, weights, indexed(binning.table(encoded)))
+    return Training(data, columns, binning, *model._pose(columns, data))
 
 
-def _check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -93,46 +101,3 @@ def _check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if weights.max() > 1e15 or weights[weights > 0].min() < 1e-15:
         raise ValueError("Weights count repeats, and must be zero or lie between 1e-15 and 1e15.")
     return weights
-
-
-def _leaf_prior(model: "TreeModel", response: Response, y: Any, weights: Floats | None) -> ScalePrior:
-    if model.leaf_sd is not None:
-        return ScalePrior(_standardised("leaf_sd", model.leaf_sd, response), float(model.leaf_df))
-    return ScalePrior(
-        _rounded(response.forest_sd(y, weights) / math.sqrt(model.n_trees)), float(model.leaf_df)
-    )
-
-
-def _standardised(name: str, scale: float, response: Response) -> float:
-    if not 1e-9 <= scale / response.scale <= 1e9:
-        raise ValueError(f"{name} is {scale:g}, far from the target's own scale of {response.scale:g}.")
-    return float(scale) / response.scale
-
-
-def _rounded(scale: float) -> float:
-    """So that the order of a sum cannot change the prior, and with it every draw."""
-    return float(f"{scale:.3g}")
-
-
-def _noise_prior(model: Any, response: Response, table: Table, y: Any, weights: Floats | None) -> ScalePrior:
-    df = float(model.noise_df)
-    if model.noise_scale is not None:
-        return ScalePrior(_standardised("noise_scale", model.noise_scale, response), df)
-    shrinkage = math.sqrt(chdtri(df, _NOISE_QUANTILE) / df) if df < math.inf else 1.0
-    return ScalePrior(_rounded(max(_linear_noise(table, y, weights) * shrinkage, 1e-5)), df)
-
-
-def _linear_noise(table: Table, y: Any, weights: Floats | None) -> float:
-    """The residual sd of least squares on the ordered columns' bins, or with too few rows the sd of y."""
-    weights = np.ones(len(y)) if weights is None else weights
-    used = np.flatnonzero(table.columns["n_subset_words"] == 0)
-    if len(used) > min(_MOST_LINEAR_COLUMNS, min(weights.sum(), len(y)) / 2 - 1):
-        used = used[:0]
-    gram = np.zeros((len(used) + 2, len(used) + 2))
-    for start in range(0, len(y), 8192):
-        rows = slice(start, min(start + 8192, len(y)))
-        block = np.vstack([np.ones_like(weights[rows]), table.bins[used, rows], y[rows]])
-        gram += (block * weights[rows]) @ block.T
-    slopes, _, rank, _ = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])
-    unexplained = max(gram[-1, -1] - slopes @ gram[:-1, -1], 0.0)
-    return math.sqrt(unexplained / max(weights.sum() - rank, weights.sum() / 2))

@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from mixwell.diagnostics import Diagnosis, diagnose
-from mixwell.models.posterior import Posterior
-from mixwell.models.responses import Floats
+from mixwell.models.posterior import Posterior, spread_evenly
+from mixwell.models.responses import Classes
+from mixwell.models.responses.base import Data
 
-N_WATCHED_ROWS = 128
+N_WATCHED_ROWS, _FEWEST_WATCHED_ROWS = 128, 8
 # Monte Carlo error under this share of the posterior sd adds less than 5% to a prediction's total error.
 _SMALL_SHARE = 0.3
 _MOST_LEVERAGE = 0.75
@@ -19,22 +20,24 @@ _MOST_LEVERAGE = 0.75
 @dataclass(frozen=True, eq=False)
 class FitDiagnostics:
     function: Diagnosis  # of the mean function, at training rows spread evenly through the table
-    noise: Diagnosis | None  # of the noise sd; None for a classifier
+    noise: Diagnosis | None  # of the noise sd; None if the model has none
     acceptance: dict[str, float]  # by move, after warm-up
     n_sweeps: int  # of each chain, warm-up included
     leverage: float  # how far a watched row's own target pins its prediction, which a new row's does not
 
     @classmethod
-    def assess(
-        cls, posterior: Posterior, X: Floats, repeats: Floats, acceptance: dict[str, float], n_sweeps: int
-    ) -> Self:
-        rows = np.unique(np.linspace(0, len(X) - 1, N_WATCHED_ROWS).astype(int))
-        noise = diagnose(posterior.scales[0]) if posterior.response.has_noise else None
-        draws = posterior.mean_draws(X[rows])
+    def assess(cls, posterior: Posterior, data: Data, acceptance: dict[str, float], n_sweeps: int) -> Self:
+        response = posterior.response
+        n_classes = len(response.classes) if isinstance(response, Classes) else 1
+        rows = spread_evenly(len(data.X), max(N_WATCHED_ROWS // n_classes, _FEWEST_WATCHED_ROWS))
+        latent = posterior.latent(data.X[rows])
+        means = response.mean(latent)
+        draws = means.reshape(posterior.n_chains, -1, *means.shape[1:])
         function = diagnose(draws)
-        variance = posterior.response.variance(function.mean, posterior.scales[0].mean())
-        shares = draws.var(axis=1).mean(axis=0) * (repeats[rows] if len(repeats) else 1) / (variance + 1e-300)
-        leverage = np.average(np.minimum(shares, 1), weights=function.spread**2 + 1e-300)
+        shares = draws.var(axis=1).mean(axis=0) / (response.variance(latent).mean(axis=0) + 1e-300)
+        shares = shares.T if data.weights is None else shares.T * data.weights[rows]
+        leverage = np.average(np.minimum(shares.T, 1), weights=function.spread**2 + 1e-300)
+        noise = diagnose(posterior.parameters["sigma"]) if response.has_noise else None
         return cls(function, noise, acceptance, n_sweeps, min(float(leverage), _MOST_LEVERAGE))
 
     @property

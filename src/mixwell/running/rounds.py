@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import delayed, effective_n_jobs
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
+
+from mixwell.running.cluster import workers
 
 Data = TypeVar("Data")
 State = TypeVar("State")
@@ -37,6 +39,7 @@ def run_chains(
     n_jobs: int | None = 1,
     progress: str | None = None,
     more_steps: Callable[[Run[State, Draws]], int] | None = None,
+    after_round: Callable[[Run[State, Draws]], None] | None = None,
 ) -> Run[State, Draws]:
     """Advance every chain by `n_steps`.
 
@@ -44,7 +47,7 @@ def run_chains(
     the clock, so its results must not depend on how the steps are divided between calls.
 
     `progress` labels a bar, shown when stderr is a terminal. `more_steps` is the stopping rule: it is asked
-    whenever the planned steps are done, and answers 0 to stop.
+    whenever the planned steps are done, and answers 0 to stop. `after_round` is the place for a checkpoint.
     """
     run: Run[State, Draws] = Run(list(states), [[] for _ in states])
     console = Console(stderr=True)
@@ -54,7 +57,7 @@ def run_chains(
     # Ctrl-C waits only for the chains that are running, so the round's length applies to each of those.
     n_waves = -(-len(states) // effective_n_jobs(n_jobs))
     round_steps = 1
-    with bar, Parallel(n_jobs=n_jobs, prefer="threads", batch_size=1) as parallel:
+    with bar, workers(data, n_jobs) as parallel:
         while run.n_steps < n_steps:
             steps = min(round_steps, n_steps - run.n_steps)
             started = time.perf_counter()
@@ -65,6 +68,8 @@ def run_chains(
                 run.states[chain] = state
                 run.draws[chain].append(draws)
             run.n_steps += steps
+            if after_round is not None:
+                after_round(run)
             if run.n_steps == n_steps and more_steps is not None:
                 n_steps += more_steps(run)
             bar.update(task, completed=run.n_steps, total=n_steps)

@@ -7,6 +7,8 @@ import os
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -145,3 +147,35 @@ def _read_array(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> np.ndarray:
             raise ValueError(f"array {info.filename!r} does not match its header")
         member.seek(0)
         return np.lib.format.read_array(member, allow_pickle=False)
+
+
+def typed(arrays: Mapping[str, np.ndarray], name: str, dtype: Any, *trailing: int) -> np.ndarray:
+    """One of an archive's arrays, fit for compiled code. Its first axis may have any length."""
+    found = arrays[name]
+    if found.dtype != dtype or found.ndim == 0 or found.shape[1:] != trailing:
+        raise ValueError(f"array {name!r} has the wrong type or shape")
+    # A stored bool can be any byte, and the kernels and their checks must agree on it.
+    return found.view(np.uint8) != 0 if dtype == np.bool_ else np.ascontiguousarray(found)
+
+
+def arrays_under(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    """Those whose names begin so, without that beginning."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+@contextmanager
+def read_kind(
+    path: str | os.PathLike[str], kind: str, version: int, remedy: str = "Copy or save it again."
+) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
+    """An archive's metadata and arrays. Whatever goes wrong in making sense of them is reported as damage."""
+    found = read_archive(path)
+    if found.kind != kind:
+        raise ValueError(f"{path} holds a {found.kind!r}, not a {kind}.")
+    if found.version != version:
+        raise ValueError(
+            f"{path} has format version {found.version}, and this mixwell reads {version}. Upgrade mixwell."
+        )
+    try:
+        yield found.metadata, found.arrays
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged ({error}). {remedy}") from error

@@ -1,21 +1,21 @@
-"""Outcome families. Before each sweep a family turns its response into a normal problem for the trees: it
-sets the forest's `target`, `residual`, `precision` and `noise_precision`.
+"""Outcome families. `update(outcome, ensemble, index, rng)` runs before each sweep of forest `index`. It draws
+the family's latents and parameters, and sets that forest's `target`, `precision` and `noise_precision`.
 
-To add one, write its file, number it in `outcome`, and give it a line in `update_outcome`.
+To add one, write its file and name it in `UPDATES`. Only the families that are used are compiled.
 """
 
-from numpy.random import Generator
+from mixwell.forest.families import causal, classes, count, gaussian, probit, student, survival, varying
 
-from mixwell.compiling import inlined
-from mixwell.forest.families.gaussian import update_gaussian
-from mixwell.forest.families.outcome import GAUSSIAN, PROBIT, Outcome
-from mixwell.forest.families.probit import update_probit
-from mixwell.forest.state import Forest
-
-
-@inlined
-def update_outcome(outcome: Outcome, forest: Forest, rng: Generator) -> None:
-    if outcome.family == GAUSSIAN:
-        update_gaussian(outcome, forest, rng)
-    elif outcome.family == PROBIT:
-        update_probit(outcome, forest, rng)
+UPDATES = {
+    "none": gaussian.ignore_outcome,
+    "normal": gaussian.update_gaussian,
+    "varying": varying.update_varying,
+    "student": student.update_student,
+    "causal": causal.update_causal,
+    "probit": probit.update_probit,
+    "multinomial": classes.update_multinomial,
+    "dirichlet": classes.update_dirichlet,
+    "count": count.update_by_mean,
+    "reciprocal count": count.update_by_reciprocal,
+    "survival": survival.update_survival,
+}

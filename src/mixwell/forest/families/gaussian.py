@@ -2,17 +2,23 @@
 
 from numpy.random import Generator
 
-from mixwell.compiling import kernel
-from mixwell.forest.families.outcome import Outcome
-from mixwell.forest.scales import draw_precision
-from mixwell.forest.state import Forest
+from mixwell.compiling import callee
+from mixwell.forest.ensemble import Ensemble
+from mixwell.forest.families.rows import draw_noise, repeats_of
+from mixwell.forest.problem import Outcome
 
 
-@kernel
-def update_gaussian(outcome: Outcome, forest: Forest, rng: Generator) -> None:
+@callee
+def update_gaussian(outcome: Outcome, ensemble: Ensemble, index: int, rng: Generator) -> None:
+    forest = ensemble.first
     n_observations = sum_of_squares = 0.0
     for row in range(len(outcome.y)):
-        repeats = outcome.repeats[row] if len(outcome.repeats) else 1.0
+        repeats = repeats_of(outcome, row)
         n_observations += repeats
         sum_of_squares += float(forest.residual[row]) ** 2 / repeats
-    forest.status.noise_precision = draw_precision(outcome.noise, n_observations, sum_of_squares, rng)
+    forest.status.noise_precision = draw_noise(outcome, ensemble, n_observations, sum_of_squares, rng)
+
+
+@callee
+def ignore_outcome(outcome: Outcome, ensemble: Ensemble, index: int, rng: Generator) -> None:
+    """Leaves the likelihood switched off, so that the chain draws from the prior."""

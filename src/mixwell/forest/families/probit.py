@@ -9,18 +9,17 @@ import math
 
 from numpy.random import Generator
 
-from mixwell.compiling import kernel
-from mixwell.forest.families.outcome import Outcome
-from mixwell.forest.state import Forest
+from mixwell.compiling import callee, kernel
+from mixwell.forest.ensemble import Ensemble
+from mixwell.forest.families.rows import sum_at
+from mixwell.forest.problem import Outcome
 
 
-@kernel
-def update_probit(outcome: Outcome, forest: Forest, rng: Generator) -> None:
-    weighted = len(outcome.repeats) > 0
+@callee
+def update_probit(outcome: Outcome, ensemble: Ensemble, index: int, rng: Generator) -> None:
+    forest, weighted = ensemble.first, len(outcome.repeats) > 0
     for row in range(len(outcome.y)):
-        fit = float(forest.target[row]) - forest.residual[row]
-        if weighted:
-            fit /= forest.precision[row]
+        fit = sum_at(forest, row)
         margin = outcome.y[row] * (fit + outcome.offset)
         if weighted:
             n_latents, noise = _repeated_noise(margin, outcome.repeats[row], rng)

@@ -27,6 +27,7 @@ MOVES = ("grow_prune", "twiggy", "informed", "informed_twiggy", "shift", "change
 GROW_PRUNE, TWIGGY, INFORMED, INFORMED_TWIGGY, SHIFT, CHANGE, ROTATE, SPLICE = range(len(MOVES))
 
 LONGEST_TWIG = 4
+MOST_MOVES_PER_TREE = 10_000
 
 MOVE = np.dtype(
     [

@@ -17,5 +17,6 @@ def propose_change(table: Table, forest: Forest, rng: Generator) -> float:
     split = any_split(forest, rng)
     changed = draft_leaf(forest, split)
     copy_split(forest, changed, split)
-    draw_rule(table, forest, changed, rng)
-    return split.log_rule - changed.log_rule if route(table, forest, changed) else -math.inf
+    if not (draw_rule(table, forest, changed, rng) and route(table, forest, changed)):
+        return -math.inf
+    return split.log_rule - changed.log_rule

@@ -28,9 +28,8 @@ def propose_grow(table: Table, forest: Forest, length: int, informed: bool, rng:
     tip = draft_leaf(forest, any_leaf(forest, rng))
     log_correction = log_pick_ratio(forest.status.n_leaves, length)
     for n_to_come in range(length - 1, -1, -1):
-        if not can_split(forest, tip):
+        if not (can_split(forest, tip) and draw_rule(table, forest, tip, rng)):
             return -math.inf
-        draw_rule(table, forest, tip, rng)
         if informed and n_to_come == 0:
             log_correction -= draw_informed_cut(table, forest, tip, rng)
         left, right = sprout(forest, tip)

@@ -11,7 +11,7 @@ from mixwell.forest.chance import below
 from mixwell.forest.drafts import copy_source, copy_split, draft_leaf, drafted
 from mixwell.forest.prior import weigh_rule
 from mixwell.forest.routing import flip_bit, goes_left, has_bit
-from mixwell.forest.state import NO_NODE, Forest, Node
+from mixwell.forest.state import DIRICHLET, NO_NODE, Forest, Node
 from mixwell.forest.table import Table
 from mixwell.forest.walking import any_split
 
@@ -43,7 +43,7 @@ def propose_shift(
         shifted.cut = cut
         first = table.bin_starts[split.column, min(cut, split.cut) + 1]
         last = table.bin_starts[split.column, max(cut, split.cut) + 1]
-        if last - first <= most_crossed:
+        if last - first <= most_crossed and forest.status.leaf_kind != DIRICHLET:  # which reads masks
             crossed = table.rows_by_bin[split.column][first:last]
             return 0.0 if _move_rows(table, forest, split, crossed) else -math.inf
     return 0.0

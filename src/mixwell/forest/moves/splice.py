@@ -26,7 +26,8 @@ def _log_pick_ratio(n_leaves: int) -> float:
 def propose_insert(table: Table, forest: Forest, rng: Generator) -> float:
     subtree = any_split(forest, rng)
     inserted = draft_leaf(forest, subtree)
-    draw_rule(table, forest, inserted, rng)
+    if not draw_rule(table, forest, inserted, rng):
+        return -math.inf
     left, right = sprout(forest, inserted)
     (left if coin(rng) else right).source = subtree.id
     if not route(table, forest, inserted):

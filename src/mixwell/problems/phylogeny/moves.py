@@ -13,7 +13,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mixwell.compiling import entry_point, inlined, kernel
-from mixwell.forest.chance import below
+from mixwell.forest.chance import accepts, below
 from mixwell.problems.phylogeny.likelihood import Sites, branch_gain, divisor_gain, face, find_overlap, join
 from mixwell.problems.phylogeny.tree import Tree, connect, is_tip, neighbour, onward, tour_length, turn
 
@@ -48,16 +48,11 @@ def _propose_length(model: Model, length: float, rng: Generator) -> tuple[float,
     return proposed, log_jacobian - model.branch_rate * (proposed - length)
 
 
-@inlined
-def _accepts(log_ratio: float, rng: Generator) -> bool:
-    return math.log(rng.random()) < log_ratio
-
-
 @kernel
 def _resize(model: Model, tree: Tree, sites: Sites, slot: int, rng: Generator) -> None:
     length, log_ratio = _propose_length(model, tree.length[slot], rng)
     log_ratio += branch_gain(sites.weights, sites.overlap, length, sites.overlap, tree.length[slot])
-    if _accepts(log_ratio, rng):
+    if accepts(log_ratio, rng):
         connect(tree, slot, tree.across[slot], length)
 
 
@@ -130,6 +125,6 @@ def sweep(model: Model, tree: Tree, sites: Sites, slot: int, path: NDArray[np.in
         if n_passed:  # Passing one fork interchanges nearest neighbours.
             carried, log_ratio = _propose_length(model, tree.length[path[0]], rng)
             gain = _regraft_gain(tree, sites, slot, path[: n_passed + 1], carried)
-            if _accepts(log_ratio + gain / model.heat, rng):
+            if accepts(log_ratio + gain / model.heat, rng):
                 _regraft(tree, sites, slot, path[: n_passed + 1], carried)
     return slot

@@ -1,0 +1,75 @@
+"""A forest's average over many rows, with some columns set to each point of a grid.
+
+A leaf is a box. It adds its value, times the share of rows that meet its conditions on the other columns, to the
+grid points that meet the rest. So the work grows as rows plus points, and not as their product.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixwell.compiling import entry_point, inlined
+from mixwell.forest.draws import IS_SPLIT, Draws, Trees, tree_ends
+from mixwell.forest.routing import TERM, Floats, Mask, add_chunk, divide_rows
+from mixwell.forest.table import Table, aligned_zeros, as_mask
+from mixwell.forest.vectors import count_bits
+
+
+def average_on_grid(rows: Table, grid: Table, is_set: NDArray[np.bool_], draws: Draws) -> Floats:
+    """Shape (forest, point), for up to BLOCK_ROWS points. `is_set` marks the columns that the grid sets."""
+    n_nodes = np.diff(tree_ends(draws.trees, rows.columns)[:, IS_SPLIT], prepend=0).max()
+    row_masks, grid_masks = (
+        np.tile(as_mask(np.ones(t.n_rows, np.bool_)), (n_nodes, 1)) for t in (rows, grid)
+    )
+    sums = aligned_zeros((len(draws.ends), grid.bins.shape[1]), np.float32)
+    _add_boxes(
+        rows, grid, is_set, draws.trees, draws.ends, row_masks, grid_masks, np.zeros(n_nodes, TERM), sums
+    )
+    return sums[:, : grid.n_rows]
+
+
+@inlined
+def _pass_down(masks: Mask, node: int, left: int) -> None:
+    for word in range(masks.shape[1]):
+        masks[left, word] = masks[left + 1, word] = masks[node, word]
+
+
+@entry_point
+def _add_boxes(
+    rows: Table,
+    grid: Table,
+    is_set: NDArray[np.bool_],
+    trees: Trees,
+    ends: NDArray[np.int64],
+    row_masks: Mask,
+    grid_masks: Mask,
+    terms: NDArray,
+    sums: Floats,
+) -> None:
+    first_node = n_rules = n_values = n_words = 0
+    for forest in range(len(ends)):
+        while first_node < ends[forest, IS_SPLIT]:
+            node, n_nodes, n_terms = 0, 1, 0
+            while node < n_nodes:
+                if trees.is_split[first_node + node]:
+                    rule, subset = trees.rules[n_rules], trees.subsets[n_words:]
+                    table, split, whole = (
+                        (grid, grid_masks, row_masks)
+                        if is_set[rule.column]
+                        else (rows, row_masks, grid_masks)
+                    )
+                    divide_rows(table, rule, subset, split[node], split[n_nodes], split[n_nodes + 1])
+                    _pass_down(whole, node, n_nodes)
+                    n_nodes, n_rules = n_nodes + 2, n_rules + 1
+                    n_words += rows.columns[rule.column].n_subset_words
+                else:
+                    n_inside = 0
+                    for word in range(row_masks.shape[1]):
+                        n_inside += count_bits(row_masks[node, word])
+                    terms[n_terms].slot, terms[n_terms].value = (
+                        node,
+                        trees.values[n_values] * n_inside / rows.n_rows,
+                    )
+                    n_terms, n_values = n_terms + 1, n_values + 1
+                node += 1
+            add_chunk(sums[forest], sums[forest][:0], grid_masks, terms[:n_terms], 0.0, 0)
+            first_node += n_nodes
