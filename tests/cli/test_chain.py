@@ -70,7 +70,7 @@ def test_labels_stay_text(run):
         (["--eps", "2"], "eps"),
         (["--out", "matrix.csv"], "overwrite"),
         (["--plot", "chain.doc"], r"\.png"),
-        (["--plot", "same.png", "--out", "same.png"], "different"),
+        (["--plot", "same.png", "--out", "same.png"], "same file"),
     ],
 )
 def test_bad_options_are_explained(run, options, message):

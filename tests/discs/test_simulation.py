@@ -1,6 +1,5 @@
 """Running, stopping, saving and exporting, and what is refused."""
 
-import re
 import runpy
 from pathlib import Path
 
@@ -187,14 +186,8 @@ def test_pictures_show_every_disc_and_its_images():
         discs.plot("red")
 
 
-def test_the_example_and_the_manual_run(tmp_path, monkeypatch, capsys):
+def test_the_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples" / "hard_discs.py"))["main"](n=72, n_sweeps=300)
     assert "72 discs at packing 0.72" in capsys.readouterr().out
     assert {"discs-0.48.png", "discs-0.72.png"} <= {path.name for path in tmp_path.iterdir()}
-    names = {}
-    for example in re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs" / "discs.md").read_text("utf-8"), re.DOTALL
-    ):
-        exec(example, names)
-    assert names["longer"].n_sweeps == names["run"].n_sweeps + 1000

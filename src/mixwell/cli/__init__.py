@@ -1,6 +1,7 @@
 """The command line. Each command imports the library inside its function, so that `--help` stays quick."""
 
 import sys
+import warnings
 
 import typer
 
@@ -10,10 +11,12 @@ from mixwell.cli.denoise import denoise
 from mixwell.cli.discs import discs
 from mixwell.cli.fit import fit
 from mixwell.cli.predict import predict
+from mixwell.cli.report import report
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(fit)
 app.command()(predict)
+app.command()(report)
 app.command()(chain)
 app.command()(denoise)
 app.command()(discs)
@@ -27,6 +30,7 @@ def _describe() -> None:
 
 def main() -> None:
     """Run a command, and report a user's mistake without a traceback."""
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app(prog_name="mixwell")
     except (ValueError, OSError, MemoryError) as error:

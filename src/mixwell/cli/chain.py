@@ -33,16 +33,11 @@ def chain(
     """Find how fast a finite Markov chain mixes: the exact time, beside its bounds."""
     import polars as pl
 
-    from mixwell import chains, io, plots, storage
+    from mixwell import chains, io, plots
 
-    io.refuse_overwrite(plot, matrix)
-    io.refuse_overwrite(out, matrix)
-    if plot is not None and out is not None and plot.resolve() == out.resolve():
-        raise ValueError("give --plot and --out different names")
+    io.check_outputs([plot, out], [matrix])
     if plot is not None:
         plots.figure_format(plot)
-    if out is not None:
-        storage.require_writable(out)
 
     probabilities, labels = io.read_matrix(matrix, decimal=decimal, sheet=sheet)
     try:

@@ -50,7 +50,9 @@ def decipher(
         raise ValueError("--corpus and --model each give the language. Choose one.")
     if not corpus and (words or alphabet or save_model):
         raise ValueError("--words, --alphabet and --save-model need a --corpus to learn from.")
-    _require_outputs([out, save_model], [secret, model, *(corpus or []), *(words or [])])
+    from mixwell.io import check_outputs
+
+    check_outputs([out, save_model], [secret, model, *(corpus or []), *(words or [])])
     given = _parse_known(known or [])
     text = None if secret is None else _read(secret)
 
@@ -88,17 +90,6 @@ def decipher(
             "may be in another language (see --corpus), too short, or no simple substitution."
         )
     typer.echo(_harmless("\n".join(_remarks(result))), err=True)
-
-
-def _require_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    from mixwell import io, storage
-
-    paths = [path for path in outputs if path is not None]
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise ValueError("--out and --save-model name the same file. Give each its own.")
-    for path in paths:
-        io.refuse_overwrite(path, *inputs)
-        storage.require_writable(path)
 
 
 def _read(path: Path) -> str:

@@ -27,15 +27,11 @@ def denoise(
     """Remove the noise from a signal with jumps, peaks or smooth stretches, and give a credible band."""
     import polars as pl
 
-    from mixwell import dyadic, io, plots, storage
+    from mixwell import dyadic, io, plots
 
     if not 0 < level < 1:
         raise ValueError(f"--level must lie between 0 and 1, such as 0.9, not {level:g}.")
-    if out is not None and plot is not None and out.resolve() == plot.resolve():
-        raise ValueError("--out and --plot name the same file. Give each its own.")
-    for path in filter(None, (out, plot)):
-        io.refuse_overwrite(path, signal)
-        storage.require_writable(path)
+    io.check_outputs([out, plot], [signal])
     if plot is not None:
         plots.figure_format(plot)
 

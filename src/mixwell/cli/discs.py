@@ -46,9 +46,9 @@ def discs(
     xyz: Annotated[Path | None, _file("Write the first chain's last configuration as extended XYZ.")] = None,
 ) -> None:
     """Simulate hard discs in a box, and give their pressure and order with error bars."""
-    from mixwell import discs, plots
+    from mixwell import discs, io, plots
 
-    _check_outputs([path for path in (out, plot, pairs, xyz) if path], resume)
+    io.check_outputs([out, plot, pairs, xyz], [resume])
     if plot is not None:
         plots.figure_format(plot)
     given: dict[str, Any] = {
@@ -85,20 +85,8 @@ def discs(
     if pairs is not None:
         import polars as pl
 
-        from mixwell import io
-
         io.write_csv(
             pl.DataFrame(list(result.pair_correlation), schema=["r", "g", "error"], orient="col"), pairs
         )
     if plot is not None:
         plots.save_figure(result.plot(), plot)
-
-
-def _check_outputs(paths: list[Path], resumed: Path | None) -> None:
-    from mixwell import io, storage
-
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise ValueError("two of --out, --plot, --pairs and --xyz name the same file. Give each its own.")
-    for path in paths:
-        io.refuse_overwrite(path, resumed)
-        storage.require_writable(path)

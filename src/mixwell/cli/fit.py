@@ -1,5 +1,7 @@
 """`mixwell fit`: from a table to a saved model."""
 
+from contextlib import ExitStack
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,6 +21,25 @@ class Task(StrEnum):
     classification = "classification"
 
 
+class Noise(StrEnum):
+    constant = "constant"
+    varying = "varying"
+    student = "student"
+
+
+class Family(StrEnum):
+    normal = "normal"
+    counts = "count"
+
+
+def _outcome(help: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Other outcomes")
+
+
+def _long_run(help: str, metavar: str) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Long runs")
+
+
 def _column(help: str, metavar: str = "COLUMN") -> Any:
     return typer.Option(help=help, metavar=metavar, rich_help_panel="Columns")
 
@@ -36,6 +57,22 @@ def fit(
     log_target: Annotated[
         bool, typer.Option("--log-target", help="Fit the target's log, and answer in its own units.")
     ] = False,
+    sparse: Annotated[bool, typer.Option("--sparse", help="Expect few of the columns to matter.")] = False,
+    holdout: Annotated[
+        float, typer.Option(metavar="SHARE", help="Leave out these rows, and score on them.")
+    ] = 0.0,
+    noise: Annotated[
+        Noise | None, _outcome("Noise that varies with the columns, or has heavy tails.")
+    ] = None,
+    family: Annotated[Family | None, _outcome("With count, a negative binomial target.")] = None,
+    exposure: Annotated[str | None, _outcome("What a count is proportional to.", "COLUMN")] = None,
+    event: Annotated[
+        str | None, _outcome("Survival: whether the target time ended in an event.", "COLUMN")
+    ] = None,
+    treatment: Annotated[str | None, _outcome("Causal effects: whether a row was treated.", "COLUMN")] = None,
+    propensity: Annotated[
+        str | None, _outcome("Its chance of that. By default, estimated.", "COLUMN")
+    ] = None,
     drop: Annotated[list[str] | None, _column("Leave a column out. Repeat for more.")] = None,
     keep: Annotated[list[str] | None, _column("Use a column that looks like an identifier.")] = None,
     categorical: Annotated[list[str] | None, _column("Read a column as levels with no order.")] = None,
@@ -58,47 +95,103 @@ def fit(
     ] = None,
     jobs: Annotated[int | None, _sampler("Chains run at once. By default, one on each core.")] = None,
     seed: Annotated[int | None, _sampler("The same seed gives the same model.", 0)] = None,
+    checkpoint: Annotated[
+        Path | None, _long_run("Save progress here, and go on from it if it exists.", "FILE")
+    ] = None,
+    scheduler: Annotated[str | None, _long_run("Run the chains on this Dask cluster.", "ADDRESS")] = None,
     decimal: DecimalMark = None,
     sheet: Sheet = None,
 ) -> None:
     """Fit BART or Bayesian CART to a table, and save the model."""
-    import mixwell
     from mixwell.cli.training import Roles, read_training_table
-    from mixwell.io import refuse_overwrite
-    from mixwell.storage import require_writable
+    from mixwell.io import check_outputs
 
-    refuse_overwrite(out, data)
-    require_writable(out)
-    if model is Model.cart and trees is not None:
-        raise ValueError("--model cart has one tree. Leave out --trees.")
-    roles = Roles(target, weights, drop or [], keep or [], categorical or [], _parse_orders(ordered or []))
-    training = read_training_table(data, roles, task, decimal, sheet)
-    if log_target and training.is_classification:
-        raise ValueError("--log-target is for regression. Leave it out, or give --task regression.")
+    check_outputs([out, checkpoint], [data])
+    if not 0 <= holdout < 1:
+        raise ValueError(f"--holdout is a share from 0 to 1, such as 0.2, not {holdout:g}.")
+    if (event and treatment) or (propensity and not treatment):
+        raise ValueError("--propensity needs --treatment, which cannot go with --event.")
+    roles = {"event": event, "treatment": treatment, "propensity": propensity}
+    given = {role: name for role, name in roles.items() if name is not None}
+    said = Roles(
+        target,
+        weights,
+        drop or [],
+        keep or [],
+        categorical or [],
+        _parse_orders(ordered or []),
+        given,
+        exposure,
+    )
+    if given or family or exposure or noise:
+        if task is Task.classification:
+            raise ValueError("the options for other outcomes need a numeric target. Leave out --task.")
+        task = Task.regression
+    training = read_training_table(data, said, task, decimal, sheet)
+    estimator = _estimator(
+        model,
+        "BARTSurvival"
+        if event
+        else "CausalBART"
+        if treatment
+        else "Classifier"
+        if training.is_classification
+        else "Regressor",
+        n_trees=trees,
+        n_chains=chains,
+        n_warmup=warmup,
+        n_draws=draws,
+        thin=thin,
+        moves=moves,
+        n_jobs=jobs,
+        random_state=seed,
+        categorical=said.overrides or None,
+        target_scale="log" if log_target else None,
+        sparse=sparse,
+        noise=noise and noise.value,
+        family=family.value if family else "count" if exposure else None,
+        exposure=exposure,
+    )
+    held = training.hold_out(holdout, seed)
     typer.echo("\n".join(training.remarks), err=True)
+    if checkpoint is not None and checkpoint.exists():
+        typer.echo(f"Going on from {checkpoint}.", err=True)
+    with ExitStack() as stack:
+        if scheduler is not None:
+            from mixwell.running.cluster import cluster_at
 
-    family = "BART" if model is Model.bart else "BayesianCART"
-    estimator = getattr(mixwell, family + ("Classifier" if training.is_classification else "Regressor"))
-    options = {
-        "n_trees": trees,
-        "n_chains": chains,
-        "n_warmup": warmup,
-        "n_draws": draws,
-        "thin": thin,
-        "moves": moves,
-        "n_jobs": jobs or -1,
-        "random_state": seed,
-        "categorical": roles.overrides or None,
-        "target_scale": "log" if log_target else None,
-        "progress": True,
-    }
-    fitted = estimator(**{name: value for name, value in options.items() if value is not None})
-    fitted.fit(training.X, training.y, sample_weight=training.weights)
-    fitted.save(out)
+            stack.enter_context(cluster_at(scheduler))
+        estimator.fit(**training.arguments(~held), checkpoint=checkpoint)
+    estimator.save(out)  # first, so that a held-out row which cannot be scored does not cost the fit
+    if checkpoint is not None:
+        checkpoint.unlink(missing_ok=True)
     if model is Model.cart:
-        typer.echo(f"{fitted.most_probable_tree()}\n")
-    typer.echo(str(fitted.diagnostics_))
+        typer.echo(f"{estimator.most_probable_tree()}\n")
+    typer.echo("\n".join([str(estimator.diagnostics_), *estimator.overview_.notes]))
     typer.echo(f"Saved the model to {out}.", err=True)
+    if holdout:
+        estimator.overview_ = replace(
+            estimator.overview_, held_out=estimator.evaluate(**training.arguments(held))
+        )
+        estimator.save(out)
+        typer.echo(f"Held out, on {estimator.overview_.held_out}")
+
+
+def _estimator(model: Model, kind: str, **settings: Any) -> Any:
+    import mixwell
+
+    if "BART" not in kind:
+        kind = ("BART" if model is Model.bart else "BayesianCART") + kind
+    elif model is Model.cart:
+        raise ValueError("--model cart is for a number or for classes. Leave it out.")
+    estimator = getattr(mixwell, kind)()
+    chosen = {name: value for name, value in settings.items() if value is not None}
+    if strays := [name for name in chosen if name not in estimator.get_params()]:
+        option = {"n_trees": "trees", "target_scale": "log-target"}.get(strays[0], strays[0])
+        raise ValueError(
+            f"--{option} does not apply to this model, a {kind}. Leave it out, or see --model and --task."
+        )
+    return estimator.set_params(**chosen)
 
 
 def _parse_orders(options: list[str]) -> dict[str, list[str]]:

@@ -3,7 +3,7 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -27,6 +27,10 @@ def predict(
     interval: Annotated[
         Interval, typer.Option(help="For regression: an interval for a new observation, or for its mean.")
     ] = Interval.observation,
+    at: Annotated[
+        list[float] | None,
+        typer.Option(metavar="TIME", help="For survival: the chance of outlasting it. Repeat for more."),
+    ] = None,
     copy: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column to the output. Repeat for more.")
     ] = None,
@@ -37,16 +41,15 @@ def predict(
     import polars as pl
 
     import mixwell
-    from mixwell.io import read_table, refuse_overwrite, write_csv
+    from mixwell.io import check_outputs, read_table, write_csv
     from mixwell.io.cells import naming
-    from mixwell.storage import require_writable
 
     if not 0 < level < 1:
         raise ValueError(f"--level must lie between 0 and 1, such as 0.9, not {level:g}.")
-    if out is not None:
-        refuse_overwrite(out, model, data)
-        require_writable(out)
+    check_outputs([out], [model, data])
     fitted = mixwell.load(model)
+    if at and not isinstance(fitted, mixwell.BARTSurvival):
+        raise ValueError("--at is for survival models. Leave it out.")
     columns = fitted.columns_
     types = {column.name: _type_in_file(column) for column in columns} if columns.has_names else {}
     table = read_table(data, types, only_typed=columns.has_names, decimal=decimal, sheet=sheet)
@@ -58,22 +61,40 @@ def predict(
             raise ValueError("it has a header but no rows.")
         findings = fitted.check_rows(table)
 
-    is_classifier = hasattr(fitted, "classes_")
-    centre, lower, upper = fitted.predict_summary(
-        table, level, of="mean" if is_classifier else interval.value
-    ).T
-    results = {"prediction": centre}
-    if is_classifier:
-        labels = pl.Series(fitted.classes_.tolist())
-        results = {
-            "prediction": labels.gather((centre > 0.5).astype(int)),
-            f"probability_{labels[1]}": centre,
-        }
-    results |= {"lower": lower, "upper": upper, "note": pl.Series(findings.notes()).replace("", None)}
+    results = _results(fitted, table, level, interval)
+    if at:
+        chances, bands = fitted.survival(table, at), fitted.survival_interval(table, at, level)
+        for index, time in enumerate(at):
+            names = (f"{name}_{time:.15g}" for name in ("survival", "lower", "upper"))
+            results |= dict(zip(names, (chances[:, index], *bands[:, index].T), strict=True))
+    results["note"] = pl.Series(findings.notes()).replace("", None)
     copied.columns = [f"input_{name}" if name in results else name for name in copied.columns]
     write_csv(pl.DataFrame(copied.to_dict() | results), out or sys.stdout)
     if findings.unusual.any():
         typer.echo(f"{findings}. See the note column.", err=True)
+
+
+def _results(fitted: Any, table: Any, level: float, interval: Interval) -> dict[str, Any]:
+    import polars as pl
+
+    summary = fitted.predict_summary(table, level, of="mean" if interval is Interval.mean else None)
+    if not hasattr(fitted, "classes_"):
+        return dict(zip(("prediction", "lower", "upper"), summary.T, strict=True))
+    labels = pl.Series(fitted.classes_.tolist())
+    if len(labels) == 2:
+        chance, lower, upper = summary.T
+        return {
+            "prediction": labels[(chance > 0.5).astype(int)],
+            f"probability_{labels[1]}": chance,
+            "lower": lower,
+            "upper": upper,
+        }
+    likeliest = summary[..., 0].argmax(axis=1)
+    _, lower, upper = summary[range(len(table)), likeliest].T
+    chances = {
+        f"probability_{label}": chance for label, chance in zip(labels, summary[..., 0].T, strict=True)
+    }
+    return {"prediction": labels[likeliest]} | chances | {"lower": lower, "upper": upper}
 
 
 def _type_in_file(column: "Column") -> "ColumnType":

@@ -2,8 +2,10 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,6 +16,8 @@ from mixwell.io.identifiers import why_identifier
 from mixwell.io.tables import read_table
 from mixwell.io.text import listing, printable, require_columns
 from mixwell.models.columns import Column, Columns
+
+_FLAGS = {"1.0": 1, "true": 1, "yes": 1, "0.0": 0, "false": 0, "no": 0}
 
 
 @dataclass(frozen=True)
@@ -26,9 +30,12 @@ class Roles:
     keep: list[str]
     categorical: list[str]
     orders: dict[str, list[str]]
+    given: dict[str, str]  # the columns for the event, the treatment or the propensity
+    exposure: str | None
 
     def __post_init__(self) -> None:
         groups = [{self.target}, {self.weights or ""}, {*self.drop}, {*self.categorical}, {*self.orders}]
+        groups += [{name} for name in (*self.given.values(), self.exposure) if name is not None]
         for name, count in Counter(name for group in groups for name in group).items():
             if count > 1:
                 raise ValueError(f"column {name!r} is named by two options that exclude each other. Use one.")
@@ -46,8 +53,27 @@ class TrainingTable:
     X: pl.DataFrame
     y: np.ndarray
     weights: np.ndarray | None
+    given: dict[str, np.ndarray]
     is_classification: bool
     remarks: list[str]
+
+    def arguments(self, rows: np.ndarray) -> dict[str, Any]:
+        """For `fit` or `evaluate`, on the rows marked."""
+        arrays = {"y": self.y, "sample_weight": self.weights} | self.given
+        chosen = {name: values[rows] for name, values in arrays.items() if values is not None}
+        return {"X": self.X if rows.all() else self.X.filter(rows)} | chosen
+
+    def hold_out(self, share: float, seed: int | None) -> np.ndarray:
+        """Mark that share of the rows at random, and of each class."""
+        order = np.random.default_rng(seed or 0).permutation(len(self.y))
+        groups = np.unique(self.y, return_inverse=True)[1][order] if self.is_classification else 0 * order
+        held = np.zeros(len(order), bool)
+        for group in range(groups.max() + 1):
+            members = order[groups == group]
+            held[members[: min(round(share * len(members)), len(members) - 1)]] = True
+        if share and not held.any():
+            raise ValueError(f"--holdout {share:g} leaves no row to score on. Raise it.")
+        return held
 
 
 def read_training_table(
@@ -55,13 +81,14 @@ def read_training_table(
 ) -> TrainingTable:
     """Read the file. Whatever is wrong with it raises ValueError here, before any sampling."""
     types: dict[str, ColumnType] = dict.fromkeys([*roles.drop, *roles.overrides], "text")
-    if roles.weights is not None:
-        types[roles.weights] = "number"
+    for name in (roles.weights, roles.exposure, roles.given.get("propensity")):
+        if name is not None:
+            types[name] = "number"
     if task == "regression":
         types[roles.target] = "number"
     table = read_table(path, types, decimal=decimal, sheet=sheet)
     with naming(path):
-        require_columns([roles.target, *roles.keep], table.columns)
+        require_columns([roles.target, *roles.keep, *roles.given.values()], table.columns)
         target = table[roles.target]
         has_target = (target.fill_nan(None) if target.dtype.is_float() else target).is_not_null()
         if not has_target.any():
@@ -79,24 +106,28 @@ def read_training_table(
         columns = Columns.learn(X, roles.overrides)
         for column in columns:
             if column.name not in roles.overrides:
-                _refuse_respelt_levels(column)
+                remedy = "Spell them alike, or name the column in --categorical to keep them apart."
+                _refuse_respelt(column.name, column.levels, remedy)
         readings = unused | {column.name: _describe(column, X[column.name]) for column in columns}
         width = min(40, max(len(printable(name)) for name in readings))
         remarks += [f"  {printable(name):{width}}  {readings[name]}" for name in table.columns]
-        remarks.append(f"Task: {'classification' if is_classification else 'regression'}, {reason}.")
+        name = "survival" if "event" in roles.given else "causal effects" if roles.given else "regression"
+        remarks.append(f"Task: {'classification' if is_classification else name}, {reason}.")
+        given = {role: _given(role, table[name]) for role, name in roles.given.items()}
         weights = None if roles.weights is None else _weights(table[roles.weights])
-    return TrainingTable(X, y, weights, is_classification, remarks)
+    return TrainingTable(X, y, weights, given, is_classification, remarks)
 
 
 def _unused_columns(table: pl.DataFrame, roles: Roles) -> dict[str, str]:
     """Each column that is no predictor, with the reason."""
-    wanted = {*roles.keep, *roles.overrides}
+    wanted = {*roles.keep, *roles.overrides, roles.exposure}
     unused = {
         column.name: f"left out: {reason} (--keep uses it)"
         for column in table
         if column.name not in wanted and (reason := why_identifier(column))
     }
     unused |= dict.fromkeys(roles.drop, "left out by --drop") | {roles.target: "the target"}
+    unused |= {name: f"the {role}" for role, name in roles.given.items()}
     return unused if roles.weights is None else unused | {roles.weights: "the weights"}
 
 
@@ -107,7 +138,7 @@ def _choose_task(target: pl.Series, task: str | None) -> tuple[np.ndarray, bool,
     elif target.dtype.is_numeric():
         target = _whole_if_possible(target)
     elif target.dtype != pl.Boolean:
-        raise ValueError(f"the target {target.name!r} has type {target.dtype}. Give numbers or two labels.")
+        raise ValueError(f"the target {target.name!r} has type {target.dtype}. Give numbers or labels.")
     values = target.unique().sort()
     is_two_codes = target.dtype.is_integer() and (len(values) == 2 < len(target) or set(values) <= {0, 1})
     if task == "regression" or (task is None and target.dtype.is_numeric() and not is_two_codes):
@@ -118,10 +149,13 @@ def _choose_task(target: pl.Series, task: str | None) -> tuple[np.ndarray, bool,
     if len(values) == 1:
         raise ValueError(f"the target {target.name!r} has one class, {values[0]!r}. Two are needed.")
     if len(values) > 2:
-        raise ValueError(
-            f"the target {target.name!r} has {len(values):,} classes ({listing(map(repr, values))}), "
-            "but classification takes two. Merge the classes into two."
-        )
+        if not task and why_identifier(target):
+            raise ValueError(
+                f"the target {target.name!r} has a different text in nearly every row. Check --target."
+            )
+        if target.dtype == pl.String:
+            _refuse_respelt(target.name, values.to_list(), "Spell them alike.")
+        return target.to_numpy(), True, f"with {len(values):,} classes: {listing(map(repr, values))}"
     reason = "as asked" if task else f"because the target has two values, {values[0]!r} and {values[1]!r}"
     if is_two_codes and not task:
         reason += " (--task regression overrides this)"
@@ -146,16 +180,31 @@ def _weights(column: pl.Series) -> np.ndarray:
     return weights
 
 
-def _refuse_respelt_levels(column: Column) -> None:
+def _given(role: str, column: pl.Series) -> np.ndarray:
+    if column.null_count():
+        raise ValueError(
+            f"column {column.name!r}, the {role}, has {column.null_count():,} empty cells. Fill them in."
+        )
+    if role == "propensity":
+        return column.to_numpy()
+    words = (
+        column.cast(pl.Float64 if column.dtype.is_numeric() else pl.String).cast(pl.String).str.to_lowercase()
+    )
+    if not words.is_in(list(_FLAGS)).all():
+        found = listing(map(repr, column.unique().sort()))
+        raise ValueError(
+            f"column {column.name!r}, the {role}, holds {found}. Write 1 or 0, true or false, yes or no."
+        )
+    return words.replace_strict(_FLAGS).to_numpy()
+
+
+def _refuse_respelt(name: str, levels: Sequence[str], remedy: str) -> None:
     """Male, MALE and "male." are surely one level. Short codes such as Aa and AA may well be two."""
     spellings: dict[str, str] = {}
-    for level in column.levels:
+    for level in levels:
         word = unicodedata.normalize("NFKC", level).casefold().strip(". ")
         if len(word) > 2 and spellings.setdefault(word, level) != level:
-            raise ValueError(
-                f"column {column.name!r} has both {spellings[word]!r} and {level!r}. "
-                "Spell them alike, or name the column in --categorical to keep them apart."
-            )
+            raise ValueError(f"column {name!r} has both {spellings[word]!r} and {level!r}. {remedy}")
 
 
 def _describe(column: Column, values: pl.Series) -> str:

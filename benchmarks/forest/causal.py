@@ -1,0 +1,111 @@
+"""Causal forests: IHDP beside stochtree, coverage under confounding, and the NSW job-training data.
+
+python -m benchmarks.forest.causal ihdp FOLDER | speed FOLDER | coverage | nsw
+"""
+
+import argparse
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+import mixwell as mw
+from benchmarks.forest.families import table
+
+
+def read_ihdp(folder):
+    for path in sorted(Path(folder).glob("ihdp_npci_*.csv")):
+        values = np.loadtxt(path, delimiter=",")
+        yield path.stem, values[:, 5:], values[:, 1], values[:, 0], values[:, 4] - values[:, 3]
+
+
+def stochtree_effects(X, y, treated, **run):
+    from stochtree import BCFModel
+
+    model = BCFModel()
+    model.sample(X, treated, y, general_params={"random_seed": 0}, **run)
+    return model.tau_hat_train.mean(axis=-1).ravel()
+
+
+def ihdp(folder):
+    """The root mean square error of the individual effects. stochtree runs 1,000 + 1,000 sweeps, and its defaults."""
+    errors = []
+    for name, X, y, treated, truth in read_ihdp(folder):
+        ours = mw.CausalBART(random_state=0).fit(X, y, treatment=treated).effect(X)
+        theirs = [
+            stochtree_effects(X, y, treated, **run) for run in ({"num_burnin": 1000, "num_mcmc": 1000}, {})
+        ]
+        errors.append([np.sqrt(np.mean((effects - truth) ** 2)) for effects in (ours, *theirs)])
+        print(
+            name,
+            "mixwell {:.3f}, stochtree {:.3f}, stochtree's defaults {:.3f}".format(*errors[-1]),
+            flush=True,
+        )
+    print("geometric means", stats.gmean(errors).round(3))
+
+
+def speed(folder):
+    """One chain of 1,000 + 1,000 sweeps of 250 + 50 trees, with the propensity given to both."""
+    for name, X, y, treated, _ in read_ihdp(folder):
+        chances = mw.BARTClassifier(random_state=0).fit(X, treated).predict_proba(X)[:, 1]
+        model = mw.CausalBART(n_trees=250, n_chains=1, n_warmup=1000, n_draws=1000, n_jobs=1)
+        for _ in range(2):
+            started = time.perf_counter()
+            model.fit(X, y, treatment=treated, propensity=chances).effect(X)
+        middle = time.perf_counter()
+        sizes = {
+            "prognostic_forest_params": {"num_trees": 250},
+            "treatment_effect_forest_params": {"num_trees": 50},
+        }
+        stochtree_effects(
+            X, y, treated, propensity_train=chances, num_gfr=0, num_burnin=1000, num_mcmc=1000, **sizes
+        )
+        ours, theirs = middle - started, time.perf_counter() - middle
+        print(
+            f"{name}: mixwell {ours:.2f} s, stochtree {theirs:.2f} s, ratio {theirs / ours:.1f}", flush=True
+        )
+
+
+def coverage(n_runs=100, n_rows=500):
+    """Those with the better prospects are the likelier to be treated."""
+    hits, errors, naive = 0, [], []
+    for seed in range(int(n_runs)):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(n_rows, 5))
+        baseline, effect = 2 * X[:, 0] + np.abs(X[:, 1]) + X[:, 2] * (X[:, 3] > 0), 1 + 0.5 * X[:, 1]
+        treated = rng.random(n_rows) < 0.1 + 0.8 * special.ndtr(baseline / 2 - 0.4)
+        y = baseline + effect * treated + rng.normal(size=n_rows)
+        model = mw.CausalBART(n_warmup=300, n_draws=150, thin=3, random_state=seed).fit(
+            X, y, treatment=treated
+        )
+        found = model.average_effect(X)
+        hits += found.interval[0] <= effect.mean() <= found.interval[1]
+        errors.append(found.value - effect.mean())
+        naive.append(y[treated].mean() - y[~treated].mean() - effect.mean())
+    print(
+        f"{hits} of {n_runs} cover; bias {np.mean(errors):.3f}, sd {np.std(errors):.3f}; "
+        f"a plain difference's bias is {np.mean(naive):.2f}"
+    )
+
+
+def nsw():
+    experiment = table("causaldata", "nsw_mixtape")
+    X = pd.concat([experiment[experiment["treat"] == 1], table("causaldata", "cps_mixtape")]).drop(
+        columns="data_id"
+    )
+    y, treated = X.pop("re78"), X.pop("treat")
+    model = mw.CausalBART(random_state=0).fit(X, y, treatment=treated)
+    print("On the treated:", model.average_effect(X, where=treated), model.overlap(X), sep="\n")
+
+
+if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (ihdp, speed, coverage, nsw)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("arguments", nargs="*")
+    given = parser.parse_args()
+    with warnings.catch_warnings(action="ignore"):
+        jobs[given.job](*given.arguments)
