@@ -7,6 +7,7 @@ cache; the fastest peer is timed afresh. stochtree, five times slower, runs only
 """
 
 import argparse
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ STOCHTREE_MAX_ROWS = 1000
 CLOSE_RACE = 1.15  # a peer whose cached time is within this factor of the least might be the fastest
 BUDGET_SHARES = (1 / 16, 1 / 4, 1)
 FEWEST_SWEEPS = 20
+LEAST_SHARE, MOST_LENGTHENINGS = 0.92, 4
 FEWEST_THINNED_DRAWS = 1000
 CACHED_TIMES = "* marks CPU seconds from the cache, not timed in this run."
 
@@ -73,11 +75,13 @@ def spend(budget: float, data: str, split: Split, arguments: argparse.Namespace)
         n_sweeps = max(FEWEST_SWEEPS, int((0.96 * share * budget - set_up) / per_sweep))
         runs[n_sweeps] = result = run_for(n_sweeps, data, split, arguments)
     # Only the clock decides whether a run is repeated, never its statistics.
-    while result.wall > budget and n_sweeps > FEWEST_SWEEPS:
+    for attempt in itertools.count():
+        is_short = result.wall < LEAST_SHARE * budget and attempt < MOST_LENGTHENINGS
+        if not (is_short or (result.wall > budget and n_sweeps > FEWEST_SWEEPS)):
+            return runs
         del runs[n_sweeps]
-        n_sweeps = max(FEWEST_SWEEPS, int(n_sweeps * 0.95 * budget / result.wall))
+        n_sweeps = max(FEWEST_SWEEPS, int(n_sweeps * 0.97 * budget / result.wall))
         runs[n_sweeps] = result = run_for(n_sweeps, data, split, arguments)
-    return runs
 
 
 def compare_ess(data: str, arguments: argparse.Namespace) -> dict[str, list[tuple[float, float]]]:

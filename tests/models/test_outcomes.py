@@ -71,6 +71,32 @@ def test_the_poisson_quantile(rate, share):
     assert stats.poisson.cdf(found - 1, rate) - 1e-3 < share < stats.poisson.cdf(found, rate) + 1e-3
 
 
+def test_one_wild_value_does_not_widen_student_intervals():
+    y = np.r_[99999, IS_HIGH[1:] + 0.1 * NOISE[1:]]
+    assert np.median(np.diff(mw.BARTRegressor(noise="student", **RUN).fit(X, y).predict_interval(X))) < 0.4
+
+
+def test_a_log_target_with_varying_noise_has_a_steady_mean():
+    model = mw.BARTRegressor(noise="varying", target_scale="log", **RUN).fit(
+        X[:300], np.exp(1.5 * NOISE[:300])
+    )
+    assert np.median(model.predict(X)) == pytest.approx(np.exp(1.5**2 / 2), rel=0.3)
+    assert model.predict(X).max() < 200
+
+
+def test_fractional_weights_with_a_rare_class():
+    y = np.arange(N) % 100 == 0
+    model = mw.BARTClassifier(**RUN | {"n_chains": 8}).fit(X, y, 0.5 + X["w"])
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.01, rel=0.5)
+    assert model.diagnostics_.rhat < 1.1
+
+
+def test_times_in_whole_years_give_kaplan_and_meier_s_curve():
+    years = np.random.default_rng(1).geometric(0.5, N)
+    model = mw.BARTSurvival(**RUN).fit(np.zeros((N, 1)), years, event=np.ones(N))
+    assert_allclose(model.survival([[0]], [1, 2, 3])[0], [np.mean(years > t) for t in (1, 2, 3)], atol=0.025)
+
+
 def test_survival_curves_recover_a_censored_weibull():
     rng, risk = np.random.default_rng(1), np.where(IS_HIGH, 3.0, 1.0)
     ends, watched, times = np.sqrt(rng.exponential(1 / risk)), rng.uniform(0, 2, N), np.linspace(0, 1.2, 20)
@@ -121,6 +147,7 @@ def test_rows_without_overlap_are_named():
         model = mw.CausalBART(**RUN).fit(X, NOISE, treatment=COIN & (X["x"] > 0.3))
     named = np.isin(np.arange(N), model.overlap(X).rows)
     assert np.mean(named == (X["x"] < 0.3)) > 0.95
+    assert not model.overlap(X, sample_weight=~named).is_poor
 
 
 def test_the_sparse_prior_finds_a_few_columns_among_many():

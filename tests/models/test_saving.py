@@ -51,6 +51,10 @@ def test_files_of_format_1_still_open(name, tmp_path):
     assert "Importance" in (tmp_path / "page.html").read_text("utf-8")
 
 
+def test_a_file_does_not_hold_the_fit_at_its_rows(saved):
+    assert np.isnan(read_archive(saved).metadata["diagnostics"]["function"]["mean"]).all()
+
+
 def test_another_kind_or_a_later_version_is_named(saved, tmp_path):
     archive = read_archive(saved)
     for change, message in (({"kind": "discs"}, "holds a 'discs'"), ({"version": 2}, "Upgrade")):

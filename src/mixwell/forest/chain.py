@@ -63,6 +63,10 @@ def start_chain(problem: Problem, schedule: Schedule, n_warmup: int, thin: int, 
     blind = problem._replace(family="none", priors=tuple(p._replace(is_sparse=False) for p in problem.priors))
     shuffle = make_schedule(problem.table, {"grow_prune": 1.0}, _PRIOR_MOVES_PER_TREE)
     chain, _ = advance(blind, Chain(bare_ensemble(problem), shuffle, record(CLOCK, thin=2), rng), 1)
+    if problem.family == "probit" and np.any(problem.outcome.repeats % 1):
+        chain.ensemble.first.nodes["value"] = (
+            0  # A row that began far on its wrong side would be pinned there.
+        )
     chain.ensemble.statuses["n_leaves_swept"] = chain.ensemble.statuses["sum_of_squares"] = 0
     return chain._replace(schedule=schedule, clock=record(CLOCK, n_warmup=n_warmup, thin=thin))
 

@@ -65,7 +65,7 @@ class CausalBART(TreeModel):
         self._sample(
             self._prepare(X, y, sample_weight, treatment=treatment, propensity=propensity), checkpoint
         )
-        if (overlap := self.overlap(X, propensity=propensity)).is_poor:
+        if (overlap := self.overlap(X, propensity=propensity, sample_weight=sample_weight)).is_poor:
             warnings.warn(f"{overlap} See overlap().", UserWarning, stacklevel=2)
         return self
 
@@ -92,9 +92,10 @@ class CausalBART(TreeModel):
             weights = side_by_side(X=weights, where=flags(where, "where")).prod(axis=1)
         return self._average(rows, weights, level)
 
-    def overlap(self, X: Any, *, propensity: Any = None) -> Overlap:
+    def overlap(self, X: Any, *, propensity: Any = None, sample_weight: Any = None) -> Overlap:
         """Name the rows that have hardly any counterpart in the other group."""
-        return Overlap.of(self._propensity(X, propensity), self._response.share)
+        chances = self._propensity(X, propensity)
+        return Overlap.of(chances, self._response.share, check_weights(sample_weight, len(chances)))
 
     def predict(self, X: Any, *, treatment: Any, propensity: Any = None) -> Floats:
         """The posterior mean outcome under this treatment, which may be one value for all rows."""
@@ -174,7 +175,7 @@ class CausalBART(TreeModel):
         notes = [
             f"Average effect on {name}: {self._average(rows, each, 0.95)}" for name, each in groups.items()
         ]
-        notes.append(Overlap.of(rows[:, PROPENSITY], self._response.share).headline)
+        notes.append(Overlap.of(rows[:, PROPENSITY], self._response.share, weights).headline)
         self.overview_ = replace(self.overview_, notes=notes)
 
     def _rows(self, X: Any) -> Floats:

@@ -49,20 +49,22 @@ class Overlap:
 
     propensity: Floats
     limits: tuple[float, float]
+    weights: Floats
 
     @classmethod
-    def of(cls, propensity: Floats, treated_share: float) -> Self:
+    def of(cls, propensity: Floats, treated_share: float, weights: Floats | None) -> Self:
         low, high = (_LEAST_SHARE_OF_USUAL * min(share, 0.5) for share in (treated_share, 1 - treated_share))
-        return cls(propensity, (low, 1 - high))
+        return cls(propensity, (low, 1 - high), np.ones(len(propensity)) if weights is None else weights)
 
     @property
     def rows(self) -> NDArray[np.intp]:
         """Their positions, from 0."""
-        return np.flatnonzero((self.propensity < self.limits[0]) | (self.propensity > self.limits[1]))
+        is_outside = (self.propensity < self.limits[0]) | (self.propensity > self.limits[1])
+        return np.flatnonzero(is_outside & (self.weights > 0))
 
     @property
     def is_poor(self) -> bool:
-        return len(self.rows) > _MOST_POOR_SHARE * len(self.propensity)
+        return bool(self.weights[self.rows].sum() > _MOST_POOR_SHARE * self.weights.sum())
 
     @property
     def headline(self) -> str:

@@ -13,13 +13,15 @@ from mixwell.models.limits import require_room_for_chains
 if TYPE_CHECKING:
     from mixwell.models.base import TreeModel
 
-MOST_AUTO_CHAINS = 16
+_ENOUGH_CHAINS, _MOST_AUTO_CHAINS = 16, 24
 _AUTO_DRAWS = 256
 _FIRST_THIN = 2
 _FIXED_WARMUP = 1000
 # Two caps on an automatic run, over all its chains: on visits to a tree, and on moves times rows.
 _MOST_VISITS = 32_768 * 200
-_MOST_ROW_MOVES = 2.4e11
+_VISITS_PER_ROW = 440  # if that is more, since chains on a larger table agree less
+_MOST_ROW_MOVES = 3.6e11
+_ROW_MOVES_PER_LATENT = 50
 # If the whole cap would not bring R-hat down to this, it is better spent on more chains than on longer ones.
 _HOPEFUL_RHAT = 1.02
 
@@ -69,9 +71,13 @@ class Plan:
         if model.n_draws == "auto":
             n_draws, thin = _AUTO_DRAWS, _FIRST_THIN * int(model.thin)
             moves_per_sweep = problem.n_trees * first_schedule(model, problem).moves_per_tree
-            by_rows = _MOST_ROW_MOVES / (moves_per_sweep * problem.table.n_rows)
+            n_latents = problem.outcome.repeats.sum() * (problem.family == "probit")
+            by_rows = _MOST_ROW_MOVES / (
+                moves_per_sweep * problem.table.n_rows + _ROW_MOVES_PER_LATENT * n_latents
+            )
+            n_visits = max(_MOST_VISITS, _VISITS_PER_ROW * problem.table.n_rows)
             budget, n_warmup = (
-                min(_MOST_VISITS / max(problem.n_trees, 50), by_rows) * model.thin,
+                min(n_visits / max(problem.n_trees, 50), by_rows) * model.thin,
                 n_draws * thin,
             )
         else:
@@ -95,7 +101,7 @@ class Plan:
             return None
         # In a chain that mixes, the square of R-hat approaches 1 in proportion to 1 / length.
         is_hopeful = (rhat**2 - 1) * self.n_chains * self.n_sweeps / self.budget <= _HOPEFUL_RHAT**2 - 1
-        crowds_out_chains = self.may_add_chains and MOST_AUTO_CHAINS * plan.n_sweeps > self.budget
+        crowds_out_chains = self.may_add_chains and _ENOUGH_CHAINS * plan.n_sweeps > self.budget
         return plan if is_hopeful or not crowds_out_chains else None
 
     def _doubled(self) -> Self:
@@ -114,5 +120,5 @@ class Plan:
     @property
     def n_spare_chains(self) -> int:
         """How many more chains of this length the budget allows."""
-        affordable = min(MOST_AUTO_CHAINS, int(self.budget // self.n_sweeps))
+        affordable = min(_MOST_AUTO_CHAINS, int(self.budget // self.n_sweeps))
         return max(affordable - self.n_chains, 0) if self.may_add_chains else 0

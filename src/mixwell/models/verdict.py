@@ -1,20 +1,26 @@
 """The verdict on a fit: has it converged, how much would another seed change it, and what should be done."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from mixwell.diagnostics import Diagnosis, diagnose
 from mixwell.models.posterior import Posterior, spread_evenly
-from mixwell.models.responses import Classes
+from mixwell.models.responses import Classes, Numeric
 from mixwell.models.responses.base import Data
 
 N_WATCHED_ROWS, _FEWEST_WATCHED_ROWS = 128, 8
 # Monte Carlo error under this share of the posterior sd adds less than 5% to a prediction's total error.
 _SMALL_SHARE = 0.3
 _MOST_LEVERAGE = 0.75
+_WATCHED_NOISES = 16
+
+
+def _without_means(found: Diagnosis) -> Diagnosis:
+    """The fit at a training row is close to that row's target, which a model must not give away."""
+    return replace(found, mean=np.full_like(found.mean, np.nan))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +43,15 @@ class FitDiagnostics:
         shares = draws.var(axis=1).mean(axis=0) / (response.variance(latent).mean(axis=0) + 1e-300)
         shares = shares.T if data.weights is None else shares.T * data.weights[rows]
         leverage = np.average(np.minimum(shares.T, 1), weights=function.spread**2 + 1e-300)
-        noise = diagnose(posterior.parameters["sigma"]) if response.has_noise else None
-        return cls(function, noise, acceptance, n_sweeps, min(float(leverage), _MOST_LEVERAGE))
+        noise = None
+        if isinstance(response, Numeric) and response.noise == "varying":  # where sigma alone means nothing
+            sds = response.noise_sd(latent)[:, spread_evenly(len(rows), _WATCHED_NOISES)]
+            noise = _without_means(diagnose(sds.reshape(*draws.shape[:2], -1)))
+        elif response.has_noise:
+            noise = diagnose(posterior.parameters["sigma"])
+        return cls(
+            _without_means(function), noise, acceptance, n_sweeps, min(float(leverage), _MOST_LEVERAGE)
+        )
 
     @property
     def converged(self) -> bool:

@@ -14,7 +14,7 @@ from mixwell.diagnostics import Diagnosis, Estimate, diagnose
 from mixwell.problems.graphs import Graph, GraphLike, Neighbours, as_graph
 from mixwell.running import RandomState, spawn_generators
 from mixwell.samplers import Gibbs, Sample, Tempering, sample
-from mixwell.samplers.checks import require_positive
+from mixwell.samplers.checks import require_count, require_positive
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -109,6 +109,7 @@ def sample_spin_glass(
     n_rungs: temperatures, from infinity down. By default they grow as the root of the number of spins.
     """
     require_positive("temperature", temperature)
+    require_count("n_chains", n_chains, least=2)
     graph = as_graph(couplings, MOST_SPINS, weighted=True)
     n_spins, neighbours = len(graph), graph.neighbours
     start_rng, rng = spawn_generators(random_state, 2)
@@ -149,10 +150,10 @@ def _log_weight(spins: Spins, neighbours: Neighbours) -> float:
 
 @njit(cache=True)
 def _sweep(spins: Spins, beta: float, rng: Generator, neighbours: Neighbours) -> Spins:
-    """A heat-bath pass. The energy is even, so a fair coin may then turn every spin."""
+    """A heat-bath pass."""
     spins = spins.copy()
     for site in range(len(spins)):
         spins[site] = (
             1 if rng.random() * (1 + math.exp(-2 * beta * _field(spins, site, neighbours))) < 1 else -1
         )
-    return -spins if rng.random() < 0.5 else spins
+    return spins

@@ -2,7 +2,8 @@
 
 A fractional weight is rounded up, and the surplus `b` is taken back exactly. With `p` the chance of the row's
 own class, `p**-b` is the series of `C(b + k - 1, k) * (1 - p)**k` over `k`. So the row also gets a negative
-binomial number `k` of latents from the other class.
+binomial number `k` of latents from the other class. So that `k` stays bounded, the series is damped to that
+of `(p + 1e-6 * (1 - p))**-b`.
 """
 
 import math
@@ -13,6 +14,8 @@ from mixwell.compiling import callee, kernel
 from mixwell.forest.ensemble import Ensemble
 from mixwell.forest.families.rows import sum_at
 from mixwell.forest.problem import Outcome
+
+_DAMPING = 1e-6
 
 
 @callee
@@ -36,7 +39,8 @@ def _repeated_noise(margin: float, repeats: float, rng: Generator) -> tuple[int,
     """How many latents a row has, and the sum of their distances from `margin`."""
     n_own, n_other, noise = math.ceil(repeats), 0, 0.0
     if n_own > repeats:
-        odds_against = math.erfc(margin / math.sqrt(2)) / math.erfc(-margin / math.sqrt(2))
+        against = (1 - _DAMPING) * math.erfc(margin / math.sqrt(2)) / 2
+        odds_against = against / (1 - against)
         # A gamma mixture of Poisson counts, taken as arrivals in that much time.
         time_left = rng.standard_gamma(n_own - repeats) * odds_against - rng.standard_exponential()
         while time_left > 0:

@@ -23,6 +23,7 @@ from mixwell.models.responses.priors import as_product, forest_prior, leaf_prior
 NOISES = {"constant": "normal", "varying": "varying", "student": "student"}
 _FURTHEST_OFFSET = 1000  # in ranges of the target, beyond which float32 would blur it
 _LOG_PRECISION_SD = 1.5
+_WILDEST = 1e6  # an outlier, in ranges of the bulk
 
 
 def standardise(
@@ -40,6 +41,12 @@ def standardise(
     standard = ((y - offset) / scale).astype(np.float32)
     # The target's own sd, or more if it has long tails.
     return offset, scale, standard, max(math.sqrt(data.mean(np.square(standard, dtype=np.float64))), 1 / 8)
+
+
+def _bulk(data: Data) -> Floats:
+    """The target with its outliers drawn in, so that they do not set the priors' scales."""
+    low, high = np.quantile(data.y, [0.05, 0.95], weights=data.weights, method="inverted_cdf")
+    return np.clip(data.y, 2 * low - high, 2 * high - low) if high > low else data.y
 
 
 def normal_log_density(errors: Floats, sd: Floats) -> Floats:
@@ -75,7 +82,10 @@ class Numeric(Response):
             raise ValueError(
                 "With Student-t noise on the log scale, the target has no mean. Choose one of the two."
             )
-        offset, scale, y, forest_sd = standardise(data, np.log(data.y) if log else data.y, model.offset)
+        target = np.log(data.y) if log else data.y
+        offset, scale, y, forest_sd = standardise(
+            data, _bulk(data) if model.noise == "student" else target, model.offset
+        )
         priors = [forest_prior(model, forest_sd, scale)._replace(is_weighted=model.noise != "constant")]
         if model.noise == "varying":
             leaf = leaf_prior("noise_leaf_sd", model.noise_leaf_sd, _LOG_PRECISION_SD, model.n_noise_trees)
@@ -84,6 +94,10 @@ class Numeric(Response):
             cls(offset, scale, log, model.noise),
             Outcome(y, data.repeats, noise_prior(model, data, y, scale)),
         )
+        if model.noise == "student":
+            outcome = outcome._replace(
+                y=np.clip((target - offset) / scale, -_WILDEST, _WILDEST).astype(np.float32)
+            )
         return response, Problem(
             data.table, NOISES[model.noise], outcome, tuple(priors), response.n_parameters
         )
@@ -110,7 +124,11 @@ class Numeric(Response):
 
     def mean(self, latent: Latent) -> Floats:
         centre = self.link(latent.forests[0])
-        return np.exp(centre + self.noise_sd(latent) ** 2 / 2) if self.log else centre
+        if not self.log:
+            return centre
+        variance = self.noise_sd(latent) ** 2
+        # A product of trees has so long a tail that the exponential of it has no mean.
+        return np.exp(centre + (np.median(variance, axis=0) if self.noise == "varying" else variance) / 2)
 
     def variance(self, latent: Latent) -> Floats:
         return (self.noise_sd(latent) * (self.mean(latent) if self.log else 1)) ** 2

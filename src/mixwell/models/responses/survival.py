@@ -79,6 +79,7 @@ class Survival(Response):
             else np.unique(np.clip(np.r_[0, model.time_cuts, np.inf], 0, times.max()))
         )
         response = cls(offset, 1.0, edges.tolist())
+        times = _untied(data)
         groups, rate = response._interval_of(times), math.exp(offset)
         outcome = Outcome(
             events.astype(np.float32),
@@ -152,3 +153,14 @@ def _edges(data: Data) -> Floats:
     return np.unique(
         np.r_[0, np.quantile(times, shares, weights=weights, method="inverted_cdf"), times.max()]
     )
+
+
+def _untied(data: Data) -> Floats:
+    """Events that share a time were rounded to it, and are put halfway back to the time before.
+
+    Otherwise they would count as exposed throughout, and the curves would lie above Kaplan and Meier's.
+    """
+    times, events = data.y.T
+    distinct, places = np.unique(times, return_inverse=True)
+    n_events = np.bincount(places, events * (1 if data.weights is None else data.weights))
+    return times - events * (np.diff(distinct, prepend=0) / 2 * (n_events >= 2))[places]

@@ -1,0 +1,144 @@
+"""Seconds for every public feature, small and large, from Python and from the command line.
+
+python -m benchmarks.features [--only WORD ...]
+
+Each feature runs in a new process. "cold" is its first small call with an empty compile cache, imports included.
+It does not repeat what a feature above it has compiled. "first" is the same call in a later process.
+"later" is a second call in that process. A command's time is that of its whole process.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import mixwell as mw
+from benchmarks.scale import friedman_table, measure
+
+SENTENCE = "Nobody in the village could remember who had built the bridge, and the question was never asked. "
+# Every expression sees `big`, which is 0 or 1, and the names that this sets up.
+PREPARE = """
+import numpy as np, polars as pl, mixwell as mw
+X = pl.read_parquet(f"table{big}.parquet"); y = X.drop_in_place("y").to_numpy(); coin = np.arange(len(y)) % 2
+run = dict(n_chains=4, n_warmup=100, n_draws=100, random_state=0)
+def normal(x): return -0.5 * (x @ x)
+"""
+FIT = "fit table{big}.csv --target y --chains 4 --warmup 100 --draws 100 --out "
+MODEL = "mw.load(f'model{big}')"
+FEATURES = {
+    "fit": ("mw.BARTRegressor(**run).fit(X, y).save(f'model{big}')", FIT + "model{big}"),
+    "fit, one tree": ("mw.BayesianCARTRegressor(**run).fit(X, y)", FIT + "m --model cart"),
+    "fit, two classes": ("mw.BARTClassifier(**run).fit(X, y > 14)", None),
+    "fit, three classes": ("mw.BARTClassifier(**run).fit(X, np.digitize(y, [12, 16]))", None),
+    "fit, varying noise": ("mw.BARTRegressor(noise='varying', **run).fit(X, y)", FIT + "m --noise varying"),
+    "fit, Student-t, sparse": ("mw.BARTRegressor(noise='student', sparse=True, **run).fit(X, y)", None),
+    "fit, counts": ("mw.BARTRegressor(family='count', **run).fit(X, abs(y).round())", None),
+    "fit, survival": ("mw.BARTSurvival(**run).fit(X, abs(y), event=coin)", None),
+    "fit, causal": ("mw.CausalBART(**run).fit(X, y, treatment=coin)", None),
+    "predict, with intervals": (f"{MODEL}.predict_summary(X)", "predict model{big} table{big}.csv"),
+    "importance, interactions": (f"{MODEL}.interactions(X)", None),
+    "partial dependence": (f"{MODEL}.partial_dependence(X, ['x0', 'x1'])", None),
+    "individual curves": (f"{MODEL}.individual_curves(X[:2000], 'x0')", None),
+    "evaluate": (f"{MODEL}.evaluate(X, y)", None),
+    "loo": (f"{MODEL}.loo(X[:5000], y[:5000])", None),
+    "trees": (f"{MODEL}.trees()", None),
+    "report": (f"mw.write_report({MODEL}, 'page')", "report model{big} --out page"),
+    "read a table": ("mw.io.read_table(f'table{big}.csv')", None),
+    "diagnose": ("mw.diagnose(np.random.default_rng(0).random((4, 1000, 10 + 990 * big)))", None),
+    "chain": ("mw.chains.MarkovChain(np.load(f'matrix{big}.npy')).mixing_time()", "chain matrix{big}.csv"),
+    "denoise": ("mw.dyadic.denoise(np.resize(y, 1000**(1 + big)))", "denoise signal{big}.csv"),
+    "dyadic samplers": (
+        "mw.dyadic.DyadicCART(y[:256], depth=6).sample('twiggy', n_steps=1000**(1 + big))",
+        None,
+    ),
+    "sample": ("mw.sample(normal, np.zeros(2 + 8 * big), random_state=0)", None),
+    "Hamiltonian": (
+        "mw.sample(normal, np.ones(2 + 98 * big), kernel=mw.samplers.Hamiltonian(), gradient=np.negative)",
+        None,
+    ),
+    "couplings": (
+        "mw.samplers.CoupledChain(mw.chains.cycle(10 + 90 * big), 0).estimate(np.arange(10 + 90 * big))",
+        None,
+    ),
+    "Stein thinning": ("mw.diagnostics.stein_thin(X.to_numpy(), -X.to_numpy(), 100)", None),
+    "decipher": (
+        "mw.cipher.decipher(open(f'secret{big}.txt').read(), random_state=0)",
+        "decipher secret{big}.txt",
+    ),
+    "discs": (
+        "mw.discs.simulate(72 + 9928 * big, 0.65, n_sweeps=300)",
+        "discs --n {discs} --packing 0.65 --sweeps 300",
+    ),
+    "clique": ("mw.problems.find_clique(mw.problems.planted_clique(200 + 1800 * big, 45)[0])", None),
+    "spin glass": (
+        "mw.problems.sample_spin_glass(mw.problems.grid_graph(*[4 + 12 * big] * 2), 3.0, thin=1)",
+        None,
+    ),
+    "counting": ("mw.problems.count_independent_sets(mw.problems.grid_graph(*[5 + 10 * big] * 2))", None),
+    "phylogeny": ("mw.problems.infer_phylogeny(f'dna{big}.fasta', n_sweeps=200)", None),
+}
+TIMER = """
+import json, time
+started, times = time.perf_counter(), []
+for big in {calls}:
+    exec({prepare!r})
+    started = time.perf_counter() if times else started
+    eval({expression!r})
+    times.append(time.perf_counter() - started)
+print(json.dumps(times))
+"""
+
+
+def write_inputs(folder):
+    rng = np.random.default_rng(0)
+    for big, (n_rows, n_states, n_points, n_taxa) in enumerate(
+        [(500, 20, 1000, 8), (50_000, 1000, 10**6, 50)]
+    ):
+        table, matrix = friedman_table(n_rows), rng.dirichlet(np.ones(n_states), n_states)
+        table.write_csv(folder / f"table{big}.csv")
+        table.write_parquet(folder / f"table{big}.parquet")
+        np.save(folder / f"matrix{big}.npy", matrix)
+        np.savetxt(folder / f"matrix{big}.csv", matrix, delimiter=",")
+        pl.DataFrame({"y": rng.normal(size=n_points).cumsum()}).write_csv(folder / f"signal{big}.csv")
+        (folder / f"secret{big}.txt").write_text(mw.cipher.encipher(SENTENCE * 1000**big, random_state=0))
+        bases = rng.choice(list("ACGT"), (n_taxa, 20 * n_taxa), p=[0.91, 0.03, 0.03, 0.03])
+        (folder / f"dna{big}.fasta").write_text(
+            "".join(f">t{i}\n{''.join(row)}\n" for i, row in enumerate(bases))
+        )
+
+
+def main(only):
+    print(
+        "| feature | cold | first | later | large | command | command, large |\n|---|---|---|---|---|---|---|"
+    )
+    with tempfile.TemporaryDirectory() as name:
+        write_inputs(folder := Path(name))
+        env = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+        for feature, (expression, command) in FEATURES.items():
+            if only and feature != "fit" and not any(word in feature for word in only):
+                continue
+            times = []
+            for calls in ([0], [0, 0, 1]):
+                program = TIMER.format(calls=calls, prepare=PREPARE, expression=expression)
+                times += json.loads(
+                    subprocess.check_output([sys.executable, "-c", program], cwd=folder, env=env)
+                )
+            for big in (0, 1) if command else ():
+                words = command.format(big=big, discs=72 + 9928 * big).split()
+                times.append(measure("-m", "mixwell", *words, folder=folder, env=env)[0])
+            cells = [f"{seconds:.2f}" for seconds in times] + [""] * (6 - len(times))
+            print(f"| {feature} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "--only", nargs="+", metavar="WORD", help="the features whose names hold one of these"
+    )
+    main(parser.parse_args().only)
