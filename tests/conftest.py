@@ -17,6 +17,7 @@ def _kernel_digest():
 
 
 os.environ["NUMBA_CACHE_DIR"] = str(ROOT / "build" / "numba" / _kernel_digest())
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # The tests already run side by side.
 os.environ["PYTHONPATH"] = str(ROOT / "src")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)

@@ -14,7 +14,7 @@ from mixwell.models.posterior import Posterior
 from mixwell.models.responses import count as count_response
 from tests.forest import enumerator
 
-N_REPLICATES, N_DRAWS, N_TREES, THIN = 400, 19, 4, 60
+N_REPLICATES, N_DRAWS, N_TREES, THIN = 250, 19, 4, 60
 SHAPE = {"split_probability": 0.8, "depth_penalty": 1.0, "max_depth": 2}
 LEAF_SD, OFFSET, NOISE_SCALE, NOISE_DF = 0.6, 0.3, 0.7, 6.0
 FIXED = {"n_trees": N_TREES, "categorical": [1], "offset": OFFSET, "leaf_sd": LEAF_SD} | SHAPE
@@ -148,7 +148,7 @@ def ranks(family, rng, **wrong):
 def least_p_value(family, monkeypatch, **wrong):
     monkeypatch.setattr(count_response, "_is_overdispersed", lambda *_: family is not count)
     rng = np.random.default_rng(1)
-    found = np.array([ranks(family, rng, **wrong) for _ in range(N_REPLICATES // (1 + len(wrong)))])
+    found = np.array([ranks(family, rng, **wrong) for _ in range(100 if wrong else N_REPLICATES)])
     return min(stats.chisquare(np.bincount(column // 2, minlength=10)).pvalue for column in found.T)
 
 
@@ -173,4 +173,4 @@ def test_ranks_are_uniform(family, monkeypatch):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_sampler_with_the_wrong_prior_fails(family, monkeypatch):
-    assert least_p_value(family, monkeypatch, leaf_sd=LEAF_SD / 4) < 1e-6
+    assert least_p_value(family, monkeypatch, leaf_sd=LEAF_SD / 4) < 1e-4

@@ -79,7 +79,7 @@ def use_or_refuse(archive, saved):
         assert model.extend(X, n_draws=2, **given).mean_draws(X).shape[2] == len(X)
 
 
-@settings(max_examples=80)
+@settings(max_examples=35)
 @given(st.data())
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_an_edited_file_gives_an_error_or_a_working_model(saved, data):

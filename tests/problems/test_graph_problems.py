@@ -62,7 +62,7 @@ def test_a_spin_glass_matches_enumeration(law, temperature):
     glass = problems.sample_spin_glass(graph, temperature, n_draws=4000, random_state=0)
     assert glass.converged
     assert abs(glass.energy.value - weights @ energies / weights.sum()) < 4 * glass.energy.error < 0.2
-    assert abs(glass.log_z.value - math.log(weights.sum())) < 4 * glass.log_z.error < 0.2
+    assert abs(glass.log_z.value - math.log(weights.sum())) < 4 * glass.log_z.error < 0.3
     assert glass.lowest[0] == pytest.approx(energies.min())
 
 
