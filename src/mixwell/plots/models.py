@@ -46,7 +46,9 @@ def plot_dependence(
     _label(panel.xaxis, axis)
     panel.set_ylabel(_short(quantity), parse_math=False)
     if classes:
-        for text in panel.legend(handles, list(map(_short, names)), fontsize=8).get_texts():
+        for text in figure.legend(
+            handles, list(map(_short, names)), fontsize=8, loc="outside upper center", ncols=3
+        ).get_texts():
             text.set_parse_math(False)
     return figure
 
