@@ -102,7 +102,7 @@ def _measured(points: Points, rule: str) -> Floats:
 def _median_distance(points: Points, spread: Floats) -> float:
     from scipy.spatial.distance import pdist  # slow to import
 
-    n_draws = points.counts.sum()
+    n_draws = int(points.counts.sum())
     evenly = np.linspace(0, n_draws - 1, min(n_draws, _POINTS_FOR_MEDIAN)).astype(int)
     some = points.positions[np.searchsorted(points.firsts, evenly, side="right") - 1]
     if (median := float(np.median(pdist(some / spread)))) == 0:

@@ -48,7 +48,7 @@ class Length(NamedTuple):
         judged, pressure = measured.diagnosis, measured.estimate("pressure")
         # One chain never counts as converged, but it can be long enough.
         mixed = judged.converged if judged.n_chains > 1 else judged.ess.min() >= WORST_ESS
-        return mixed and pressure.error <= self.precision * pressure.value
+        return bool(mixed and pressure.error <= self.precision * pressure.value)
 
     def more(self, done: int, measured: Measurements) -> int:
         if done >= self.most or self.is_met(measured):
