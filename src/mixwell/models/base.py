@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixwell.diagnostics import to_arviz
 from mixwell.forest.problem import Problem
+from mixwell.io.text import FilePath
 from mixwell.models import sampling
 from mixwell.models.columns import Categorical, Columns, RowFindings
 from mixwell.models.interpretation import Interpretable
 from mixwell.models.overview import Overview, notebook_summary, overview_of
 from mixwell.models.posterior import Posterior
-from mixwell.models.progress import FilePath
 from mixwell.models.responses.base import Data, Floats, Latent, Response
 from mixwell.models.responses.chances import EvenChance, RandomChance
 from mixwell.models.sampling import Fit

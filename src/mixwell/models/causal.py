@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from mixwell.forest.problem import Problem
+from mixwell.io.text import FilePath
 from mixwell.models.base import TreeModel
 from mixwell.models.columns import Columns
 from mixwell.models.effects import AverageEffect, Overlap
 from mixwell.models.estimators import BARTClassifier
 from mixwell.models.interpretation.dependence import average_over_rows
 from mixwell.models.posterior import interval
-from mixwell.models.progress import FilePath
 from mixwell.models.responses import Causal, Floats, Response
 from mixwell.models.responses.base import Data, flags, numbers, require_rows, side_by_side
 from mixwell.models.responses.causal import PROPENSITY, TREATMENT

@@ -1,6 +1,5 @@
 """A fit that is under way, and its checkpoint file. docs/model-file.md describes the format."""
 
-import os
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -11,13 +10,13 @@ from mixwell.forest.chain import Chain
 from mixwell.forest.draws import Draws
 from mixwell.forest.problem import Problem
 from mixwell.forest.snapshots import ROW_FIELDS, Snapshot, bookmark_of, restore, snapshot_of
+from mixwell.io.text import FilePath
 from mixwell.models.plan import Plan
 from mixwell.models.settings import check_settings
 from mixwell.storage import arrays_under, read_kind, typed, write_archive
 
 KIND, VERSION = "tree checkpoint", 1
 
-FilePath = str | os.PathLike[str]
 State = Generator | Chain | Snapshot  # yet to start, in memory, or packed
 
 

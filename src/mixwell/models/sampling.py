@@ -17,10 +17,11 @@ from mixwell.forest.draws import Draws
 from mixwell.forest.moves import MOVE, MOVES, Schedule
 from mixwell.forest.problem import Problem
 from mixwell.forest.snapshots import Snapshot, restore, snapshot_of
+from mixwell.io.text import FilePath
 from mixwell.models.limits import require_room_for_chains
 from mixwell.models.plan import Plan, first_schedule
 from mixwell.models.posterior import Posterior
-from mixwell.models.progress import FilePath, Progress, State, Track
+from mixwell.models.progress import Progress, State, Track
 from mixwell.models.training import Training
 from mixwell.models.verdict import FitDiagnostics
 from mixwell.running import Run, is_distributed, run_chains, spawn_generators
@@ -70,7 +71,6 @@ def sample(model: "TreeModel", training: Training, checkpoint: FilePath | None =
             every_other = slice((longer.n_warmup - plan.n_warmup) // plan.thin + 1, None, 2)
             for index, track in enumerate(tracks):
                 track.pieces = [fit.posterior.chain(index).select(every_other)]
-                track.state = track.packed(problem)
                 track.bookmark["clock"].update(n_warmup=longer.n_warmup, thin=longer.thin)
             progress.plan = longer
         elif plan.n_spare_chains:
@@ -103,7 +103,7 @@ def _new_progress(model: "TreeModel", training: Training) -> Progress:
 
 
 def _run_plan(model: "TreeModel", problem: Problem, progress: Progress, save: Callable[[], None]) -> None:
-    """Bring every chain to the plan's length. Spare ones run a few at a time, to need no more memory."""
+    """Bring every chain to the plan's length. They end packed, and spare ones run a few at a time."""
     plan, tracks = progress.plan, progress.tracks
     generators = spawn_generators(progress.seed, progress.n_chains)
     for first in range(0, progress.n_chains, plan.n_chains):

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from mixwell.forest.problem import Problem
+from mixwell.io.text import FilePath
 from mixwell.models.base import TreeModel
 from mixwell.models.columns import Columns
 from mixwell.models.concordance import concordance
 from mixwell.models.posterior import Reading
-from mixwell.models.progress import FilePath
 from mixwell.models.responses import Floats, Response, Survival
 from mixwell.models.responses.base import Data, numbers, require_rows
 
