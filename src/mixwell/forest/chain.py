@@ -28,6 +28,7 @@ from mixwell.samplers.callbacks import Callback, call
 _REBUILD_EVERY = 64
 _MOST_NODES_AT_ONCE = 2**22
 _PRIOR_MOVES_PER_TREE = 24
+_FIRST_OBSERVATIONS = 250  # what the data are worth when warm-up begins
 
 CLOCK = np.dtype(
     [
@@ -54,6 +55,7 @@ class _Model(NamedTuple):
     table: Table
     outcome: Outcome
     leaf_priors: NDArray[np.float64]  # (forest, 2): a ScalePrior each
+    first_power: float  # of the likelihood
     update_outcome: Any
     update_odds: Any
 
@@ -117,11 +119,21 @@ def _model(problem: Problem, chain: Chain) -> _Model:
         problem.table,
         problem.outcome,
         np.array([prior.leaf for prior in problem.priors]),
+        _first_power(problem),
         by_address(UPDATES[problem.family], problem.outcome, chain.ensemble, 0),
         by_address(
             draw_odds if problem.priors[0].is_sparse else _keep_odds, problem.table, chain.ensemble.first
         ),
     )
+
+
+def _first_power(problem: Problem) -> float:
+    """A forest that meets all the data at once grows splits that it takes thousands of sweeps to shed.
+
+    So the likelihood comes in gradually. A single tree needs its whole warm-up to grow.
+    """
+    n_observations = problem.outcome.repeats.sum() or problem.table.n_rows
+    return 1.0 if problem.n_trees == 1 else min(_FIRST_OBSERVATIONS / float(n_observations), 1.0)
 
 
 @callee
@@ -167,7 +179,9 @@ def _prepare_sweep(model: _Model, ensemble: Ensemble, clock: Any, rng: Generator
             rebuild_residual(forest_of(ensemble, index))
     forest = forest_of(ensemble, clock.forest)
     call(model.update_outcome, (model.outcome, ensemble, clock.forest, rng))
-    if clock.n_sweeps >= clock.n_warmup // 2:  # sooner, it could shut out a column that is yet to be found
+    if clock.n_sweeps < clock.n_warmup // 2:
+        forest.status.noise_precision *= model.first_power ** (1 - clock.n_sweeps / (clock.n_warmup // 2))
+    else:  # sooner, it could shut out a column that is yet to be found
         call(model.update_odds, (model.table, forest, rng))
     status, prior = (
         forest.status,

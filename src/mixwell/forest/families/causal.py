@@ -4,7 +4,7 @@ from numpy.random import Generator
 
 from mixwell.compiling import callee
 from mixwell.forest.ensemble import Ensemble, forest_of
-from mixwell.forest.families.rows import aim_normal, draw_noise, repeats_of, sum_at
+from mixwell.forest.families.rows import aim_normal, draw_noise, noise_precision, repeats_of, sum_at
 from mixwell.forest.problem import Outcome
 
 
@@ -15,7 +15,7 @@ def update_causal(outcome: Outcome, ensemble: Ensemble, index: int, rng: Generat
         for row in range(len(outcome.y)):
             untreated = outcome.y[row] - sum_at(effect, row) * outcome.by_row[row]
             aim_normal(baseline, row, untreated, repeats_of(outcome, row))
-        baseline.status.noise_precision = effect.status.noise_precision
+        baseline.status.noise_precision = noise_precision(ensemble)
         return
     n_observations = sum_of_squares = 0.0
     for row in range(len(outcome.y)):

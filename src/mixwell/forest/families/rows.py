@@ -45,6 +45,11 @@ def aim_gamma(forest: Forest, row: int, power: float, rate: float) -> None:
 
 
 @inlined
+def noise_precision(ensemble: Ensemble) -> float:
+    return ensemble.scales[0] ** -2
+
+
+@inlined
 def draw_noise(
     outcome: Outcome, ensemble: Ensemble, n_values: float, sum_of_squares: float, rng: Generator
 ) -> float:

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from mixwell.compiling import callee, inlined
 from mixwell.forest.chance import accepts, stepped
 from mixwell.forest.ensemble import Ensemble
-from mixwell.forest.families.rows import aim_normal, draw_noise, repeats_of
+from mixwell.forest.families.rows import aim_normal, draw_noise, noise_precision, repeats_of
 from mixwell.forest.problem import Outcome
 
 _PRIOR_SHAPE, _PRIOR_RATE = 2.0, 0.1
@@ -19,7 +19,7 @@ _PRIOR_SHAPE, _PRIOR_RATE = 2.0, 0.1
 @callee
 def update_student(outcome: Outcome, ensemble: Ensemble, index: int, rng: Generator) -> None:
     forest, scales = ensemble.first, ensemble.scales
-    precision, proposed = scales[0] ** -2, stepped(scales[2], len(outcome.y), rng)
+    precision, proposed = noise_precision(ensemble), stepped(scales[2], len(outcome.y), rng)
     n_observations = log_ratio = 0.0
     for row in range(len(outcome.y)):
         square = precision * (float(forest.residual[row]) / forest.precision[row]) ** 2

@@ -4,7 +4,7 @@ from numpy.random import Generator
 
 from mixwell.compiling import callee
 from mixwell.forest.ensemble import Ensemble, forest_of
-from mixwell.forest.families.rows import aim_gamma, aim_normal, draw_noise, product_at, repeats_of
+from mixwell.forest.families.rows import aim_gamma, aim_normal, draw_noise, noise_precision, product_at, repeats_of
 from mixwell.forest.problem import Outcome
 
 
@@ -19,7 +19,8 @@ def update_varying(outcome: Outcome, ensemble: Ensemble, index: int, rng: Genera
             sum_of_squares += float(mean.residual[row]) ** 2 / mean.precision[row]
         mean.status.noise_precision = draw_noise(outcome, ensemble, n_observations, sum_of_squares, rng)
         return
+    precision = noise_precision(ensemble)
     for row in range(len(outcome.y)):
         half, error = repeats_of(outcome, row) / 2, float(mean.residual[row]) / mean.precision[row]
-        aim_gamma(spread, row, half, half * error**2 * mean.status.noise_precision)
+        aim_gamma(spread, row, half, half * error**2 * precision)
     spread.status.noise_precision = 1.0
