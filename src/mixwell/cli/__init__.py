@@ -1,5 +1,6 @@
 """The command line. Each command imports the library inside its function, so that `--help` stays quick."""
 
+import gc
 import sys
 import warnings
 
@@ -12,6 +13,8 @@ from mixwell.cli.discs import discs
 from mixwell.cli.fit import fit
 from mixwell.cli.predict import predict
 from mixwell.cli.report import report
+
+_OBJECTS_PER_COLLECTION = 500_000
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(fit)
@@ -31,7 +34,11 @@ def _describe() -> None:
 def main() -> None:
     """Run a command, and report a user's mistake without a traceback."""
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    # Searching the imported libraries for garbage, during the imports and at exit, would take a third of the time.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         app(prog_name="mixwell")
     except (ValueError, OSError, MemoryError) as error:
         sys.exit(f"error: {error}")
+    finally:
+        gc.freeze()
