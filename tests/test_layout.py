@@ -5,11 +5,11 @@ from collections import defaultdict
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src" / "mixwell"
-FILES = sorted(path for path in SOURCE.rglob("*.py") if path.parent != SOURCE)
+FILES = sorted(path for path in SOURCE.rglob("*.py") if not path.match("mixwell/__*"))
 LAYERS = (
     "cli, report, models, cipher discs problems, forest, dyadic, samplers, chains, diagnostics, running, "
 )
-LAYERS += "plots datasets, io, storage, compiling"
+LAYERS += "plots datasets, io, storage, compiling memory, checks aliases"
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS.split(", ")) for package in layer.split()}
 MOST_REPEATED_LINES = 5
 
@@ -27,7 +27,7 @@ def imported(path):
 def test_no_import_points_up():
     upward = []
     for path in FILES:
-        own = path.relative_to(SOURCE).parts[0]
+        own = path.relative_to(SOURCE).parts[0].removesuffix(".py")
         for top, package, *_ in ([*parts, ""] for parts in imported(path)):
             # A name from the top of the package may come from any layer.
             if top == "mixwell" and package != own and own != "cli" and DEPTH.get(package, 0) <= DEPTH[own]:

@@ -35,7 +35,7 @@ def test_bad_matrices_are_explained(matrix, message):
 
 
 @pytest.mark.parametrize(
-    ("labels", "message"), [("abc", "3 labels"), ("aa", "repeated"), ([[1], [2]], "hashable")]
+    ("labels", "message"), [("abc", "3 labels"), ("aa", "2 states are named"), ([[1], [2]], "hashable")]
 )
 def test_bad_labels_are_explained(labels, message):
     with pytest.raises(ValueError, match=message):

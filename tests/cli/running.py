@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import polars as pl
 
-from mixwell.cli import main
+from mixwell.cli import run_command
 
 SHORT_CHAINS = ["--chains", 2, "--warmup", 60, "--draws", 40, "--seed", 0]
 
@@ -31,7 +31,7 @@ def run(*arguments):
         redirect_stderr(stderr),
     ):
         try:
-            main()
+            run_command()
         except SystemExit as stop:
             error = str(stop.code) if stop.code else None
     return Result(stdout.getvalue(), stderr.getvalue(), error)

@@ -54,7 +54,7 @@ def test_gaps_keep_their_rows_and_a_clean_signal_is_remarked_on(tmp_path):
     ("options", "message"),
     [
         (["--out", "./signal.csv"], "overwrite"),
-        (["--plot", "signal.csv"], "overwrite"),
+        (["--plot", "signal.csv"], "kind of picture"),
         (["--plot", "figure.doc"], r"\.png"),
         (["--plot", "a.png", "--out", "a.png"], "same file"),
         (["--out", "nowhere/a.csv"], "does not exist"),

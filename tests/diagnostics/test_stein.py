@@ -135,7 +135,7 @@ def test_memory_is_linear_in_the_draws(n, compute):
         ({"scale": 0}, "positive length"),
         ({"scale": [1, 2, 3]}, "positive length"),
         ({"scale": 1e-200}, "nearer to the spread"),
-        ({"scale": "widest"}, "no scale 'widest'"),
+        ({"scale": "widest"}, "not 'widest'"),
         ({"scale": [[1, 2], [2, 1]]}, "positive definite"),
         ({"scale": [[1, 0.5], [0, 1]]}, "symmetric"),
         ({"scale": "covariance", "draws": FOUR_POINTS[:, [0, 0]]}, "positive definite"),

@@ -119,7 +119,7 @@ def test_threads_do_not_change_the_times():
     [
         ({"n_steps": 0}, "n_steps"),
         ({"n_pairs": 1}, "n_pairs"),
-        ({"n_pairs": 10**9}, "at most"),
+        ({"n_pairs": 10**9}, "to 1,000,000"),
         ({"start": [2]}, "2"),
     ],
 )

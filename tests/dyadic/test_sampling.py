@@ -127,7 +127,7 @@ for n in (1, 2, 3, 64, 65, 700):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"sampler": "gibbs"}, "choose one of"),
+        ({"sampler": "gibbs"}, "must be one of"),
         ({"n_steps": 0}, "n_steps"),
         ({"n_steps": 10**12}, "over the limit"),
         ({"n_chains": 0}, "n_chains"),

@@ -37,7 +37,7 @@ def test_standard_signals_have_their_shapes():
     ("call", "message"),
     [
         (lambda: dyadic.all_trees(5), "458,330"),
-        (lambda: dyadic.count_trees(100), "between 0 and"),
+        (lambda: dyadic.count_trees(100), "from 0 to"),
         (lambda: dyadic.is_connected([0]), "numbered from 1"),
         (lambda: dyadic.is_connected([0.5]), "whole numbers"),
         (lambda: dyadic.haar_signal([8], 24), "multiple of 16"),

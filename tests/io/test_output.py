@@ -6,7 +6,7 @@ import io
 import polars as pl
 import pytest
 
-from mixwell.io import refuse_overwrite, write_csv
+from mixwell.io import check_outputs, write_csv
 
 
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
@@ -39,6 +39,6 @@ def test_an_input_is_not_overwritten_under_another_name(tmp_path):
     data, link = tmp_path / "data.csv", tmp_path / "link.csv"
     data.touch()
     link.symlink_to(data)
-    refuse_overwrite(tmp_path / "new.csv", data)
+    check_outputs([tmp_path / "new.csv"], [data])
     with pytest.raises(ValueError, match="would overwrite"):
-        refuse_overwrite(link, tmp_path / "absent", data)
+        check_outputs([link], [tmp_path / "absent", data])

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from mixwell.chains.limits import TooLargeError
 from mixwell.chains.spectrum import Block
+from mixwell.memory import TooLargeError
 
 Order = Literal["real part", "modulus"]
 

@@ -11,10 +11,10 @@ from mixwell.chains import gaps
 from mixwell.chains.chain import FIRST, MarkovChain
 from mixwell.chains.checks import check_eps, listed_times
 from mixwell.chains.distance import EXACT_BITS
-from mixwell.chains.limits import require_memory
 from mixwell.chains.moves import from_logs
 from mixwell.chains.spectrum import Block
 from mixwell.chains.structure import communicating_classes
+from mixwell.memory import require_memory
 
 
 class Bounds(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mixwell.chains.limits import TooLargeError
 from mixwell.chains.moves import ROUNDING, Moves
+from mixwell.memory import TooLargeError
 
 Neighbours = Callable[[Any], Mapping[Any, float] | Iterable[Hashable]]
 

@@ -14,6 +14,7 @@ from mixwell.chains.kernel import Kernel
 from mixwell.chains.limits import beyond_doubles
 from mixwell.chains.spectrum import require_whole_spectrum
 from mixwell.chains.states import Default, PerState, Start
+from mixwell.checks import require_count
 
 if TYPE_CHECKING:
     from mixwell.running.seeds import RandomState
@@ -66,8 +67,8 @@ class MarkovChain(Kernel):
         return min(recurrent, self._transient_gap)
 
     def _count(self, k: int | None) -> int:
-        if k is not None and not (isinstance(k, int | np.integer) and 1 <= k <= self.n_states):
-            raise ValueError(f"k must be a whole number from 1 to {self.n_states}, not {k!r}")
+        if k is not None:
+            require_count("k", k, most=self.n_states)
         if k is None:
             require_whole_spectrum(max(map(len, self._classes.members)))
         return k or self.n_states

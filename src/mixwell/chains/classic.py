@@ -10,12 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from mixwell.chains.chain import MarkovChain
-from mixwell.chains.limits import TooLargeError
+from mixwell.checks import require_count, require_positive
+from mixwell.memory import TooLargeError
 
 
 def _check_size(name: str, size: Any, smallest: int, largest: int, remedy: str = "") -> None:
-    if not (isinstance(size, int | np.integer) and size >= smallest):
-        raise ValueError(f"{name} must be a whole number of at least {smallest}, not {size!r}")
+    require_count(name, size, smallest)
     if size > largest:
         raise TooLargeError(f"{name} can be at most {largest:,}, not {size:,}{remedy}")
 
@@ -126,8 +126,7 @@ def metropolis_permutations(
 
     The default distance is Cayley's from the identity: `n` minus the number of cycles.
     """
-    if not 0 < theta < math.inf:
-        raise ValueError(f"theta must be a positive number, not {theta}")
+    require_positive("theta", theta)
     measure = distance or _cayley_distance
     return random_transpositions(n, hold=0).metropolis(lambda order: measure(order) * math.log(theta))
 

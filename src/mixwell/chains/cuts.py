@@ -11,12 +11,12 @@ from mixwell.chains import hitting, modes, structure
 from mixwell.chains.bounds import steps_at_least
 from mixwell.chains.chain import MarkovChain
 from mixwell.chains.checks import check_eps
-from mixwell.chains.limits import TooLargeError
 from mixwell.chains.logs import log_sum_by, log_sums_before, log_sums_from
 from mixwell.chains.moves import Moves, from_logs
 from mixwell.chains.spectrum import Block
 from mixwell.chains.states import States
 from mixwell.chains.trees import subtrees
+from mixwell.memory import TooLargeError
 
 # Every subset is tried up to this many states: two million cuts.
 MAX_EXHAUSTIVE = 22
@@ -46,9 +46,7 @@ def conductance(chain: MarkovChain, subset: Any = None) -> Conductance:
     It is exact for up to 22 states, and for any chain whose moves form a tree, such as a birth-death chain.
     Otherwise it is the best cut along the second eigenfunction, which is an upper bound.
     """
-    chain._require_irreducible("conductance")
-    if chain.n_states == 1:
-        raise ValueError("conductance needs at least two states")
+    chain._require_cuts("conductance")
     block, log_law = _reversibilised(chain._recurrent), chain.log_stationary()
     moves = block.moves
     log_flow = log_law[moves.source] + moves.log_probability

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mixwell.chains.evolution import SCALE, Evolution, rescaled
-from mixwell.chains.limits import MAX_TIME, MAX_WORK, TooLargeError, require_memory
+from mixwell.chains.limits import MAX_TIME, MAX_WORK
+from mixwell.memory import TooLargeError, require_memory
 
 # Times below 2^40, about 1e12, are found exactly. One step changes the distance too little after that.
 EXACT_BITS = 40

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mixwell.chains.limits import MAX_TIME, TooLargeError, beyond_doubles, require_memory
+from mixwell.chains.limits import MAX_TIME, beyond_doubles
 from mixwell.chains.moves import Moves
+from mixwell.memory import TooLargeError, require_memory
 
 # Sparse rounds stop at a core that is this small, or this full.
 SMALL_CORE = 700

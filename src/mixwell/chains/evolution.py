@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from mixwell.chains.limits import CALL_OVERHEAD, MAX_WORK, TooLargeError, fits_in_memory, require_memory
+from mixwell.chains.limits import CALL_OVERHEAD, MAX_WORK
 from mixwell.chains.moves import Moves
+from mixwell.memory import TooLargeError, fits_in_memory, require_memory
 
 # Powers are stored times SCALE with entries below 1 / SCALE dropped, so that their products are never
 # subnormal numbers, on which a matrix product runs many times slower.

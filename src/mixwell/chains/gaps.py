@@ -10,11 +10,12 @@ from mixwell.chains import arnoldi
 from mixwell.chains.arnoldi import Order, distance_from_one
 from mixwell.chains.evolution import Evolution
 from mixwell.chains.lanczos import lowest_eigenvalue
-from mixwell.chains.limits import TooLargeError, beyond_doubles
+from mixwell.chains.limits import beyond_doubles
 from mixwell.chains.moves import from_matrix
 from mixwell.chains.spectrum import ALWAYS_DENSE, Block
 from mixwell.chains.states import States
 from mixwell.chains.structure import communicating_classes
+from mixwell.memory import TooLargeError
 
 # Relative to the fastest rate: below TINY a direct eigenvalue has lost five digits, below LOST all but
 # six, and below SLOW the Lanczos recurrence needs hundreds of steps.
@@ -32,8 +33,6 @@ def gap(block: Block) -> float:
 
 def absolute_gap(block: Block, spectral_gap: float) -> float:
     """One minus the largest modulus of those eigenvalues, for an aperiodic class."""
-    if not block.is_closed:
-        return spectral_gap  # the largest eigenvalue of a non-negative matrix is positive
     if block.is_reversible and spectral_gap <= 2 * block.moves.hold.min():
         return spectral_gap  # by Gershgorin's theorem no eigenvalue is nearer to -1
     if block.is_reversible and not block.is_small:

@@ -5,9 +5,9 @@ from scipy import sparse
 from scipy.sparse.linalg import bicgstab
 
 from mixwell.chains.elimination import green_function
-from mixwell.chains.limits import require_memory
 from mixwell.chains.moves import Moves
 from mixwell.chains.structure import Classes, can_reach
+from mixwell.memory import require_memory
 
 # The relative error that an iterative solution must be proved to be within.
 CERTIFIED_ERROR = 1e-7

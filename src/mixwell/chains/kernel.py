@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from mixwell.chains import building, stationary, structure
-from mixwell.chains.limits import require_memory
 from mixwell.chains.logs import normalised
 from mixwell.chains.moves import Moves, from_log_matrix, from_matrix, square_matrix
 from mixwell.chains.spectrum import Block
 from mixwell.chains.states import PerState, States
+from mixwell.memory import require_memory
 
 Labels = Iterable[Hashable] | None
 
@@ -147,6 +147,11 @@ class Kernel:
                 f"{request} needs every state to lead to every other, but this chain has "
                 f"{len(self._classes.members):,} communicating classes; see classes()"
             )
+
+    def _require_cuts(self, request: str) -> None:
+        self._require_irreducible(request)
+        if self.n_states == 1:
+            raise ValueError(f"{request} needs at least two states")
 
     # Stationary laws
 

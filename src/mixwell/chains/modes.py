@@ -9,8 +9,8 @@ from scipy.sparse.linalg import LinearOperator, splu
 
 from mixwell.chains.gaps import SLOW
 from mixwell.chains.lanczos import lowest_eigenvalue
-from mixwell.chains.limits import TooLargeError
 from mixwell.chains.spectrum import Block
+from mixwell.memory import TooLargeError
 
 # Relative to the fastest rate, a direct solver cannot tell rates below this from each other or from 0.
 BLURRED = 1e-12

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mixwell.chains.limits import require_memory
 from mixwell.chains.states import States
+from mixwell.memory import require_memory
 
 # A holding probability found by subtraction is zero below this, or rounding would hide a period.
 ROUNDING = 1e-13

@@ -12,6 +12,7 @@ from mixwell.chains.checks import check_eps
 from mixwell.chains.cuts import Conductance, conductance
 from mixwell.chains.paths import congestion
 from mixwell.io import printable
+from mixwell.io.words import counted, listing, scientific
 
 MOST_LISTED = 12
 MOST_IN_A_SET = 6
@@ -78,13 +79,11 @@ def _from_log(log_value: float) -> str:
     """A probability, written out even if it is too small for a double."""
     if log_value > -700 or log_value == -math.inf:
         return _number(math.exp(log_value))
-    exponent, fraction = divmod(log_value / math.log(10), 1)
-    return f"{10**fraction:.6g}e{exponent:.0f}"
+    return scientific(log_value, 6)
 
 
 def _set(states: Sequence[Any]) -> str:
-    more = [f"and {len(states) - MOST_IN_A_SET:,} more"] if len(states) > MOST_IN_A_SET else []
-    return "{" + ", ".join([*map(str, states[:MOST_IN_A_SET]), *more]) + "}"
+    return f"{{{listing(states, MOST_IN_A_SET)}}}"
 
 
 def _headline(chain: MarkovChain) -> str:
@@ -93,7 +92,7 @@ def _headline(chain: MarkovChain) -> str:
         "aperiodic" if chain.period() == 1 else f"period {chain.period():,}",
         "reversible" if chain.is_reversible() else "not reversible",
     ]
-    return f"{chain.n_states:,} state{'s' * (chain.n_states > 1)}: {', '.join(facts)}"
+    return f"{counted(chain.n_states, 'state')}: {', '.join(facts)}"
 
 
 def _class_rows(chain: MarkovChain) -> Rows:

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.sparse import csgraph
 
 from mixwell.chains.chain import MarkovChain
-from mixwell.chains.limits import TooLargeError
 from mixwell.chains.logs import log_sum_by
 from mixwell.chains.trees import subtrees
+from mixwell.memory import TooLargeError
 
 # There is a path for each pair, so this allows 25 million.
 MAX_STATES = 5000
@@ -36,7 +36,7 @@ def congestion(chain: MarkovChain, paths: Paths | None = None) -> Congestion:
 
     `paths(x, y)`, or `paths[x, y]`, lists the states from x to y inclusive. The default is shortest paths.
     """
-    _check(chain)
+    chain._require_cuts("a path bound")
     if chain.n_states > MAX_STATES:
         raise TooLargeError(
             f"{chain.n_states:,} states have too many pairs to route (limit {MAX_STATES:,} states); "
@@ -50,7 +50,7 @@ def tree_congestion(chain: MarkovChain, next_state: Callable[[Any], Any] | Mappi
 
     `next_state` takes each state one move towards the root, and takes the root to itself or to None.
     """
-    _check(chain)
+    chain._require_cuts("a path bound")
     follow = next_state.get if isinstance(next_state, Mapping) else next_state
     following = [follow(label) for label in chain.labels]
     parent = np.array([x if label is None else chain.index(label) for x, label in enumerate(following)])
@@ -63,12 +63,6 @@ def tree_congestion(chain: MarkovChain, next_state: Callable[[Any], Any] | Mappi
     for source, target in ((below, parent[below]), (parent[below], below)):
         log_traffic[_existing_moves(chain, source, target)] = (tree.log_inside + tree.log_outside)[below]
     return _busiest(chain, log_traffic, tree.diameter)
-
-
-def _check(chain: MarkovChain) -> None:
-    chain._require_irreducible("a path bound")
-    if chain.n_states == 1:
-        raise ValueError("a path bound needs at least two states")
 
 
 def _existing_moves(chain: MarkovChain, source: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mixwell.chains.limits import require_memory
 from mixwell.chains.moves import Moves
 from mixwell.compiling import entry_point
+from mixwell.memory import require_memory
 from mixwell.running.seeds import RandomState, spawn_generators
 
 # Steps between returns to Python, where Ctrl-C is noticed.

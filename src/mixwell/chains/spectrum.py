@@ -13,8 +13,9 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigs, eigsh
 
 from mixwell.chains.elimination import green_function
-from mixwell.chains.limits import CALL_OVERHEAD, MAX_WORK, TooLargeError, require_memory
+from mixwell.chains.limits import CALL_OVERHEAD, MAX_WORK
 from mixwell.chains.moves import Moves
+from mixwell.memory import TooLargeError, require_memory
 
 # Up to this many states, finding every eigenvalue takes under a second.
 ALWAYS_DENSE = 1000

@@ -1,6 +1,5 @@
 """Naming states: from a user's labels to positions, and back."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from enum import Enum
 from numbers import Integral
@@ -8,6 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from mixwell.io.words import listing, require_distinct
 
 # A state, a vector of probabilities, or a mapping from states to probabilities.
 Start: TypeAlias = Any
@@ -35,8 +36,7 @@ class States:
             except TypeError:
                 raise ValueError("labels must be hashable, such as strings, numbers or tuples") from None
             if len(self._positions) < n:
-                repeated = Counter(self.labels).most_common(1)[0][0]
-                raise ValueError(f"the label {repeated!r} is repeated; give each state its own")
+                require_distinct(self.labels, "states")
         self._by_position = not any(isinstance(label, Integral) for label in self._positions)
 
     def index(self, state: Any) -> int:
@@ -46,7 +46,7 @@ class States:
             return self._positions[state]
         if self._by_position and isinstance(state, int | np.integer) and 0 <= state < self.n:
             return int(state)
-        examples = ", ".join(map(repr, self.labels[:5])) + (", ..." if self.n > 5 else "")
+        examples = listing(self.labels, 5, repr)
         raise ValueError(f"{state!r} is not a state of this chain; its states are {examples}")
 
     def _is_label(self, state: Any) -> bool:

@@ -6,9 +6,10 @@ import numpy as np
 
 from mixwell.chains import structure
 from mixwell.chains.elimination import green_function
-from mixwell.chains.limits import CALL_OVERHEAD, MAX_WORK, TooLargeError, require_memory
+from mixwell.chains.limits import CALL_OVERHEAD, MAX_WORK
 from mixwell.chains.logs import log_sum_by, normalised
 from mixwell.chains.moves import Moves
+from mixwell.memory import TooLargeError, require_memory
 
 # While times and probabilities stay within this factor of 1, no flow that matters has underflowed.
 SAFE_RANGE = 1e140

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from mixwell.compiling import entry_point, inlined, kernel
+from mixwell.compiling.arrays import copy
+from mixwell.compiling.chance import accepts, below
 
 from .lexicon import Lexicon
 from .target import Target
@@ -75,7 +77,7 @@ def _advance(target: Target, lexicon: Lexicon, ladder: Ladder, rng: Generator, d
             _sweep(target, lexicon, ladder, rung, rng)
         _exchange(target.weights, ladder, rng)
         coldest = ladder.replicas[0]
-        _copy(ladder.keys[coldest], draws.keys[step])
+        copy(ladder.keys[coldest], draws.keys[step])
         draws.scores[step] = _log_posterior(target, ladder.scores[coldest])
         ladder.n_steps[0] += 1
 
@@ -96,18 +98,18 @@ def _sweep(target: Target, lexicon: Lexicon, ladder: Ladder, rung: int, rng: Gen
     if sees_posterior:
         _keep_if_best(target, ladder, key, scores)
     for _ in range(SWAPS_PER_STEP):
-        swap = int(rng.random() * len(target.swaps))
+        swap = below(rng, len(target.swaps))
         a, b = target.swaps[swap, 0], target.swaps[swap, 1]
         if key[a] == key[b]:
             continue
         shift = np.int64(key[b]) - np.int64(key[a])
         letter_gain = _letter_gain(target, cells, a, b, shift)
-        if not _accepts((letter_weight + foreseen) * letter_gain, rng):
+        if not accepts((letter_weight + foreseen) * letter_gain, rng):
             continue
         key[a], key[b] = key[b], key[a]
         if word_weight > 0:
             word_score = _word_score(target, lexicon, ladder, key)
-            if not _accepts(word_weight * (word_score - scores[WORDS]) - foreseen * letter_gain, rng):
+            if not accepts(word_weight * (word_score - scores[WORDS]) - foreseen * letter_gain, rng):
                 key[a], key[b] = key[b], key[a]
                 continue
             scores[WORDS] = word_score
@@ -131,14 +133,8 @@ def _exchange(weights: np.ndarray, ladder: Ladder, rng: Generator) -> None:
             log_ratio += (weights[rung, part] - weights[rung + 1, part]) * (
                 scores[hot, part] - scores[cold, part]
             )
-        if _accepts(log_ratio, rng):
+        if accepts(log_ratio, rng):
             replicas[rung], replicas[rung + 1] = hot, cold
-
-
-@inlined
-def _accepts(log_ratio: float, rng: Generator) -> bool:
-    # No uniform number of 53 bits, other than 0, is below exp(-40).
-    return log_ratio >= 0 or (log_ratio > -40 and rng.random() < np.exp(log_ratio))
 
 
 @inlined
@@ -184,10 +180,4 @@ def _keep_if_best(target: Target, ladder: Ladder, key: np.ndarray, scores: np.nd
     score = _log_posterior(target, scores)
     if score > ladder.best_score[0] + _ROUNDING:
         ladder.best_score[0] = score
-        _copy(key, ladder.best_key)
-
-
-@inlined
-def _copy(source: np.ndarray, destination: np.ndarray) -> None:
-    for index in range(len(source)):
-        destination[index] = source[index]
+        copy(key, ladder.best_key)

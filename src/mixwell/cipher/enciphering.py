@@ -3,6 +3,7 @@
 import string
 import unicodedata
 
+from mixwell.checks import require_choice
 from mixwell.running import RandomState, spawn_generators
 
 from .alphabet import check_alphabet, split_words, upper
@@ -22,8 +23,7 @@ def encipher(
     in groups of five. With "enciphered" the space is shuffled in with the letters, and all else is dropped.
     """
     check_alphabet(alphabet)
-    if spaces not in SPACINGS:
-        raise ValueError(f"spaces must be kept, none or enciphered, not {spaces!r}.")
+    require_choice("spaces", spaces, SPACINGS)
     text = unicodedata.normalize("NFC", text)
     plain = alphabet + " " * (spaces == "enciphered")
     cipher = "".join(spawn_generators(random_state, 1)[0].permutation(list(plain)))

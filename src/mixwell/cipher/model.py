@@ -1,6 +1,5 @@
 """A language model: train it, save it, load it."""
 
-import os
 import unicodedata
 from collections.abc import Sequence
 from functools import cache, cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mixwell.aliases import FilePath
 from mixwell.storage import read_kind, write_archive
 
 from .alphabet import check_alphabet, find_alphabet
@@ -50,11 +50,11 @@ class LanguageModel:
         check_alphabet(alphabet)
         return cls(alphabet, count_corpus(corpus, alphabet, word_lists))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         write_archive(path, _KIND, _VERSION, {"alphabet": self.alphabet}, self.counts._asdict())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "LanguageModel":
+    def load(cls, path: FilePath) -> "LanguageModel":
         with read_kind(path, _KIND, _VERSION, "Train the model again.") as (metadata, arrays):
             alphabet = metadata["alphabet"]
             if not (isinstance(alphabet, str) and are_consistent(Counts(**arrays), len(alphabet))):

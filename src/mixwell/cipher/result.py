@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mixwell.checks import require_level
+
 _READABLE_FIT = 0.35
 
 
@@ -35,8 +37,8 @@ class Decipherment:
 
     def uncertain(self, level: float = 0.95) -> dict[str, dict[str, float]]:
         """The symbols whose meaning in `key` has a posterior probability below `level`."""
-        if not 0 < level <= 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+        if level != 1:
+            require_level(level)
         return {
             symbol: meanings
             for symbol, meanings in self.probabilities.items()

@@ -3,8 +3,8 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping
-from numbers import Integral
 
+from mixwell.checks import require_choice, require_count
 from mixwell.running import RandomState, spawn_generators
 
 from .alphabet import lower
@@ -50,12 +50,12 @@ def decipher(
         )
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"the text has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}.")
-    _require_choice("spaces", spaces, ("auto", *SPACINGS))
-    _require_choice("symbols", symbols, ("auto", *KINDS))
-    _require_choice("method", method, METHODS)
-    _require_count("chains", n_chains, MAX_CHAINS)
-    _require_count("steps", 1 if max_steps is None else max_steps, MAX_STEPS)
-    _require_count("draws", n_draws, MAX_STEPS)
+    require_choice("spaces", spaces, ("auto", *SPACINGS))
+    require_choice("symbols", symbols, ("auto", *KINDS))
+    require_choice("method", method, METHODS)
+    require_count("the number of chains", n_chains, most=MAX_CHAINS)
+    require_count("the number of steps", 1 if max_steps is None else max_steps, most=MAX_STEPS)
+    require_count("the number of draws", n_draws, most=MAX_STEPS)
     model = english() if model is None else model
     generators = spawn_generators(random_state, n_chains)
 
@@ -74,16 +74,6 @@ def decipher(
             break
         attempts.append(attempt(reading, settings, generators))
     return describe(max(attempts, key=lambda done: done.evidence), model)
-
-
-def _require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be {', '.join(choices[:-1])} or {choices[-1]}, not {value!r}.")
-
-
-def _require_count(name: str, value: int, most: int) -> None:
-    if not (isinstance(value, Integral) and 1 <= value <= most):
-        raise ValueError(f"the number of {name} must be a whole number from 1 to {most:,}, not {value!r}.")
 
 
 def _require_enough_and_not_too_many(text: Pieces, alphabet: str) -> None:

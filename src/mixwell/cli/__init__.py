@@ -32,13 +32,19 @@ def _describe() -> None:
 
 
 def main() -> None:
-    """Run a command, and report a user's mistake without a traceback."""
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    """The whole process."""
     # Searching the imported libraries for garbage, during the imports and at exit, would take a third of the time.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        run_command()
+    finally:
+        gc.freeze()
+
+
+def run_command() -> None:
+    """Run a command, and report a user's mistake without a traceback."""
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app(prog_name="mixwell")
     except (ValueError, OSError, MemoryError) as error:
         sys.exit(f"error: {error}")
-    finally:
-        gc.freeze()

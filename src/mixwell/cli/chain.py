@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mixwell.cli.options import DecimalMark, Sheet
+from mixwell.cli.options import DecimalMark, Plot, Sheet
 
 
 def chain(
@@ -23,9 +23,7 @@ def chain(
     lazy: Annotated[
         bool, typer.Option("--lazy", help="Analyse the chain that stays put half the time.")
     ] = False,
-    plot: Annotated[
-        Path | None, typer.Option(help="Draw the convergence to this .png, .pdf or .svg.")
-    ] = None,
+    plot: Plot = None,
     out: Annotated[Path | None, typer.Option(help="Write the whole stationary law to this CSV file.")] = None,
     decimal: DecimalMark = None,
     sheet: Sheet = None,
@@ -34,16 +32,13 @@ def chain(
     import polars as pl
 
     from mixwell import chains, io, plots
+    from mixwell.io.cells import naming
 
     io.check_outputs([plot, out], [matrix])
-    if plot is not None:
-        plots.figure_format(plot)
 
     probabilities, labels = io.read_matrix(matrix, decimal=decimal, sheet=sheet)
-    try:
+    with naming(matrix):
         analysed = chains.MarkovChain(probabilities, labels or map(str, range(1, len(probabilities) + 1)))
-    except ValueError as error:
-        raise ValueError(f"{matrix}: {error}") from None
     if lazy:
         analysed = analysed.lazy()
     title = matrix.name + ", lazy version" * lazy

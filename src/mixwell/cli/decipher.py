@@ -9,39 +9,38 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mixwell.cli.options import Out, panel
+from mixwell.io.words import printable_lines
+
 if TYPE_CHECKING:
     from mixwell.cipher import Decipherment, LanguageModel
 
-_CIPHER, _LANGUAGE, _SEARCH = "The cipher", "The language", "The search"
+_cipher, _tongue, _search = map(panel, ("The cipher", "The language", "The search"))
 _MOST_BYTES = 200_000_000
 _LINE = 100
 _SPACES = {"kept": "spaces kept", "none": "no spaces", "enciphered": "spaces enciphered"}
 
 
-def _option(panel: str, text: str, metavar: str | None = None) -> typer.models.OptionInfo:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
-
-
 def decipher(
     secret: Annotated[Path | None, typer.Argument(help="The ciphertext, or - for standard input.")] = None,
-    out: Annotated[Path | None, typer.Option(help="Write here instead of to standard output.")] = None,
+    out: Out = None,
     as_json: Annotated[bool, typer.Option("--json", help="Give the text, key and doubts as JSON.")] = False,
     add_spaces: Annotated[bool, typer.Option("--add-spaces", help="Put missing spaces back.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Show the text emerging.")] = False,
     known: Annotated[
-        list[str] | None, _option(_CIPHER, "Known letters: q=e, or xkq=the.", "SYMBOL=LETTER")
+        list[str] | None, _cipher("Known letters: q=e, or xkq=the.", metavar="SYMBOL=LETTER")
     ] = None,
-    spaces: Annotated[str, _option(_CIPHER, "auto, kept, none or enciphered.")] = "auto",
-    symbols: Annotated[str, _option(_CIPHER, "auto, letters, characters or tokens.")] = "auto",
-    corpus: Annotated[list[Path] | None, _option(_LANGUAGE, "Learn the language from this text.")] = None,
-    words: Annotated[list[Path] | None, _option(_LANGUAGE, "A list of words to add to the corpus.")] = None,
-    alphabet: Annotated[str | None, _option(_LANGUAGE, "Its letters, if not all of the corpus's.")] = None,
-    save_model: Annotated[Path | None, _option(_LANGUAGE, "Save what was learnt, for --model.")] = None,
-    model: Annotated[Path | None, _option(_LANGUAGE, "A saved language, instead of English.")] = None,
-    method: Annotated[str, _option(_SEARCH, "tempered, or bigram for plain Metropolis.")] = "tempered",
-    chains: Annotated[int, _option(_SEARCH, "Independent chains, which must agree.")] = 4,
-    max_steps: Annotated[int | None, _option(_SEARCH, "Stop searching after this many steps.")] = None,
-    seed: Annotated[int | None, _option(_SEARCH, "The same seed gives the same result.")] = None,
+    spaces: Annotated[str, _cipher("auto, kept, none or enciphered.")] = "auto",
+    symbols: Annotated[str, _cipher("auto, letters, characters or tokens.")] = "auto",
+    corpus: Annotated[list[Path] | None, _tongue("Learn the language from this text.")] = None,
+    words: Annotated[list[Path] | None, _tongue("A list of words to add to the corpus.")] = None,
+    alphabet: Annotated[str | None, _tongue("Its letters, if not all of the corpus's.")] = None,
+    save_model: Annotated[Path | None, _tongue("Save what was learnt, for --model.")] = None,
+    model: Annotated[Path | None, _tongue("A saved language, instead of English.")] = None,
+    method: Annotated[str, _search("tempered, or bigram for plain Metropolis.")] = "tempered",
+    chains: Annotated[int, _search("Independent chains, which must agree.")] = 4,
+    max_steps: Annotated[int | None, _search("Stop searching after this many steps.")] = None,
+    seed: Annotated[int | None, _search("The same seed gives the same result.")] = None,
 ) -> None:
     """Break a substitution cipher, and say which letters are in doubt."""
     if secret is None and save_model is None:
@@ -52,7 +51,8 @@ def decipher(
         raise ValueError("--words, --alphabet and --save-model need a --corpus to learn from.")
     from mixwell.io import check_outputs
 
-    check_outputs([out, save_model], [secret, model, *(corpus or []), *(words or [])])
+    inputs = [secret, model, *(corpus or []), *(words or [])]
+    check_outputs([out, save_model], ["/dev/stdin" if path == Path("-") else path for path in inputs])
     given = _parse_known(known or [])
     text = None if secret is None else _read(secret)
 
@@ -79,7 +79,7 @@ def decipher(
     answer = _as_json(result) if as_json else result.with_spaces if add_spaces else result.plaintext
     answer = answer.removesuffix("\n") + "\n"
     if out is None:
-        sys.stdout.write(_harmless(answer) if sys.stdout.isatty() else answer)
+        sys.stdout.write(printable_lines(answer) if sys.stdout.isatty() else answer)
         sys.stdout.flush()
     else:
         with storage.atomic_write(out) as file:
@@ -89,7 +89,7 @@ def decipher(
             f"the best key found does not give readable text (fit {result.fit:.2f}; prose has about 1). The text "
             "may be in another language (see --corpus), too short, or no simple substitution."
         )
-    typer.echo(_harmless("\n".join(_remarks(result))), err=True)
+    typer.echo(printable_lines("\n".join(_remarks(result))), err=True)
 
 
 def _read(path: Path) -> str:
@@ -136,7 +136,7 @@ def _parse_known(options: list[str]) -> dict[str, str]:
 def _watcher() -> Callable[[int, str], None]:
     def show(n_swaps: int, plaintext: str) -> None:
         opening = " ".join(plaintext[: 3 * _LINE].split())[: _LINE - 10]
-        typer.echo(f"{n_swaps:8,}  {_harmless(opening)}", err=True)
+        typer.echo(f"{n_swaps:8,}  {printable_lines(opening)}", err=True)
 
     typer.echo("   swaps  best text so far", err=True)
     return show
@@ -168,10 +168,3 @@ def _as_json(result: "Decipherment") -> str:
     names = ("plaintext", "with_spaces", "key", "symbols", "spaces", "fit", "readable", "converged")
     fields = {name: getattr(result, name) for name in names} | {"uncertain": result.uncertain()}
     return json.dumps(fields, ensure_ascii=False, indent=2)
-
-
-def _harmless(text: str) -> str:
-    """Spell out control characters, apart from line ends and tabs."""
-    from mixwell.io import printable
-
-    return re.sub(r"[^\n\t]+", lambda match: printable(match[0]), text)

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from .options import DecimalMark, Sheet
+from mixwell.checks import require_level
+from mixwell.cli.options import DecimalMark, Out, Plot, Sheet
 
 
 def denoise(
@@ -14,8 +15,8 @@ def denoise(
     column: Annotated[
         str | None, typer.Option(help="The column's name, or its position from 1, if there are several.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="Write here instead of to standard output.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="Also draw the result, as .png, .pdf or .svg.")] = None,
+    out: Out = None,
+    plot: Plot = None,
     level: Annotated[float, typer.Option(help="The probability that the band holds at each point.")] = 0.9,
     noise_sd: Annotated[
         float | None,
@@ -29,11 +30,8 @@ def denoise(
 
     from mixwell import dyadic, io, plots
 
-    if not 0 < level < 1:
-        raise ValueError(f"--level must lie between 0 and 1, such as 0.9, not {level:g}.")
+    require_level(level, "--level")
     io.check_outputs([out, plot], [signal])
-    if plot is not None:
-        plots.figure_format(plot)
 
     readings = io.read_signal(signal, column, decimal=decimal, sheet=sheet)
     result = dyadic.denoise(readings, noise_sd)

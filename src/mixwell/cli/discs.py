@@ -6,17 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
+from mixwell.checks import require_count
+from mixwell.cli.options import Plot, panel
 
-def _system(text: str, *names: str) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="The discs")
-
-
-def _run(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="The run")
-
-
-def _file(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Files")
+_system, _run, _file = map(panel, ("The discs", "The run", "Files"))
 
 
 def discs(
@@ -41,7 +34,7 @@ def discs(
         Path | None, _file("Go on from this saved run. With --sweeps 0, only report it.")
     ] = None,
     out: Annotated[Path | None, _file("Save the run here, for --resume.")] = None,
-    plot: Annotated[Path | None, _file("Draw the discs and measurements to this .png, .pdf or .svg.")] = None,
+    plot: Plot = None,
     pairs: Annotated[Path | None, _file("Write the pair correlation to this CSV file.")] = None,
     xyz: Annotated[Path | None, _file("Write the first chain's last configuration as extended XYZ.")] = None,
 ) -> None:
@@ -49,8 +42,6 @@ def discs(
     from mixwell import discs, io, plots
 
     io.check_outputs([out, plot, pairs, xyz], [resume])
-    if plot is not None:
-        plots.figure_format(plot)
     given: dict[str, Any] = {
         "n": n,
         "packing": packing,
@@ -67,8 +58,8 @@ def discs(
         )
     if resume is None and (n is None or packing is None):
         raise ValueError("give --n and --packing, as in --n 72 --packing 0.65, or --resume a saved run.")
-    if jobs is not None and jobs < 1:
-        raise ValueError(f"--jobs must be 1 or more, not {jobs}.")
+    if jobs is not None:
+        require_count("--jobs", jobs)
 
     run: Any = discs.simulate if resume is None else discs.load(resume).resume
     with warnings.catch_warnings(record=True) as remarks:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mixwell.cli.options import DecimalMark, Sheet
+from mixwell.cli.options import DecimalMark, Sheet, panel
 
 
 class Model(StrEnum):
@@ -32,20 +32,8 @@ class Family(StrEnum):
     counts = "count"
 
 
-def _outcome(help: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel="Other outcomes")
-
-
-def _long_run(help: str, metavar: str) -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel="Long runs")
-
-
-def _column(help: str, metavar: str = "COLUMN") -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel="Columns")
-
-
-def _sampler(help: str, minimum: int = 1) -> Any:
-    return typer.Option(help=help, min=minimum, metavar="N", rich_help_panel="Sampler")
+_outcome, _long_run = panel("Other outcomes"), panel("Long runs")
+_column, _sampler = panel("Columns", metavar="COLUMN"), panel("Sampler", min=1, metavar="N")
 
 
 def fit(
@@ -65,40 +53,42 @@ def fit(
         Noise | None, _outcome("Noise that varies with the columns, or has heavy tails.")
     ] = None,
     family: Annotated[Family | None, _outcome("With count, a negative binomial target.")] = None,
-    exposure: Annotated[str | None, _outcome("What a count is proportional to.", "COLUMN")] = None,
+    exposure: Annotated[str | None, _outcome("What a count is proportional to.", metavar="COLUMN")] = None,
     event: Annotated[
-        str | None, _outcome("Survival: whether the target time ended in an event.", "COLUMN")
+        str | None, _outcome("Survival: whether the target time ended in an event.", metavar="COLUMN")
     ] = None,
-    treatment: Annotated[str | None, _outcome("Causal effects: whether a row was treated.", "COLUMN")] = None,
+    treatment: Annotated[
+        str | None, _outcome("Causal effects: whether a row was treated.", metavar="COLUMN")
+    ] = None,
     propensity: Annotated[
-        str | None, _outcome("Its chance of that. By default, estimated.", "COLUMN")
+        str | None, _outcome("Its chance of that. By default, estimated.", metavar="COLUMN")
     ] = None,
     drop: Annotated[list[str] | None, _column("Leave a column out. Repeat for more.")] = None,
     keep: Annotated[list[str] | None, _column("Use a column that looks like an identifier.")] = None,
     categorical: Annotated[list[str] | None, _column("Read a column as levels with no order.")] = None,
     ordered: Annotated[
-        list[str] | None, _column("Read a column as levels in this order.", "COLUMN=LOW,...,HIGH")
+        list[str] | None, _column("Read a column as levels in this order.", metavar="COLUMN=LOW,...,HIGH")
     ] = None,
     weights: Annotated[str | None, _column("A column that says how many times each row counts.")] = None,
     trees: Annotated[int | None, _sampler("Trees in the sum (BART only).")] = None,
     chains: Annotated[int | None, _sampler("Independent chains.")] = None,
-    warmup: Annotated[int | None, _sampler("Sweeps that each chain discards first.", 0)] = None,
+    warmup: Annotated[int | None, _sampler("Sweeps that each chain discards first.", min=0)] = None,
     draws: Annotated[int | None, _sampler("Draws that each chain keeps.")] = None,
     thin: Annotated[int | None, _sampler("Sweeps per kept draw.")] = None,
     moves: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME",
-            help="Use one move only: grow_prune, twiggy, informed or informed_twiggy.",
-            rich_help_panel="Sampler",
+        _sampler(
+            "Use one move only: grow_prune, twiggy, informed or informed_twiggy.", metavar="NAME", min=None
         ),
     ] = None,
     jobs: Annotated[int | None, _sampler("Chains run at once. By default, one on each core.")] = None,
-    seed: Annotated[int | None, _sampler("The same seed gives the same model.", 0)] = None,
+    seed: Annotated[int | None, _sampler("The same seed gives the same model.", min=0)] = None,
     checkpoint: Annotated[
-        Path | None, _long_run("Save progress here, and go on from it if it exists.", "FILE")
+        Path | None, _long_run("Save progress here, and go on from it if it exists.", metavar="FILE")
     ] = None,
-    scheduler: Annotated[str | None, _long_run("Run the chains on this Dask cluster.", "ADDRESS")] = None,
+    scheduler: Annotated[
+        str | None, _long_run("Run the chains on this Dask cluster.", metavar="ADDRESS")
+    ] = None,
     decimal: DecimalMark = None,
     sheet: Sheet = None,
 ) -> None:
@@ -149,8 +139,8 @@ def fit(
         target_scale="log" if log_target else None,
         sparse=sparse,
         noise=noise and noise.value,
-        family=family.value if family else "count" if exposure else None,
         exposure=exposure,
+        family=family.value if family else "count" if exposure else None,
     )
     held = training.hold_out(holdout, seed)
     typer.echo("\n".join(training.remarks), err=True)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mixwell.cli.options import DecimalMark, Sheet
+from mixwell.checks import require_level
+from mixwell.cli.options import DecimalMark, Out, SavedModel, Sheet
 
 if TYPE_CHECKING:
     from mixwell.io.column_types import ColumnType
@@ -20,9 +21,9 @@ class Interval(StrEnum):
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(help="A model saved by `mixwell fit` or from Python.")],
+    model: SavedModel,
     data: Annotated[Path, typer.Argument(help="A table with the columns that the model was fitted on.")],
-    out: Annotated[Path | None, typer.Option(help="Write here instead of to standard output.")] = None,
+    out: Out = None,
     level: Annotated[float, typer.Option(help="The probability that an interval holds.")] = 0.9,
     interval: Annotated[
         Interval, typer.Option(help="For regression: an interval for a new observation, or for its mean.")
@@ -43,9 +44,9 @@ def predict(
     import mixwell
     from mixwell.io import check_outputs, read_table, write_csv
     from mixwell.io.cells import naming
+    from mixwell.io.output import as_csv_column
 
-    if not 0 < level < 1:
-        raise ValueError(f"--level must lie between 0 and 1, such as 0.9, not {level:g}.")
+    require_level(level, "--level")
     check_outputs([out], [model, data])
     fitted = mixwell.load(model)
     if at and not isinstance(fitted, mixwell.BARTSurvival):
@@ -57,6 +58,7 @@ def predict(
     if copy:
         copied = read_table(data, dict.fromkeys(copy, "verbatim"), only_typed=True, sheet=sheet)
     with naming(data):
+        copied = pl.DataFrame([as_csv_column(column) for column in copied])
         if table.is_empty():
             raise ValueError("it has a header but no rows.")
         findings = fitted.check_rows(table)
@@ -68,7 +70,11 @@ def predict(
             names = (f"{name}_{time:.15g}" for name in ("survival", "lower", "upper"))
             results |= dict(zip(names, (chances[:, index], *bands[:, index].T), strict=True))
     results["note"] = pl.Series(findings.notes()).replace("", None)
-    copied.columns = [f"input_{name}" if name in results else name for name in copied.columns]
+    for name in results.keys() & copied.columns:
+        other = name
+        while other in results or other in copied.columns:
+            other = f"input_{other}"
+        copied = copied.rename({name: other})
     write_csv(pl.DataFrame(copied.to_dict() | results), out or sys.stdout)
     if findings.unusual.any():
         typer.echo(f"{findings}. See the note column.", err=True)

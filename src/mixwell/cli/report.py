@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from mixwell.cli.options import SavedModel
+
 
 def report(
-    model: Annotated[Path, typer.Argument(help="A model saved by `mixwell fit` or from Python.")],
+    model: SavedModel,
     out: Annotated[Path, typer.Option(help="Where to write the page.")],
 ) -> None:
     """Describe a model on one self-contained HTML page: mixing, fit, calibration, importance and effects."""

@@ -14,10 +14,15 @@ from mixwell.io.cells import naming
 from mixwell.io.column_types import ColumnType
 from mixwell.io.identifiers import why_identifier
 from mixwell.io.tables import read_table
-from mixwell.io.text import listing, printable, require_columns
+from mixwell.io.words import (
+    counted,
+    listing,
+    printable,
+    require_columns,
+)
 from mixwell.models.columns import Column, Columns
 
-_FLAGS = {"1.0": 1, "true": 1, "yes": 1, "0.0": 0, "false": 0, "no": 0}
+_FLAGS = dict.fromkeys(["1", "1.0", "true", "yes"], 1) | dict.fromkeys(["0", "0.0", "false", "no"], 0)
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,7 @@ def read_training_table(
             raise ValueError(f"no row has a value in the target column {roles.target!r}.")
         remarks = [f"Read {table.height:,} rows from {path}."]
         if n_skipped := table.height - int(has_target.sum()):
-            remarks.append(f"Skipped {n_skipped:,} row{'s' * (n_skipped > 1)} with no target.")
+            remarks.append(f"Skipped {counted(n_skipped, 'row')} with no target.")
 
         unused = _unused_columns(table, roles)
         table = table.filter(has_target)
@@ -212,8 +217,7 @@ def _describe(column: Column, values: pl.Series) -> str:
         return "empty"
     if column.levels:
         kind = "category" if column.kind == "category" else "ordered category"
-        n_levels = len(column.levels)
-        words = f"{kind}, {n_levels:,} level{'s' * (n_levels > 1)}: {listing(column.levels, 6)}"
+        words = f"{kind}, {counted(len(column.levels), 'level')}: {listing(column.levels, 6)}"
     elif column.kind == "boolean":
         words = "true or false"
     else:

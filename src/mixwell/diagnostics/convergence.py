@@ -4,15 +4,17 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from mixwell.aliases import Floats
+from mixwell.diagnostics.estimate import Estimate, standard_error
 
 # Vehtari and others (2021) ask these of every quantity. Among hundreds, some would miss them by chance alone,
 # so the median quantity must meet them and the worst must meet the looser pair.
 MEDIAN_RHAT, MEDIAN_ESS = 1.01, 400
 WORST_RHAT, WORST_ESS = 1.05, 100
 _FEWEST_DRAWS = 4
+_BLOCK_DRAWS = 2**17  # judged at once, so that they stay in the cache
 _ARRAYS = ("mean", "sd", "rhat", "ess", "ess_tail", "mcse", "spread")
 # A stray chain is this many times further from the middle than the typical chain, and half an sd away.
 _STRAY_RATIO, _STRAY_SDS = 3.0, 0.5
@@ -76,6 +78,10 @@ class Diagnosis:
     def __str__(self) -> str:
         return self.verdict
 
+    def estimate(self, quantity: int) -> Estimate:
+        """One quantity's mean, with its Monte Carlo error."""
+        return Estimate(float(self.mean[quantity]), float(self.mcse[quantity]))
+
     def to_json(self) -> dict[str, Any]:
         return {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)}
 
@@ -93,8 +99,6 @@ class Diagnosis:
 
 def diagnose(draws: ArrayLike) -> Diagnosis:
     """Judge an array of shape (chain, draw, ...), whose trailing axes list any number of quantities."""
-    from arviz_stats.base import array_stats  # slow to import, and not needed to read a saved diagnosis
-
     values = np.asarray(draws, dtype=np.float64)
     if values.ndim < 2 or values.size == 0:
         raise ValueError(
@@ -109,13 +113,40 @@ def diagnose(draws: ArrayLike) -> Diagnosis:
     # ArviZ takes a range below 1e-15 for a constant, so give it draws without units.
     standard = (values - mean[:, None, None]) / np.where(varies, sd, 1)[:, None, None]
     with np.errstate(all="ignore"):
-        rhat = np.where(varies | (n_chains == 1), array_stats.rhat(standard), 1.0)
-        ess, ess_tail = array_stats.ess(standard), array_stats.ess(standard, method="tail", prob=(0.05, 0.95))
-        mcse = array_stats.mcse(standard) * sd
-    spread = standard.mean(axis=2).std(axis=1, ddof=1) * sd / np.sqrt(n_chains) if n_chains > 1 else mcse
+        blocks = np.array_split(standard, min(1 + standard.size // _BLOCK_DRAWS, len(standard)))
+        rhat, ess, ess_tail, mcse = np.hstack(list(map(_by_arviz, blocks)))
+    rhat, mcse = np.where(varies | (n_chains == 1), rhat, 1.0), mcse * sd
+    spread = standard_error(standard.mean(axis=2), axis=1) * sd if n_chains > 1 else mcse
     arrays = (mean, sd, rhat, ess, ess_tail, np.fmax(mcse, spread), spread)
     shaped = dict(zip(_ARRAYS, (array.reshape(shape) for array in arrays), strict=True))
     return Diagnosis(**shaped, stray_chains=_strays(standard), n_chains=n_chains, n_draws=n_draws)
+
+
+def _by_arviz(values: Floats) -> Floats:
+    """R-hat, bulk ESS, tail ESS and MCSE, each for every quantity. `values` has shape (quantity, chain, draw).
+
+    ArviZ would spend most of its time ranking the draws, one quantity at a time, so it is given them ranked.
+    """
+    from arviz_stats.base import array_stats  # slow to import, and not needed to read a saved diagnosis
+
+    n_quantities, n_chains, n_draws = values.shape
+    if n_draws < _FEWEST_DRAWS:
+        return np.full((4, n_quantities), np.nan)
+    halves = np.concatenate([values[..., : n_draws // 2], values[..., -(n_draws // 2) :]], axis=1)
+    bulk, rhat = _normal_scores(halves), np.full(n_quantities, np.nan)
+    if n_chains > 1:
+        tails = _normal_scores(np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True)))
+        rhat = np.fmax(*(array_stats.rhat(scores, method="identity") for scores in (bulk, tails)))
+    ess_tail = array_stats.ess(values, method="tail", prob=(0.05, 0.95))
+    return np.array([rhat, array_stats.ess(bulk, method="identity"), ess_tail, array_stats.mcse(values)])
+
+
+def _normal_scores(values: Floats) -> Floats:
+    """Blom's, among each quantity's draws."""
+    from scipy import special, stats
+
+    ranks = stats.rankdata(values.reshape(len(values), -1), axis=1)
+    return special.ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4)).reshape(values.shape)
 
 
 def _strays(values: Floats) -> tuple[int, ...]:

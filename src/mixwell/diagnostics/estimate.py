@@ -1,7 +1,9 @@
 """A number that a sampler has measured."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from mixwell.aliases import Floats
 
 
 class Estimate(NamedTuple):
@@ -13,3 +15,15 @@ class Estimate(NamedTuple):
     def __str__(self) -> str:
         decimals = max(0, 1 - math.floor(math.log10(self.error))) if 1e-12 < self.error < math.inf else 6
         return f"{self.value:.{decimals}f} +/- {self.error:.{decimals}f}"
+
+
+def standard_error(replicates: Floats, axis: int = 0) -> Any:
+    """Of the mean of independent replicates."""
+    return replicates.std(axis, ddof=1) / math.sqrt(replicates.shape[axis])
+
+
+def student_reach(level: float, freedom: float) -> float:
+    """Half the width of Student's interval, in standard errors."""
+    from scipy.special import stdtrit  # slow to import
+
+    return float(stdtrit(freedom, (1 + level) / 2))

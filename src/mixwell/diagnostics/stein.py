@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixwell.diagnostics.stein_points import Floats, Gradient, Points, Scale, as_points, rescaled
+from mixwell.aliases import Floats
+from mixwell.checks import require_count
+from mixwell.diagnostics.stein_points import Gradient, Points, Scale, as_points, rescaled
 
 # Pairs of points times dimensions that one request may take: about a quarter of an hour of one core.
 MAX_WORK = 2e12
@@ -41,8 +43,7 @@ def stein_thin(draws: ArrayLike, gradient: Gradient, n_points: int, *, scale: Sc
     """
     from mixwell.diagnostics.stein_kernel import pick_greedily  # Numba loads slowly
 
-    if not (isinstance(n_points, int | np.integer) and 1 <= n_points <= _MOST_PICKS):
-        raise ValueError(f"n_points must be a whole number from 1 to {_MOST_PICKS:,}, not {n_points!r}.")
+    require_count("n_points", n_points, most=_MOST_PICKS)
     points = as_points(draws, gradient)
     _limit_work(points, int(n_points), "Ask for fewer points.")
     picks = points.firsts[pick_greedily(*rescaled(points, scale), n_points)]

@@ -9,9 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
 from mixwell.compiling import entry_point, kernel
-
-Floats = NDArray[np.float64]
 
 TILE = 128
 

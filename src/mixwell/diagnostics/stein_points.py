@@ -6,7 +6,10 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from mixwell.aliases import Floats
+from mixwell.checks import require_choice
+from mixwell.diagnostics.matrices import cholesky, differs_from_last
+
 # The gradient of the log density: its value at every draw, or a function of one draw.
 Gradient: TypeAlias = ArrayLike | Callable[[Floats], ArrayLike]
 Scale: TypeAlias = ArrayLike | Literal["spread", "median", "covariance"]
@@ -46,7 +49,7 @@ def as_points(draws: ArrayLike, gradient: Gradient) -> Points:
     shape = values.shape[: max(values.ndim - 1, 1)]
     positions = values.reshape(int(np.prod(shape)), -1)
     _require_moderate(positions, "draws", "Remove those at which the sampler diverged.")
-    is_new = np.append(True, (positions[1:] != positions[:-1]).any(axis=1))
+    is_new = differs_from_last(positions)
     if callable(gradient):
         gradients = _evaluate(gradient, positions[is_new])
     else:
@@ -57,7 +60,7 @@ def as_points(draws: ArrayLike, gradient: Gradient) -> Points:
                 "Give the gradient of the log density at every draw, or a function that returns it."
             )
         gradients = gradients.reshape(positions.shape)
-        is_new[1:] |= (gradients[1:] != gradients[:-1]).any(axis=1)
+        is_new |= differs_from_last(gradients)
         gradients = gradients[is_new]
     _require_moderate(gradients, "gradients", "Check that every draw lies inside the support.")
     firsts = np.flatnonzero(is_new)
@@ -85,10 +88,7 @@ def rescaled(points: Points, scale: Scale) -> tuple[Floats, Floats]:
 
 
 def _measured(points: Points, rule: str) -> Floats:
-    if rule not in ("spread", "median", "covariance"):
-        raise ValueError(
-            f"There is no scale {rule!r}. Choose 'spread', 'median' or 'covariance', or give one."
-        )
+    require_choice("A named scale", rule, ("spread", "median", "covariance"))
     spread = points.spread(points.positions)
     if not spread.all():
         raise ValueError(
@@ -108,17 +108,6 @@ def _median_distance(points: Points, spread: Floats) -> float:
     if (median := float(np.median(pdist(some / spread)))) == 0:
         raise ValueError("Most draws are the same, so their median distance is 0. Use scale='spread'.")
     return median
-
-
-def cholesky(covariance: Floats) -> Floats | None:
-    """The lower factor, or None unless the matrix is symmetric and positive definite beyond rounding."""
-    try:
-        factor = np.asarray(np.linalg.cholesky(covariance), np.float64)
-    except np.linalg.LinAlgError:
-        return None
-    sds = np.sqrt(np.diag(covariance))
-    is_symmetric = np.all(np.abs(covariance - covariance.T) <= 1e-6 * np.outer(sds, sds))
-    return factor if is_symmetric and np.all(np.diag(factor) > 1e-7 * sds) else None
 
 
 def _evaluate(gradient: Callable[[Floats], ArrayLike], positions: Floats) -> Floats:

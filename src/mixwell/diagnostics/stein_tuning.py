@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from mixwell.aliases import Floats
+from mixwell.checks import require_count
+from mixwell.diagnostics.estimate import standard_error
 from mixwell.diagnostics.stein import discrepancy_of
-from mixwell.diagnostics.stein_points import DivergedError, Floats, Points, Scale, as_points
+from mixwell.diagnostics.stein_points import DivergedError, Points, Scale, as_points
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +30,7 @@ class SteinTuning:
     def errors(self) -> Floats:
         """The standard errors of those means."""
         with np.errstate(invalid="ignore"):
-            return self.runs.std(axis=1, ddof=1) / np.sqrt(self.runs.shape[1])
+            return standard_error(self.runs, axis=1)
 
     @property
     def best(self) -> Any:
@@ -64,8 +67,7 @@ def stein_tune(
     values = tuple(candidates)
     if not values:
         raise ValueError("There are no candidates. List the values of the parameter to try.")
-    if not (isinstance(n_replicates, int | np.integer) and n_replicates >= 2):
-        raise ValueError(f"n_replicates must be a whole number of 2 or more, not {n_replicates!r}.")
+    require_count("n_replicates", n_replicates, least=2)
     if not callable(gradient):
         raise ValueError("The gradient must be a function of one draw, since every run has new draws.")
     if isinstance(scale, str):

@@ -2,15 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mixwell.samplers.checks import require_count
-
-Floats = NDArray[np.float64]
+from mixwell.aliases import Floats
+from mixwell.checks import require_count, require_positive
 
 DISC_AREA = math.pi / 4
 CLOSE_PACKING = math.pi / math.sqrt(12)
@@ -30,7 +27,7 @@ class Box:
 
     def __post_init__(self) -> None:
         for name in ("width", "height"):
-            side = positive_number(f"The box's {name}", getattr(self, name))
+            side = require_positive(f"The box's {name}", getattr(self, name))
             if not SHORTEST_SIDE <= side <= LONGEST_SIDE:
                 raise ValueError(
                     f"The box's {name} would be {side:,.5g} diameters, and must lie between {SHORTEST_SIDE} and "
@@ -69,20 +66,12 @@ class Box:
 
 
 def sides_for(n: int, packing: float, aspect: float) -> tuple[float, float]:
-    n, aspect = disc_count(n), positive_number("aspect", aspect)
-    if positive_number("packing", packing) >= 1:
+    n, aspect = disc_count(n), require_positive("aspect", aspect)
+    if require_positive("packing", packing) >= 1:
         raise ValueError(f"packing is the share of the box that discs cover, such as 0.65, not {packing:g}.")
     height = math.sqrt(n * DISC_AREA / float(packing) / aspect)
     return aspect * height, height
 
 
 def disc_count(n: int) -> int:
-    if require_count("The number of discs", n, least=2) > MOST_DISCS:
-        raise ValueError(f"{n:,} discs are over the limit of {MOST_DISCS:,}.")
-    return int(n)
-
-
-def positive_number(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise ValueError(f"{name} must be a positive, finite number, not {value!r}.")
-    return float(value)
+    return require_count("The number of discs", n, 2, MOST_DISCS)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
 from mixwell.compiling import entry_point, kernel
 
-from .box import Floats
 from .configuration import Configuration
 from .event_chain import event_chain_sweep
 from .grid import Grid, build_grid

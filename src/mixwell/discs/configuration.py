@@ -1,15 +1,15 @@
 """One arrangement of discs, checked to be legal."""
 
-import os
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial import KDTree
 
+from mixwell.aliases import FilePath, Floats
 from mixwell.storage import atomic_write
 
-from .box import LEAST_PACKING, Box, Floats, disc_count
+from .box import LEAST_PACKING, Box, disc_count
 from .grid import build_grid
 from .structure import fill_local_order, new_scratch
 
@@ -75,7 +75,7 @@ class Configuration:
             self.positions, self.local_order(), box.sides, box.walls, colour=colour, title=title
         )
 
-    def write_xyz(self, path: str | os.PathLike[str]) -> None:
+    def write_xyz(self, path: FilePath) -> None:
         """Write extended XYZ, with the box, the radius, and each disc's psi6 as a modulus and an angle."""
         order, repeats = self.local_order(), "F" if self.box.walls else "T"
         header = (

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mixwell.aliases import Floats
 from mixwell.diagnostics import Diagnosis, Estimate, diagnose
 
 from . import chain as columns
-from .box import Box, Floats
+from .box import Box
 from .chain import SWEEPS_PER_LOOK, Chain, Running, sweeps_per_row
 from .plan import Plan
 
@@ -58,8 +59,7 @@ class Measurements:
         return diagnose(self.draws.round(14))
 
     def estimate(self, quantity: str) -> Estimate:
-        k = QUANTITIES.index(quantity)
-        return Estimate(float(self.diagnosis.mean[k]), float(self.diagnosis.mcse[k]))
+        return self.diagnosis.estimate(QUANTITIES.index(quantity))
 
     @cached_property
     def pair_correlation(self) -> PairCorrelation:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mixwell.compiling import entry_point, inlined, kernel
+from mixwell.compiling.chance import below, coin
 
 from .grid import NOTHING, WALL, Grid, cell_of, free_flight, move, wrap
 from .window import prefetch
@@ -28,9 +29,9 @@ def event_chain_sweep(
         length = mean_length * (0.5 + rng.random())
         distance += length
         for axis in range(2):
-            disc = int(rng.random() * len(grid.positions))
+            disc = below(rng, len(grid.positions))
             # A wall turns a chain round, so between walls both directions must be equally likely.
-            sign = -1.0 if grid.walls and rng.random() < 0.5 else 1.0
+            sign = -1.0 if grid.walls and coin(rng) else 1.0
             events, separations = slide(grid, disc, axis, sign, length)
             n_events += events
             sum_x += separations * (axis == 0)

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
 from mixwell.compiling import entry_point, inlined, kernel
 
-from .box import Box, Floats
+from .box import Box
 from .window import FAR, SIDE, first_hit, overlaps
 
 # A cell's diagonal is under 1, and wherever a window starts it covers a square of side 2.1.

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
+from mixwell.checks import require_positive
 from mixwell.running import RandomState, spawn_generators
 
-from .box import CLOSE_PACKING, SHORTEST_SIDE, Box, Floats, disc_count, positive_number, sides_for
+from .box import CLOSE_PACKING, SHORTEST_SIDE, Box, disc_count, sides_for
 from .configuration import Configuration
 
 # Discs that start closer than this can hardly move.
@@ -54,7 +56,7 @@ def lattice_starts(
 
 def densest_packing(n: int, *, aspect: float = 1.0, walls: bool = False) -> float:
     """The highest packing, to four decimals, at which `n` discs have a start."""
-    n, aspect = disc_count(n), positive_number("aspect", aspect)
+    n, aspect = disc_count(n), require_positive("aspect", aspect)
     fits, fails = 0, math.ceil(1e4 * CLOSE_PACKING)
     while fails - fits > 1:
         trial = (fits + fails) // 2

@@ -3,6 +3,7 @@
 from numpy.random import Generator
 
 from mixwell.compiling import entry_point, inlined
+from mixwell.compiling.chance import below
 
 from .grid import Grid, free_flight, is_free, move, wrap
 
@@ -27,7 +28,7 @@ def metropolis_sweep(grid: Grid, step: float, rng: Generator) -> int:
 @inlined
 def _draw_shift(step: float, rng: Generator) -> tuple[float, float]:
     """Both coordinates from one random number, each uniform on 2**26 points that are symmetric about 0."""
-    bits = int(rng.random() * (_N_SHIFTS * _N_SHIFTS))
+    bits = below(rng, _N_SHIFTS * _N_SHIFTS)
     high, low = bits // _N_SHIFTS, bits % _N_SHIFTS
     middle, spacing = (_N_SHIFTS - 1) / 2, step * (2 / _N_SHIFTS)
     return (high - middle) * spacing, (low - middle) * spacing

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from mixwell.samplers.checks import require_count
+from mixwell.checks import require_choice, require_count, require_positive
 
-from .box import Box, positive_number
+from .box import Box
 
 METHODS = ("event_chain", "metropolis")
 _MOST_BINS, _LONGEST_RANGE = 5000, 50.0
@@ -29,19 +29,17 @@ class Plan(NamedTuple):
 
 def make_plan(n: int, box: Box, method: str, step: float | None, r_max: float, n_bins: int) -> Plan:
     """Size the moves from the packing alone, so that nothing adapts and the chain is exact from its first sweep."""
-    if method not in METHODS:
-        raise ValueError(f"The method must be {' or '.join(map(repr, METHODS))}, not {method!r}.")
+    require_choice("The method", method, METHODS)
     free_path, half_side = _free_path(box.packing(n)), float(box.sides.min()) / 2
     if step is None:
         step = min(_STEP_IN_FREE_PATHS * free_path, half_side)
     elif method != "metropolis":
         raise ValueError("Only Metropolis takes a step. Leave it out, or choose that method.")
-    elif positive_number("step", step) > half_side:
+    elif require_positive("step", step) > half_side:
         raise ValueError(f"step must be at most half the box's shorter side, {half_side:.4g}, not {step:g}.")
-    if not 1 <= positive_number("r_max", r_max) <= _LONGEST_RANGE:
+    if not 1 <= require_positive("r_max", r_max) <= _LONGEST_RANGE:
         raise ValueError(f"r_max must lie between 1 and {_LONGEST_RANGE:g} diameters, not {r_max:g}.")
-    if require_count("n_bins", n_bins) > _MOST_BINS:
-        raise ValueError(f"n_bins must be at most {_MOST_BINS:,}, not {n_bins:,}.")
+    require_count("n_bins", n_bins, most=_MOST_BINS)
     # Beyond this distance a circle no longer fits the box in every direction.
     r_max = max(1.0, min(r_max, float(box.room.min()) if box.walls else half_side))
     n_pairs = math.ceil(math.sqrt(n) / (2 * _EVENTS_PER_CHAIN_PER_ROW))

@@ -1,13 +1,14 @@
 """A simulation as an archive. Loading trusts nothing, because the compiled kernels check no bounds."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from mixwell.samplers.checks import require_count
+from mixwell.aliases import FilePath
+from mixwell.checks import require_count
+from mixwell.running.seeds import generator_at
 from mixwell.storage import read_kind, write_archive
 
 from .box import Box
@@ -26,12 +27,12 @@ from .configuration import Configuration
 from .estimates import FEWEST_SWEEPS
 from .plan import Plan, make_plan
 from .simulation import Simulation
-from .stopping import MOST_SWEEPS, require_memory
+from .stopping import MOST_SWEEPS, require_room
 
 KIND, VERSION = "hard-disc simulation", 1
 
 
-def save(plan: Plan, chains: Sequence[Chain], path: str | os.PathLike[str]) -> None:
+def save(plan: Plan, chains: Sequence[Chain], path: FilePath) -> None:
     metadata = {
         "box": asdict(chains[0].configuration.box),
         "method": plan.method,
@@ -48,7 +49,7 @@ def save(plan: Plan, chains: Sequence[Chain], path: str | os.PathLike[str]) -> N
     write_archive(path, KIND, VERSION, metadata, arrays)
 
 
-def load(path: str | os.PathLike[str]) -> Simulation:
+def load(path: FilePath) -> Simulation:
     """Read what `Simulation.save` wrote. Nothing in the file is executed, and a damaged one raises ValueError."""
     with read_kind(path, KIND, VERSION) as (metadata, arrays):
         return _rebuild(metadata, arrays["positions"], arrays["tables"])
@@ -56,14 +57,14 @@ def load(path: str | os.PathLike[str]) -> Simulation:
 
 def _rebuild(saved: dict[str, Any], positions: np.ndarray, tables: np.ndarray) -> Simulation:
     box, n_sweeps = Box(**saved["box"]), require_count("n_sweeps", saved["n_sweeps"], FEWEST_SWEEPS)
-    require_memory(box, require_count("The number of chains", len(positions)))
+    require_room(box, len(positions))
     configurations = [Configuration(centres, box) for centres in positions]
     plan = make_plan(
         configurations[0].n, box, saved["method"], saved["step"], saved["r_max"], saved["n_bins"]
     )
     _check_tables(tables, plan, n_sweeps)
     parts = zip(
-        configurations, map(_generator, saved["generators"]), np.ascontiguousarray(tables), strict=True
+        configurations, map(generator_at, saved["generators"]), np.ascontiguousarray(tables), strict=True
     )
     return Simulation(plan, [Chain(*part, n_sweeps) for part in parts])
 
@@ -81,11 +82,3 @@ def _check_tables(tables: np.ndarray, plan: Plan, n_sweeps: int) -> None:
         or tables[:, n_complete + 1 :].any()
     ):
         raise ValueError("its measurements do not match its number of sweeps")
-
-
-def _generator(state: Any) -> np.random.Generator:
-    bits = np.random.PCG64()
-    bits.state = state
-    if state["state"]["inc"] % 2 == 0:
-        raise ValueError("a random generator's state is impossible")
-    return np.random.Generator(bits)

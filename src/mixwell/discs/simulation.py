@@ -1,6 +1,5 @@
 """Run hard discs until their pressure is known, and report what the chains found."""
 
-import os
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,17 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mixwell.aliases import FilePath, Floats
 from mixwell.diagnostics import Diagnosis
 from mixwell.running import RandomState, run_chains, spawn_generators
-from mixwell.samplers.checks import require_count
 
-from .box import Box, Floats
+from .box import Box
 from .chain import ACCEPTED, MOVES, Chain, advance, new_chain, set_running
 from .configuration import Configuration
 from .estimates import Estimate, Measurements, PairCorrelation
 from .lattices import lattice_starts
 from .plan import Plan, make_plan
-from .stopping import Length, require_memory
+from .stopping import Length, require_room
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,7 +64,7 @@ def simulate(
         raise ValueError("A start brings its own discs and box, so leave out n, packing, walls and aspect.")
     else:
         n, box = start.n, start.box
-    require_memory(box, require_count("n_chains", n_chains))
+    require_room(box, n_chains)
     plan = make_plan(n, box, method, step, r_max, n_bins)
     length = Length.checked(n_sweeps, precision, max_sweeps, n * n_chains, done=0)
     generators = spawn_generators(random_state, n_chains)
@@ -203,7 +202,7 @@ class Simulation:
         length = Length.checked(n_sweeps, precision, max_sweeps, n_discs, done=self.n_sweeps)
         return _run(self._plan, self._chains, length, n_jobs) if length.first else self
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the configurations, measurements and random generators, for `mixwell.discs.load`."""
         from .saving import save
 

@@ -3,10 +3,11 @@
 import math
 from typing import NamedTuple, Self
 
+from mixwell.checks import require_count, require_positive
 from mixwell.diagnostics.convergence import WORST_ESS
-from mixwell.samplers.checks import require_count
+from mixwell.memory import TooLargeError, require_memory
 
-from .box import Box, positive_number
+from .box import Box
 from .chain import SWEEPS_PER_LOOK
 from .estimates import FEWEST_SWEEPS, Measurements
 from .grid import grid_shape
@@ -31,7 +32,7 @@ class Length(NamedTuple):
         cls, n_sweeps: int | None, precision: float, max_sweeps: int | None, n_discs: int, done: int
     ) -> Self:
         """The length that a user asked for, after `done` sweeps. `n_discs` counts those of all the chains."""
-        precision, least = positive_number("precision", precision), max(FEWEST_SWEEPS - done, 0)
+        precision, least = require_positive("precision", precision), max(FEWEST_SWEEPS - done, 0)
         if n_sweeps is not None and max_sweeps is not None:
             raise ValueError("Give an exact number of sweeps or a largest number, not both.")
         most = max_sweeps if n_sweeps is None else n_sweeps
@@ -56,14 +57,12 @@ class Length(NamedTuple):
         return min(_whole_looks(done / 2), self.most - done)
 
 
-def require_memory(box: Box, n_chains: int) -> None:
-    if n_chains > _MOST_CHAINS:
-        raise ValueError(f"{n_chains:,} chains are over the limit of {_MOST_CHAINS}.")
-    if (n_cells := n_chains * math.prod(grid_shape(box))) > _MOST_CELLS:
-        raise ValueError(
-            f"The cell lists would take {n_cells * _BYTES_PER_CELL / 1e9:.1f} GB, and the limit is "
-            f"{_MOST_CELLS * _BYTES_PER_CELL / 1e9:g}. Use fewer chains, fewer discs or a higher packing."
-        )
+def require_room(box: Box, n_chains: int) -> None:
+    n_cells = require_count("The number of chains", n_chains, most=_MOST_CHAINS) * math.prod(grid_shape(box))
+    remedy = "use fewer chains, fewer discs or a higher packing."
+    if n_cells > _MOST_CELLS:
+        raise TooLargeError(f"The chains need {n_cells:,} cells, over the limit of {_MOST_CELLS:,}; {remedy}")
+    require_memory(n_cells, f"Running {n_chains:,} such chains", remedy, _BYTES_PER_CELL)
 
 
 def _whole_looks(n_sweeps: float) -> int:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
 from mixwell.compiling import entry_point, inlined, kernel
 
-from .box import Floats
 from .grid import Grid, gather_near
 from .window import FAR
 

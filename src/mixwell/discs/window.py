@@ -11,23 +11,15 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from mixwell.compiling.vectors import INT32, fold, pick, repeat
+
 SIDE = 4
 #: The coordinate of an empty cell, and the flight of a disc that hits nothing.
 FAR = 1e30
 
 _N_LANES = SIDE * SIDE
-_INT32 = ir.IntType(32)
 _MASK = ir.IntType(_N_LANES)
 _DOUBLES = ir.VectorType(ir.DoubleType(), _N_LANES)
-
-
-def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(lanes))(list(lanes)))
-
-
-def _repeat(builder: Any, value: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(value.type, 1)(ir.Undefined), value, _INT32(0))
-    return _pick(builder, single, single, [0] * _N_LANES)
 
 
 def _load(context: Any, builder: Any, array_type: Any, array: Any, corner: Any, stride: Any) -> Any:
@@ -36,21 +28,21 @@ def _load(context: Any, builder: Any, array_type: Any, array: Any, corner: Any, 
     firsts = (builder.add(corner, builder.mul(stride, stride.type(row))) for row in range(SIDE))
     a, b, c, d = (builder.load(builder.bitcast(builder.gep(start, [i]), row_type), align=4) for i in firsts)
     half = range(_N_LANES // 2)
-    return _pick(builder, _pick(builder, a, b, half), _pick(builder, c, d, half), range(_N_LANES))
+    return pick(builder, pick(builder, a, b, half), pick(builder, c, d, half), range(_N_LANES))
 
 
 def _offsets(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
     """Each cell's two coordinates, less the point's. Both searches take the same first six arguments."""
     corner, stride = args[2:4]
     windows = (_load(context, builder, signature.args[k], args[k], corner, stride) for k in (0, 1))
-    return [builder.fsub(cells, _repeat(builder, at)) for cells, at in zip(windows, args[4:6], strict=True)]
+    return [
+        builder.fsub(cells, repeat(builder, at, _N_LANES))
+        for cells, at in zip(windows, args[4:6], strict=True)
+    ]
 
 
 def _least(builder: Any, values: Any) -> Any:
-    while (half := values.type.count // 2) > 0:
-        low, high = (_pick(builder, values, values, range(start, start + half)) for start in (0, half))
-        values = builder.select(builder.fcmp_ordered("<", low, high), low, high)
-    return builder.extract_element(values, _INT32(0))
+    return fold(builder, values, lambda a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 
 @intrinsic
@@ -64,7 +56,7 @@ def overlaps(
         squares = builder.fadd(builder.fmul(dx, dx), builder.fmul(dy, dy))
         close = builder.fcmp_ordered("<", squares, _DOUBLES(1.0))
         whose = _load(context, builder, owners, args[6], *args[2:4])
-        others = builder.icmp_signed("!=", whose, _repeat(builder, args[7]))
+        others = builder.icmp_signed("!=", whose, repeat(builder, args[7], _N_LANES))
         return builder.icmp_unsigned("!=", builder.bitcast(builder.and_(close, others), _MASK), _MASK(0))
 
     point = (types.float64, types.float64)
@@ -80,7 +72,7 @@ def first_hit(
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         ahead, aside = _offsets(context, builder, signature, args)
-        ahead = builder.fmul(ahead, _repeat(builder, args[6]))
+        ahead = builder.fmul(ahead, repeat(builder, args[6], _N_LANES))
         root_type = ir.FunctionType(_DOUBLES, [_DOUBLES])
         root = cgutils.get_or_insert_function(builder.module, root_type, f"llvm.sqrt.v{_N_LANES}f64")
         # A disc too far to the side gives NaN here, and fails the ordered comparison below.
@@ -89,7 +81,9 @@ def first_hit(
         flights = builder.select(builder.fcmp_ordered("<", flights, _DOUBLES(FAR)), flights, _DOUBLES(FAR))
         flights = builder.select(builder.fcmp_ordered(">", ahead, _DOUBLES(0.0)), flights, _DOUBLES(FAR))
         shortest = _least(builder, flights)
-        is_shortest = builder.bitcast(builder.fcmp_ordered("==", flights, _repeat(builder, shortest)), _MASK)
+        is_shortest = builder.bitcast(
+            builder.fcmp_ordered("==", flights, repeat(builder, shortest, _N_LANES)), _MASK
+        )
         lane = builder.zext(builder.cttz(is_shortest, cgutils.true_bit), args[2].type)
         return context.make_tuple(builder, result, [shortest, lane])
 
@@ -102,8 +96,8 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         entry = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        hint_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        hint_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
         hint = cgutils.get_or_insert_function(builder.module, hint_type, "llvm.prefetch.p0")
-        builder.call(hint, [builder.bitcast(entry, cgutils.voidptr_t), _INT32(0), _INT32(3), _INT32(1)])
+        builder.call(hint, [builder.bitcast(entry, cgutils.voidptr_t), INT32(0), INT32(3), INT32(1)])
 
     return types.void(array, types.intp), generate

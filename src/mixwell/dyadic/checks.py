@@ -1,10 +1,9 @@
 """Checks on the arguments that several parts of the package share."""
 
-import math
-from numbers import Integral, Real
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from mixwell.memory import require_memory
 
 MAX_VALUES = 100_000_000
 
@@ -25,20 +24,9 @@ def as_signal(y: ArrayLike) -> NDArray[np.float64]:
     return signal
 
 
-def check_between(name: str, value: float, low: float, high: float = math.inf) -> None:
-    """Require `low < value < high`."""
-    if not (isinstance(value, Real) and low < value < high):
-        limits = f"above {low:g}" if high == math.inf else f"strictly between {low:g} and {high:g}"
-        raise ValueError(f"{name} must be a finite number {limits}, not {value!r}")
-
-
-def check_count(name: str, value: int, least: int = 1) -> None:
-    if not (isinstance(value, Integral) and value >= least):
-        raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}")
-
-
 def check_size(what: str, n_values: int) -> None:
     if n_values > MAX_VALUES:
         raise ValueError(
             f"{what} would hold {n_values:,} values, over the limit of {MAX_VALUES:,}; ask for fewer"
         )
+    require_memory(n_values, what, "ask for fewer")

@@ -15,12 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.checks import require_count
 from mixwell.compiling import entry_point, inlined, kernel
+from mixwell.compiling.chance import coin
 from mixwell.running import RandomState
 from mixwell.samplers.couplings.meetings import LEVEL, MIXED_DISTANCE, Meetings, check_level
 from mixwell.samplers.couplings.pairs import run_pairs
 
-from .checks import check_count
 from .exact import ExactPosterior
 from .metropolis import log_proposal, make_move, propose, top_of_growth
 from .moves import Moves, grow_weight, twig_log_odds
@@ -75,7 +76,7 @@ class Pairing(NamedTuple):
 
 
 def couple_trees(pairing: Pairing, n_pairs: int, n_jobs: int, random_state: RandomState) -> TreeMeetings:
-    check_count("n_steps", pairing.n_steps)
+    require_count("n_steps", pairing.n_steps)
     outcomes = run_pairs(partial(_run_pair, pairing), n_pairs, n_jobs, random_state)
     gaps = np.zeros(len(pairing.moves.log_odds))
     for _, surplus, missing in outcomes:
@@ -118,7 +119,7 @@ def walk_pair(
     its own graph too. Otherwise it draws, for the same side of the coin, a point that `x` could not have.
     """
     for t in range(n_steps):
-        if lazy and rng.random() < 0.5:
+        if lazy and coin(rng):
             continue
         grows, node, log_height = _draw_point(moves, x, rng)
         other_node, other_height = node, log_height

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+
+from mixwell.aliases import Floats
+from mixwell.checks import require_between, require_level
+from mixwell.diagnostics.estimate import student_reach
 
 from . import shifts
-from .checks import as_signal, check_between
+from .checks import as_signal
 from .heights import average_heights
 from .noise import estimate_noise
-from .shifts import Floats, Prior
+from .shifts import Prior
 
 MAX_POINTS = 10_000_000
 
@@ -42,8 +45,8 @@ class Denoised:
 
     def band(self, level: float = 0.9) -> Floats:
         """A pointwise credible band for the signal, not for new readings. Shape (n, 2)."""
-        check_between("level", level, 0, 1)
-        reach = stdtrit(self.degrees_of_freedom, (1 + level) / 2) * self.sd
+        require_level(level)
+        reach = student_reach(level, self.degrees_of_freedom) * self.sd
         return np.column_stack([self.estimate - reach, self.estimate + reach])
 
 
@@ -67,7 +70,7 @@ def denoise(y: ArrayLike, noise_sd: float | None = None) -> Denoised:
     if noise_sd is None:
         noise_sd, degrees_of_freedom = estimate_noise(values)
     else:
-        check_between("noise_sd", noise_sd, 0, _LARGEST_VALUE)
+        require_between("noise_sd", noise_sd, 0, _LARGEST_VALUE)
         degrees_of_freedom = math.inf
 
     estimate, sd = signal.copy(), np.where(observed, float(noise_sd), np.nan)

@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.checks import require_count, require_level
 from mixwell.running import RandomState, spawn_generators
 
 from . import haar
-from .checks import check_between, check_count, check_size
+from .checks import check_size
 from .quantiles import lower_quantiles
-from .trees import Tree, as_tree, level_slices
+from .trees import Tree, accumulate_from_root, as_tree, level_slices
 from .wavelet_model import WaveletModel
 
 
@@ -33,7 +34,7 @@ class ExactPosterior:
         #: The log of the sum, over all trees, of their odds against the null tree.
         self.log_normaliser = float(log_total[0])
         #: The probability that each node is internal.
-        self.node_probabilities = _products_from_root(self.split_probabilities)
+        self.node_probabilities = accumulate_from_root(np.multiply, self.split_probabilities)
 
     @property
     def log_evidence(self) -> float:
@@ -48,7 +49,7 @@ class ExactPosterior:
         for nodes, _, _ in reversed(list(level_slices(self._model.depth))):
             best = np.maximum(self._model.log_odds[nodes] + best[0::2] + best[1::2], 0)
             splits[nodes] = best > 0
-        return _tree_of(_products_from_root(splits))
+        return _tree_of(accumulate_from_root(np.multiply, splits))
 
     def log_probability(self, tree: Iterable[int]) -> float:
         """The log posterior probability of one tree."""
@@ -64,7 +65,7 @@ class ExactPosterior:
 
     def band(self, level: float = 0.9) -> NDArray[np.float64]:
         """The equal-tailed credible interval of the signal at each point, shape (n, 2)."""
-        check_between("level", level, 0, 1)
+        require_level(level)
         means = self._coefficient_means() / self._coefficient_sd()
         lower = lower_quantiles(means, self.split_probabilities, (1 - level) / 2)
         upper = -lower_quantiles(-means, self.split_probabilities, (1 - level) / 2)
@@ -77,7 +78,7 @@ class ExactPosterior:
 
     def draw_signals(self, n_draws: int, random_state: RandomState = None) -> NDArray[np.float64]:
         """Independent draws of the signal, shape (draw, n)."""
-        check_count("n_draws", n_draws)
+        require_count("n_draws", n_draws)
         check_size("the draws", n_draws * self._model.n)
         rng = spawn_generators(random_state, 1)[0]
         internal = self._draw_nodes(n_draws, rng)
@@ -85,9 +86,11 @@ class ExactPosterior:
         return haar.synthesise(coefficients * internal, self._model.n)
 
     def _draw_nodes(self, n_draws: int, rng: np.random.Generator) -> NDArray[np.bool_]:
-        check_count("n_draws", n_draws)
+        require_count("n_draws", n_draws)
         check_size("the draws", n_draws << self._model.depth)
-        return _products_from_root(rng.random((n_draws, 1 << self._model.depth)) < self.split_probabilities)
+        return accumulate_from_root(
+            np.multiply, rng.random((n_draws, 1 << self._model.depth)) < self.split_probabilities
+        )
 
     def _coefficient_means(self) -> NDArray[np.float64]:
         model = self._model
@@ -95,15 +98,6 @@ class ExactPosterior:
 
     def _coefficient_sd(self) -> float:
         return self._model.noise_sd / (self._model.n + 1) ** 0.5
-
-
-def _products_from_root(factors: NDArray) -> NDArray:
-    """For each node on the last axis, the product of `factors` over it and its ancestors."""
-    products = factors.copy()
-    for nodes, lefts, rights in level_slices(factors.shape[-1].bit_length() - 2):
-        products[..., lefts] *= products[..., nodes]
-        products[..., rights] *= products[..., nodes]
-    return products
 
 
 def _tree_of(internal: NDArray[np.bool_]) -> Tree:

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mixwell.aliases import Floats
 from mixwell.compiling import entry_point, inlined, kernel
+from mixwell.compiling.arrays import copy
 
-from .shifts import TAIL_SQUARE, Blocks, Floats, PerBlock, Prior
+from .shifts import TAIL_SQUARE, Blocks, PerBlock, Prior
 
 # Few enough to stay in the fastest cache.
 _SCRATCH_BLOCKS = 264
@@ -53,7 +55,7 @@ def _descend(
             parents = _from(heights, start), _from(heights, start + half)
             _merge_parents(parents, (row[start:], row[start + half :]), shrinkage, scratch, size)
             for field in range(len(scratch)):
-                _copy(scratch[field], heights[field][start : start + size])
+                copy(scratch[field], heights[field][start : start + size])
 
 
 @inlined
@@ -61,12 +63,6 @@ def _from(h: Heights, k: int) -> Heights:
     return Heights(
         h.mean[k:], h.variance[k:], h.reach[k:], h.covariance[k:], h.data_mean[k:], h.data_variance[k:]
     )
-
-
-@inlined
-def _copy(source: Floats, target: Floats) -> None:
-    for k in range(len(target)):
-        target[k] = source[k]
 
 
 @kernel

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from mixwell.compiling import inlined
+from mixwell.compiling.chance import accepts, below, coin
 
 from .moves import Moves, grow_weight, log_grow_weight, twig_log_odds
 from .state import TreeState, level_of, toggle
@@ -20,7 +21,7 @@ def step(moves: Moves, state: TreeState, rng: np.random.Generator) -> tuple[int,
     if top == 0:
         return 0, 0
     log_forward, log_backward = make_move(moves, state, top, bottom)
-    if math.log(rng.random()) < log_backward - log_forward:
+    if accepts(log_backward - log_forward, rng):
         return top, bottom
     toggle(moves, state, top, bottom)
     return 0, 0
@@ -55,7 +56,7 @@ def log_proposal(moves: Moves, state: TreeState, top: int, bottom: int) -> float
 @inlined
 def propose(moves: Moves, state: TreeState, rng: np.random.Generator) -> tuple[int, int]:
     """Toss for grow or prune, and draw a twig's top and bottom: two zeros if there is no such move."""
-    if rng.random() < 0.5:
+    if coin(rng):
         return _draw_prune(state, rng) if state.internal[1] else (0, 0)
     if state.grow_sums[1] == 0:
         return 0, 0
@@ -125,4 +126,4 @@ def _draw_missing_node(moves: Moves, state: TreeState, rng: np.random.Generator)
             total += moves.level_weights[level]
             if target < total:
                 break
-    return state.shelf[(1 << level) + int(rng.random() * state.n_missing[level])]
+    return state.shelf[(1 << level) + below(rng, state.n_missing[level])]

@@ -10,9 +10,9 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.checks import require_between, require_choice
 from mixwell.compiling import entry_point, inlined
 
-from .checks import check_between
 from .wavelet_model import WaveletModel
 
 SAMPLERS = ("grow_prune", "twiggy", "informed", "informed_twiggy")
@@ -44,8 +44,7 @@ class Moves(NamedTuple):
 
 
 def uses_twigs(sampler: str) -> bool:
-    if sampler not in SAMPLERS:
-        raise ValueError(f"there is no sampler {sampler!r}; choose one of {', '.join(SAMPLERS)}")
+    require_choice("The sampler", sampler, SAMPLERS)
     return sampler.endswith("twiggy")
 
 
@@ -65,9 +64,9 @@ def define_moves(
     n_nodes = 1 << model.depth
     grow_cap = n_nodes if grow_cap is None else grow_cap
     prune_cap = n_nodes if prune_cap is None else prune_cap
-    check_between("grow_cap", grow_cap, 1 / _LARGEST_CAP, _LARGEST_CAP)
-    check_between("prune_cap", prune_cap, 1 / _LARGEST_CAP, _LARGEST_CAP)
-    check_between("twig_decay", twig_decay, 1e-9, 1e9)
+    require_between("grow_cap", grow_cap, 1 / _LARGEST_CAP, _LARGEST_CAP)
+    require_between("prune_cap", prune_cap, 1 / _LARGEST_CAP, _LARGEST_CAP)
+    require_between("twig_decay", twig_decay, 1e-9, 1e9)
     moves = Moves(
         twigs=twigs,
         informed=sampler.startswith("informed"),

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.checks import require_count
 from mixwell.compiling import entry_point
 from mixwell.running import RandomState, run_chains, spawn_generators
 
-from .checks import check_count, check_size
+from .checks import check_size
 from .metropolis import step
 from .moves import Moves
 from .state import TreeState, start_at
-from .trees import Tree, as_tree, indicator, path_sums, subtree_sums
+from .trees import Tree, accumulate_from_root, as_tree, indicator, subtree_sums
 
 _Chain = tuple[TreeState, np.random.Generator]
 _Steps = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]
@@ -60,7 +61,7 @@ class TreeSample:
         The shape is (2^depth,), and entry 0 is 1, as in the exact posterior.
         """
         n_steps = self._checked_step(n_steps)
-        check_count("n_warmup", n_warmup, least=0)
+        require_count("n_warmup", n_warmup, least=0)
         if n_warmup >= n_steps:
             raise ValueError(f"a warm-up of {n_warmup} leaves none of the {n_steps} steps; shorten it")
         n_kept = n_steps - n_warmup
@@ -74,7 +75,7 @@ class TreeSample:
 
     def tree(self, n_steps: int | None = None, chain: int = 0) -> Tree:
         """One chain's tree after `n_steps` steps, by default at the end."""
-        check_count("chain", chain, least=0)
+        require_count("chain", chain, least=0)
         if chain >= len(self.log_odds):
             raise ValueError(f"there is no chain {chain}: the last is {len(self.log_odds) - 1}")
         member = self._weighted_nodes(chain, np.ones(self._checked_step(n_steps)), 1)
@@ -82,7 +83,8 @@ class TreeSample:
 
     def _totals(self, values: NDArray[np.int64]) -> NDArray[np.int64]:
         """The sum of the nodes' `values` over the current tree."""
-        paths = path_sums(values)
+        paths = accumulate_from_root(np.add, values)
+        paths[0] = 0
         return values[list(self.start)].sum() + np.cumsum(paths[self._gained] - paths[self._lost], axis=1)
 
     def _weighted_nodes(self, chain: int, step_weights: NDArray, start_weight: int) -> NDArray[np.float64]:
@@ -97,7 +99,7 @@ class TreeSample:
         n_run = self.log_odds.shape[1]
         if n_steps is None:
             return n_run
-        check_count("n_steps", n_steps, least=0)
+        require_count("n_steps", n_steps, least=0)
         if n_steps > n_run:
             raise ValueError(f"the chains ran for {n_run} steps, not {n_steps}")
         return n_steps
@@ -106,8 +108,8 @@ class TreeSample:
 def sample_trees(
     moves: Moves, start: Tree, n_steps: int, n_chains: int, n_jobs: int, random_state: RandomState
 ) -> TreeSample:
-    check_count("n_steps", n_steps)
-    check_count("n_chains", n_chains)
+    require_count("n_steps", n_steps)
+    require_count("n_chains", n_chains)
     check_size("the chains' paths", n_steps * n_chains)
     check_size("the chains' trees", 4 * len(moves.leaf_weights) * n_chains)
     chains = [(start_at(moves, start), rng) for rng in spawn_generators(random_state, n_chains)]

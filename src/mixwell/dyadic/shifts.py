@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
 from mixwell.compiling import entry_point, inlined
 
-Floats = NDArray[np.float64]
 PerBlock = NDArray[np.float32]  # There are n log n blocks, so these arrays set the memory in use.
 
 # Past three standard deviations a split's score is given a power-law tail, so that one huge jump is neither

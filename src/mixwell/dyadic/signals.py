@@ -5,8 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.checks import require_count
+
 from . import haar
-from .checks import check_count, check_size
+from .checks import check_size
 from .trees import as_nodes
 
 STANDARD_SIGNALS = ("blocks", "bumps", "heavisine", "doppler")
@@ -19,7 +21,7 @@ _WIDTHS = (0.005, 0.005, 0.006, 0.01, 0.01, 0.03, 0.01, 0.01, 0.005, 0.008, 0.00
 
 def haar_signal(nodes: Iterable[int], n: int, coefficient: float = 2.0) -> NDArray[np.float64]:
     """`n` points of the step function whose Haar coefficient is `coefficient` at `nodes` and 0 elsewhere."""
-    check_count("n", n)
+    require_count("n", n)
     check_size("the signal", n)
     signal = as_nodes(nodes)
     n_cells = 1 << max(signal, default=0).bit_length()
@@ -32,7 +34,7 @@ def haar_signal(nodes: Iterable[int], n: int, coefficient: float = 2.0) -> NDArr
 
 def standard_signal(name: str, n: int) -> NDArray[np.float64]:
     """Donoho and Johnstone's "blocks", "bumps", "heavisine" or "doppler" at `1/n, 2/n, ..., 1`, unscaled."""
-    check_count("n", n)
+    require_count("n", n)
     check_size("the signal", n)
     t = np.arange(1, n + 1) / n
     signal = np.zeros(n)

@@ -6,7 +6,7 @@ signal whose non-zero coefficients lie between `signal_strength * log(n) / sqrt(
 
 import math
 
-from .checks import check_between, check_count
+from mixwell.checks import require_between, require_count
 
 _LOG_LARGEST_FLOAT = 709.0
 
@@ -17,9 +17,9 @@ def grow_prune_upper_bound(
     """Theorem 1: grow/prune mixes within this many steps on a connected signal of `true_size` nodes."""
     _check_setting(n, depth, eps)
     _check_prior(c)
-    check_count("true_size", true_size, least=0)
-    check_between("true_size", true_size, -1, 1 << depth)
-    check_between("max_coefficient", max_coefficient, 0)
+    require_count("true_size", true_size, least=0)
+    require_between("true_size", true_size, -1, 1 << depth)
+    require_between("max_coefficient", max_coefficient, 0)
     per_point = (c + 0.5) * math.log1p(n) + true_size * max_coefficient**2 + 1
     return 2.0 ** (2 * depth + 3) * (n * per_point + 4 * true_size * math.log(n) + math.log(2 / eps))
 
@@ -72,16 +72,16 @@ def informed_twiggy_rate(
 ) -> float:
     """The order of the informed twiggy sampler's mixing time. A constant is hidden: this is no guarantee."""
     _check_setting(n, depth, eps)
-    check_between("max_coefficient", max_coefficient, 0)
-    check_between("signal_strength", signal_strength, 0)
+    require_between("max_coefficient", max_coefficient, 0)
+    require_between("signal_strength", signal_strength, 0)
     finding_signal = 9 * n * (max_coefficient / (signal_strength * math.log(n))) ** 2
     return math.log(6 / eps) * 2.0**depth * max(finding_signal, 32)
 
 
 def _check_setting(n: int, depth: int, eps: float) -> None:
-    check_count("n", n, least=4)
-    check_count("depth", depth)
-    check_between("eps", eps, 0, 0.5)
+    require_count("n", n, least=4)
+    require_count("depth", depth)
+    require_between("eps", eps, 0, 0.5)
     if depth > math.log2(n) - 1:
         raise ValueError(f"the theorems need 2^depth <= n / 2, which fails for depth {depth} and n = {n}")
 

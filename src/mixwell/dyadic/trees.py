@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.checks import require_count
+
 Tree = frozenset[int]
 
 MAX_LISTED_DEPTH = 4
@@ -56,7 +58,7 @@ def is_connected(nodes: Iterable[int]) -> bool:
 
 def all_trees(depth: int) -> list[Tree]:
     """Every tree of at most `depth` levels, smallest first."""
-    if not 0 <= depth <= MAX_LISTED_DEPTH:
+    if require_count("depth", depth, least=0) > MAX_LISTED_DEPTH:
         raise ValueError(
             f"trees can be listed for depth 0 to {MAX_LISTED_DEPTH} (677 trees; depth 5 has 458,330), "
             f"not {depth}; for deeper models use exact() or sample()"
@@ -86,14 +88,13 @@ def count_twigs(depth: int) -> int:
     return (1 << depth) - 1
 
 
-def path_sums(values: NDArray) -> NDArray:
-    """For each node, the sum of `values` over it and its ancestors. Entry 0 of `values` is ignored."""
-    sums = values.copy()
-    sums[0] = 0
-    for nodes, lefts, rights in level_slices(len(values).bit_length() - 2):
-        sums[lefts] += sums[nodes]
-        sums[rights] += sums[nodes]
-    return sums
+def accumulate_from_root(combine: np.ufunc, values: NDArray) -> NDArray:
+    """For each node on the last axis, the sum or product of `values` over it and its ancestors."""
+    totals = values.copy()
+    for nodes, *children in level_slices(values.shape[-1].bit_length() - 2):
+        for side in children:
+            combine(totals[..., side], totals[..., nodes], out=totals[..., side])
+    return totals
 
 
 def subtree_sums(values: NDArray) -> NDArray:
@@ -112,5 +113,4 @@ def indicator(tree: Tree, depth: int) -> NDArray[np.int64]:
 
 
 def _check_countable(depth: int) -> None:
-    if not 0 <= depth <= MAX_COUNTED_DEPTH:
-        raise ValueError(f"depth must be between 0 and {MAX_COUNTED_DEPTH}, not {depth}")
+    require_count("depth", depth, 0, MAX_COUNTED_DEPTH)

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mixwell.checks import require_between, require_count
+
 from . import haar
-from .checks import as_signal, check_between, check_count
+from .checks import as_signal
 from .trees import as_tree
 
 _LARGEST_SCORE = 1e100
@@ -20,8 +22,8 @@ class WaveletModel:
         self.y = as_signal(y)
         self.n = n = len(self.y)
         self.depth = _checked_depth(n, depth)
-        check_between("c", c, 1e-6, 1e6)
-        check_between("noise_sd", noise_sd, 0)
+        require_between("c", c, 1e-6, 1e6)
+        require_between("noise_sd", noise_sd, 0)
         self.c, self.noise_sd = float(c), float(noise_sd)
         if (gaps := np.isnan(self.y)).any():
             raise ValueError(f"the signal is missing at index {gaps.argmax()}; denoise() accepts gaps")
@@ -70,7 +72,7 @@ def _checked_depth(n: int, depth: int | None) -> int:
         )
     if depth is None:
         return deepest
-    check_count("depth", depth)
+    require_count("depth", depth)
     if depth > deepest:
         raise ValueError(
             f"{n} points allow a depth of at most {deepest}, not {depth}: the length must be a multiple of "

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.compiling import entry_point, inlined
+from mixwell.compiling.arrays import aligned_zeros
+from mixwell.compiling.vectors import count_bits
 from mixwell.forest.draws import IS_SPLIT, Draws, Trees, tree_ends
-from mixwell.forest.routing import TERM, Floats, Mask, add_chunk, divide_rows
-from mixwell.forest.table import Table, aligned_zeros, as_mask
-from mixwell.forest.vectors import count_bits
+from mixwell.forest.routing import TERM, Mask, Singles, add_chunk, divide_rows
+from mixwell.forest.table import Table, as_mask
 
 
-def average_on_grid(rows: Table, grid: Table, is_set: NDArray[np.bool_], draws: Draws) -> Floats:
+def average_on_grid(rows: Table, grid: Table, is_set: NDArray[np.bool_], draws: Draws) -> Singles:
     """Shape (forest, point), for up to BLOCK_ROWS points. `is_set` marks the columns that the grid sets."""
     n_nodes = np.diff(tree_ends(draws.trees, rows.columns)[:, IS_SPLIT], prepend=0).max()
     row_masks, grid_masks = (
@@ -43,7 +44,7 @@ def _add_boxes(
     row_masks: Mask,
     grid_masks: Mask,
     terms: NDArray,
-    sums: Floats,
+    sums: Singles,
 ) -> None:
     first_node = n_rules = n_values = n_words = 0
     for forest in range(len(ends)):

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mixwell.compiling import callee, entry_point, inlined
+from mixwell.compiling.arrays import Record, record
 from mixwell.forest.draws import IS_SPLIT, Draws, Trees
 from mixwell.forest.ensemble import Ensemble, bare_ensemble, forest_of, with_room
 from mixwell.forest.families import UPDATES
@@ -18,7 +19,7 @@ from mixwell.forest.recording import write_forest
 from mixwell.forest.residual import rebuild_residual
 from mixwell.forest.scales import ScalePrior, draw_precision
 from mixwell.forest.sparsity import draw_odds
-from mixwell.forest.state import Forest, record
+from mixwell.forest.state import Forest
 from mixwell.forest.sweep import sweep
 from mixwell.forest.table import Table
 from mixwell.forest.tuning import sweeps_to_next_tuning, tuned
@@ -30,22 +31,17 @@ _MOST_NODES_AT_ONCE = 2**22
 _PRIOR_MOVES_PER_TREE = 24
 _FIRST_OBSERVATIONS = 250  # what the data are worth when warm-up begins
 
-CLOCK = np.dtype(
-    [
-        ("n_sweeps", np.int64),  # done
-        ("n_warmup", np.int64),
-        ("thin", np.int64),
-        ("forest", np.int64),  # being swept
-        ("n_written", np.int64),  # forests in the current buffer
-    ],
-    align=True,
-)
+
+def new_clock(n_sweeps: int = 0, n_warmup: int = 0, thin: int = 1) -> Record:
+    """`n_sweeps` are done, `forest` is being swept, and `n_written` forests are in the current buffer."""
+    clock = record(n_sweeps=int(n_sweeps), n_warmup=int(n_warmup), thin=int(thin), forest=0, n_written=0)
+    return np.array([clock]).view(np.recarray)[0]  # whose fields Python, too, reads as attributes
 
 
 class Chain(NamedTuple):
     ensemble: Ensemble
     schedule: Schedule
-    clock: Any  # one CLOCK record
+    clock: Record
     rng: Generator
 
 
@@ -64,13 +60,13 @@ def start_chain(problem: Problem, schedule: Schedule, n_warmup: int, thin: int, 
     """A chain whose trees come from the prior, by moves made with the likelihood switched off."""
     blind = problem._replace(family="none", priors=tuple(p._replace(is_sparse=False) for p in problem.priors))
     shuffle = make_schedule(problem.table, {"grow_prune": 1.0}, _PRIOR_MOVES_PER_TREE)
-    chain, _ = advance(blind, Chain(bare_ensemble(problem), shuffle, record(CLOCK, thin=2), rng), 1)
+    chain, _ = advance(blind, Chain(bare_ensemble(problem), shuffle, new_clock(thin=2), rng), 1)
     if problem.family == "probit" and np.any(problem.outcome.repeats % 1):
         chain.ensemble.first.nodes["value"] = (
             0  # A row that began far on its wrong side would be pinned there.
         )
     chain.ensemble.statuses["n_leaves_swept"] = chain.ensemble.statuses["sum_of_squares"] = 0
-    return chain._replace(schedule=schedule, clock=record(CLOCK, n_warmup=n_warmup, thin=thin))
+    return chain._replace(schedule=schedule, clock=new_clock(0, n_warmup, thin))
 
 
 def advance(problem: Problem, chain: Chain, n_sweeps: int) -> tuple[Chain, Draws]:

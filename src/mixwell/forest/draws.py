@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mixwell.forest.vectors import WORD
+from mixwell.compiling.vectors import WORD
 from mixwell.storage import typed
 
 RULE = np.dtype([("column", np.uint32), ("cut", np.uint16), ("missing_left", np.bool_)], align=True)
@@ -96,7 +96,13 @@ class Draws:
 
 
 def _joined(pieces: Sequence[Trees]) -> Trees:
-    return Trees(*(np.concatenate(arrays) for arrays in zip(Trees.empty(0, 0), *pieces, strict=True)))
+    is_split, rules, values, subsets = zip(Trees.empty(0, 0), *pieces, strict=True)
+    as_words = np.concatenate(
+        [each.view(np.uint64) for each in rules]
+    )  # NumPy joins records ten times slower
+    return Trees(
+        np.concatenate(is_split), as_words.view(RULE), np.concatenate(values), np.concatenate(subsets)
+    )
 
 
 def tree_ends(trees: Trees, columns: NDArray[Any]) -> NDArray[np.int64]:

@@ -6,10 +6,11 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from mixwell.compiling.arrays import aligned_zeros
 from mixwell.forest.problem import Problem
 from mixwell.forest.routing import TERM
 from mixwell.forest.state import GAMMA, NODE, ODDS, STATUS, Forest, enlarged
-from mixwell.forest.table import aligned_zeros, as_mask
+from mixwell.forest.table import as_mask
 
 
 class Ensemble(NamedTuple):

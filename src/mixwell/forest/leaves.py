@@ -9,9 +9,9 @@ import math
 from numpy.random import Generator
 
 from mixwell.compiling import inlined, kernel
-from mixwell.forest.chance import log_gamma_draw
+from mixwell.compiling.chance import log_gamma_draw
 from mixwell.forest.prior import leaf_log_prior, split_log_prior
-from mixwell.forest.routing import Floats, Mask, sum_rows
+from mixwell.forest.routing import Mask, Singles, sum_rows
 from mixwell.forest.state import DIRICHLET, GAMMA, NORMAL, Forest, Node
 
 
@@ -28,7 +28,7 @@ def _gamma_law(forest: Forest, total: float, weight: float) -> tuple[float, floa
 
 
 @kernel
-def _dirichlet_evidence(tallies: Floats, rows: Mask, prior: float, power: float) -> float:
+def _dirichlet_evidence(tallies: Singles, rows: Mask, prior: float, power: float) -> float:
     evidence, total = math.lgamma(prior * len(tallies)), prior * len(tallies)
     for label in range(len(tallies)):
         count = power * sum_rows(tallies[label], rows)

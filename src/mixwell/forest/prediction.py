@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.compiling import entry_point
+from mixwell.compiling.arrays import aligned_zeros
+from mixwell.compiling.vectors import WORD
 from mixwell.forest.draws import IS_SPLIT, Draws, Trees
-from mixwell.forest.routing import TERM, Floats, Mask, add_chunk, divide_rows
-from mixwell.forest.table import Table, aligned_zeros
-from mixwell.forest.vectors import WORD
+from mixwell.forest.routing import TERM, Mask, Singles, add_chunk, divide_rows
+from mixwell.forest.table import Table
 
 BLOCK_ROWS = 1024  # at most one chunk
 # Masks are added up and forgotten once there are this many, so that they stay in the first-level cache.
@@ -19,10 +20,10 @@ _BATCH_MASKS = 96
 class _Scratch(NamedTuple):
     masks: Mask  # (node, word)
     terms: NDArray[Any]
-    no_factors: Floats
+    no_factors: Singles
 
 
-def evaluate(table: Table, draws: Draws) -> Floats:
+def evaluate(table: Table, draws: Draws) -> Singles:
     """The sum of each forest's trees at up to BLOCK_ROWS rows, shape (forest, row)."""
     n_padded = table.bins.shape[1]
     n_masks = _BATCH_MASKS + int((draws.ends - draws.starts)[:, IS_SPLIT].max())
@@ -33,7 +34,7 @@ def evaluate(table: Table, draws: Draws) -> Floats:
 
 
 @entry_point
-def _add_trees(table: Table, trees: Trees, ends: NDArray[np.int64], scratch: _Scratch, sums: Floats) -> None:
+def _add_trees(table: Table, trees: Trees, ends: NDArray[np.int64], scratch: _Scratch, sums: Singles) -> None:
     masks, terms = scratch.masks, scratch.terms
     for word in range(masks.shape[1]):
         masks[0, word] = ~np.uint64(0)  # shared by all roots

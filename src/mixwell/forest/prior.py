@@ -11,11 +11,11 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mixwell.compiling import inlined, kernel
-from mixwell.forest.chance import below, coin
+from mixwell.compiling.chance import below, coin
+from mixwell.compiling.vectors import WORD, count_bits
 from mixwell.forest.routing import ONE
 from mixwell.forest.state import NO_NODE, Forest, Node
 from mixwell.forest.table import Table
-from mixwell.forest.vectors import WORD, count_bits
 
 LOG_HALF = math.log(0.5)
 _MISSING_APART = 1 / 3

@@ -6,6 +6,7 @@ Changes are queued as terms, so one pass over the rows both puts the last tree b
 import math
 
 from mixwell.compiling import inlined, kernel
+from mixwell.compiling.arrays import copy
 from mixwell.forest.routing import CHUNK_WORDS, add_chunk, scale_chunk, sum_chunk
 from mixwell.forest.state import GAMMA, Forest
 from mixwell.forest.walking import list_nodes
@@ -52,8 +53,7 @@ def apply_queue(forest: Forest) -> None:
 @kernel
 def rebuild_residual(forest: Forest) -> None:
     """Start again from the target, so that rounding errors do not pile up."""
-    for row in range(len(forest.residual)):
-        forest.residual[row] = forest.target[row]
+    copy(forest.target, forest.residual)
     for tree in range(len(forest.roots)):
         list_nodes(forest, tree)
         queue_tree(forest, -1.0)

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.compiling import inlined, kernel
+from mixwell.compiling.vectors import WORD, count_bits, lowest_bit
 from mixwell.forest import vectors
 from mixwell.forest.table import MISSING_BIN, Table
-from mixwell.forest.vectors import WORD, between, count_bits, lowest_bit
+from mixwell.forest.vectors import between
 
 Mask = NDArray[np.uint64]
-Floats = NDArray[np.float32]
+Singles = NDArray[np.float32]
 
 ONE = np.uint64(1)
 # Rows taken together: few enough to stay in the first-level cache and to sum well in float32.
@@ -91,7 +92,7 @@ def _look_up_levels(bins: NDArray[Any], subset: Mask, rows: Mask, inside: Mask) 
 
 
 @inlined
-def sum_chunk(values: Floats, rows: Mask, start: int) -> float:
+def sum_chunk(values: Singles, rows: Mask, start: int) -> float:
     """The sum over those of `rows` that lie in the chunk beginning at word `start`."""
     running = vectors.filled(0.0)
     for word in range(start, min(start + CHUNK_WORDS, len(rows))):
@@ -100,7 +101,7 @@ def sum_chunk(values: Floats, rows: Mask, start: int) -> float:
 
 
 @inlined
-def sum_rows(values: Floats, rows: Mask) -> float:
+def sum_rows(values: Singles, rows: Mask) -> float:
     total = 0.0
     for start in range(0, len(rows), CHUNK_WORDS):
         total += sum_chunk(values, rows, start)
@@ -109,7 +110,7 @@ def sum_rows(values: Floats, rows: Mask) -> float:
 
 @inlined
 def add_chunk(
-    values: Floats, factors: Floats, masks: Mask, terms: NDArray[Any], constant: float, start: int
+    values: Singles, factors: Singles, masks: Mask, terms: NDArray[Any], constant: float, start: int
 ) -> None:
     """Add a constant and the terms to one chunk of `values`, times each row's factor if there are any."""
     for word in range(start, min(start + CHUNK_WORDS, masks.shape[1])):
@@ -124,7 +125,7 @@ def add_chunk(
 
 
 @inlined
-def scale_chunk(values: Floats, masks: Mask, terms: NDArray[Any], constant: float, start: int) -> None:
+def scale_chunk(values: Singles, masks: Mask, terms: NDArray[Any], constant: float, start: int) -> None:
     """Multiply one chunk of `values` by a constant and the terms."""
     for word in range(start, min(start + CHUNK_WORDS, masks.shape[1])):
         block = vectors.multiply(vectors.load(values, word), vectors.filled(constant))

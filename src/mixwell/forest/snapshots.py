@@ -3,18 +3,18 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
-from mixwell.forest.chain import CLOCK, Chain
+from mixwell.forest.chain import Chain, new_clock
 from mixwell.forest.draws import Draws, Trees
 from mixwell.forest.ensemble import bare_ensemble, view_forest, with_room
 from mixwell.forest.moves import MOST_MOVES_PER_TREE, MOVES, Schedule, make_schedule
 from mixwell.forest.problem import Problem
 from mixwell.forest.recording import plant_forest, write_forest
-from mixwell.forest.state import record
+from mixwell.running.seeds import generator_at
 
 ROW_FIELDS = ("targets", "residuals", "precisions")
+_CLOCK = ("n_sweeps", "n_warmup", "thin")
 _CARRIED = ("n_leaves_swept", "sum_of_squares", "concentration")
 
 
@@ -30,7 +30,7 @@ def bookmark_of(chain: Chain) -> dict[str, Any]:
     schedule = chain.schedule
     return {
         "rng": chain.rng.bit_generator.state,
-        "clock": {name: int(chain.clock[name]) for name in ("n_sweeps", "n_warmup", "thin")},
+        "clock": {name: int(chain.clock[name]) for name in _CLOCK},
         "moves": dict(zip(MOVES, schedule.moves.tolist(), strict=True)),
         "moves_per_tree": schedule.moves_per_tree,
         "reach": schedule.reach.tolist(),
@@ -69,7 +69,7 @@ def restore(problem: Problem, snapshot: Snapshot) -> Chain:
             getattr(ensemble, name)[:] = values
         for name in _CARRIED:
             ensemble.statuses[name] = bookmark[name]
-        clock = record(CLOCK, **{name: bookmark["clock"][name] for name in ("n_sweeps", "n_warmup", "thin")})
+        clock = new_clock(*(bookmark["clock"][name] for name in _CLOCK))
         numbers = np.concatenate(
             [np.ravel(each) for each in (clock.tolist(), *(bookmark[name] for name in _CARRIED))]
         )
@@ -81,16 +81,6 @@ def restore(problem: Problem, snapshot: Snapshot) -> Chain:
         return Chain(ensemble, _schedule(problem, bookmark), clock, generator_at(bookmark["rng"]))
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         raise ValueError(f"A chain's saved state is damaged ({error}), so it cannot go on.") from error
-
-
-def generator_at(state: dict[str, Any]) -> Generator:
-    rng = np.random.default_rng(0)
-    rng.bit_generator.state = state
-    if (
-        state["state"]["inc"] % 2 == 0
-    ):  # Such a generator can repeat one number, on which a rejection loop hangs.
-        raise ValueError("its generator is not a valid one")
-    return rng
 
 
 def _schedule(problem: Problem, bookmark: dict[str, Any]) -> Schedule:

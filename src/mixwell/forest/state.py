@@ -107,14 +107,6 @@ class Forest(NamedTuple):
 _PER_NODE = ("nodes", "subsets", "pool", "leaves", "splits", "terms")
 
 
-def record(dtype: np.dtype[Any], **fields: Any) -> Any:
-    """One record, which kernels can change in place."""
-    values = np.zeros(1, dtype).view(np.recarray)
-    for name, value in fields.items():
-        values[name] = value
-    return values[0]
-
-
 def enlarged(forest: Forest, capacity: int) -> Forest:
     """The same forest with room for `capacity` nodes. The one passed in must not be used again."""
     # The masks are nearly all of a chain's memory, so they grow in place. No view of them outlives a kernel.

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mixwell.forest.vectors import WORD
+from mixwell.compiling.arrays import aligned_zeros
+from mixwell.compiling.vectors import WORD
 
 BIN = np.uint16
 MISSING_BIN = 0
@@ -30,14 +31,6 @@ class Table(NamedTuple):
     bin_starts: NDArray[np.uint32]  # (column, bin): where each bin begins in that order
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-    """Zeros that start on a cache line: a vector that straddles two costs twice as much to load."""
-    n_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(n_bytes + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + n_bytes].view(dtype).reshape(shape)
-
-
 def padded(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
     """An aligned copy whose last axis is filled up to whole words with zeros."""
     n_rows = values.shape[-1]
@@ -49,6 +42,11 @@ def padded(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
 def as_mask(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:
     """Pack the last axis into words."""
     return np.packbits(padded(flags, np.bool_), axis=-1, bitorder="little").view(np.uint64)
+
+
+def as_flags(mask: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    """The reverse of `as_mask`, padding included."""
+    return np.unpackbits(mask.view(np.uint8), bitorder="little").view(np.bool_)
 
 
 def describe_columns(n_bins: Any, is_categorical: Any, has_missing: Any) -> NDArray[Any]:

@@ -10,42 +10,20 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic
 
-WORD = 64
+from mixwell.compiling.vectors import INT32, WORD, VectorType, address, fold, load_and_store, repeat
 
 # AVX-512 has mask registers. Elsewhere each lane of a narrower vector shifts its own bit into the sign.
 _HAS_MASK_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 _N_LANES = 16 if _HAS_MASK_REGISTERS else 8
 _PARTS = range(WORD // _N_LANES)
-_INT32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), _N_LANES)
 _BLOCK = ir.ArrayType(_FLOATS, len(_PARTS))
 
 
-class _BlockType(types.Type):
-    pass
-
-
-@register_model(_BlockType)
-class _BlockModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _BLOCK)
-
-
-_block = _BlockType("Block")
-
-
-def _pointer(context: Any, builder: Any, array_type: Any, args: Any, unit: Any) -> Any:
-    """The address of a `unit` in a contiguous array. An intrinsic's first two `args` are the array and the index."""
-    array, index = args[:2]
-    start = context.make_array(array_type)(context, builder, array).data
-    return builder.gep(builder.bitcast(start, unit.as_pointer()), [index])
-
-
-def _repeat(builder: Any, value: Any, n: int) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, n)(ir.Undefined), value, _INT32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, n)(None))
+_block = VectorType(_BLOCK)
+load, store = load_and_store(_block)
 
 
 def _parts(builder: Any, block: Any) -> list[Any]:
@@ -57,32 +35,12 @@ def _lanes_in(builder: Any, word_pointer: Any, part: int) -> Any:
     n_bits = _N_LANES if _HAS_MASK_REGISTERS else 32
     index, first_bit = divmod(part * _N_LANES, n_bits)
     pieces = builder.bitcast(word_pointer, ir.IntType(n_bits).as_pointer())
-    bits = builder.load(builder.gep(pieces, [_INT32(index)]))
+    bits = builder.load(builder.gep(pieces, [INT32(index)]))
     if _HAS_MASK_REGISTERS:
         return builder.bitcast(bits, ir.VectorType(ir.IntType(1), _N_LANES))
-    integers = ir.VectorType(_INT32, _N_LANES)
+    integers = ir.VectorType(INT32, _N_LANES)
     to_sign = integers([31 - first_bit - lane for lane in range(_N_LANES)])
-    return builder.icmp_signed("<", builder.shl(_repeat(builder, bits, _N_LANES), to_sign), integers(None))
-
-
-@intrinsic
-def load(typing: Any, values: Any, word: Any) -> Any:
-    """The block of a float32 array that goes with a word."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, values, args, _BLOCK), align=4)
-
-    return _block(values, types.intp), generate
-
-
-@intrinsic
-def store(typing: Any, values: Any, word: Any, block: Any) -> Any:
-    """Write a block back."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _pointer(context, builder, values, args, _BLOCK), align=4)
-
-    return types.void(values, types.intp, _block), generate
+    return builder.icmp_signed("<", builder.shl(repeat(builder, bits, _N_LANES), to_sign), integers(None))
 
 
 @intrinsic
@@ -90,7 +48,7 @@ def filled(typing: Any, value: Any) -> Any:
     """A block with one value throughout."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return cgutils.pack_array(builder, [_repeat(builder, args[0], _N_LANES)] * len(_PARTS))
+        return cgutils.pack_array(builder, [repeat(builder, args[0], _N_LANES)] * len(_PARTS))
 
     return _block(types.float32), generate
 
@@ -115,7 +73,7 @@ def where(typing: Any, mask: Any, word: Any, inside: Any, outside: Any) -> Any:
     """One block for the rows of `mask[word]`, and another for the rest."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word_pointer = _pointer(context, builder, mask, args, ir.IntType(WORD))
+        word_pointer = address(context, builder, mask, args, ir.IntType(WORD))
         choices = enumerate(zip(_parts(builder, args[2]), _parts(builder, args[3]), strict=True))
         chosen = [builder.select(_lanes_in(builder, word_pointer, part), *pair) for part, pair in choices]
         return cgutils.pack_array(builder, chosen)
@@ -131,11 +89,7 @@ def total(typing: Any, block: Any) -> Any:
         parts = _parts(builder, args[0])
         while (half := len(parts) // 2) > 0:
             parts = [builder.fadd(a, b) for a, b in zip(parts[:half], parts[half:], strict=True)]
-        lanes = parts[0]
-        while (half := lanes.type.count // 2) > 0:
-            picks = (ir.VectorType(_INT32, half)(list(range(start, start + half))) for start in (0, half))
-            lanes = builder.fadd(*(builder.shuffle_vector(lanes, lanes, pick) for pick in picks))
-        return builder.fpext(builder.extract_element(lanes, _INT32(0)), ir.DoubleType())
+        return builder.fpext(fold(builder, parts[0], builder.fadd), ir.DoubleType())
 
     return types.float64(_block), generate
 
@@ -146,25 +100,9 @@ def between(typing: Any, bins: Any, word: Any, low: Any, high: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(context.get_value_type(bins.dtype), WORD)
-        values = builder.load(_pointer(context, builder, bins, args, vector), align=1)
-        lows, highs = (_repeat(builder, bound, WORD) for bound in args[2:])
+        values = builder.load(address(context, builder, bins, args, vector), align=1)
+        lows, highs = (repeat(builder, bound, WORD) for bound in args[2:])
         inside = builder.icmp_unsigned("<=", builder.sub(values, lows), builder.sub(highs, lows))
         return builder.bitcast(inside, ir.IntType(WORD))
 
     return types.uint64(bins, types.intp, bins.dtype, bins.dtype), generate
-
-
-@intrinsic
-def count_bits(typing: Any, word: Any) -> Any:
-    """How many bits are set."""
-    return types.intp(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
-@intrinsic
-def lowest_bit(typing: Any, word: Any) -> Any:
-    """The position of the lowest set bit of a word that has one."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.true_bit)
-
-    return types.intp(types.uint64), generate

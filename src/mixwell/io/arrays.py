@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 
-from .cells import Cells, naming, read_cells
+from mixwell.aliases import FilePath
+
+from .cells import Cells, naming, read_cells, spelt_out
 from .column_types import is_missing, is_number, type_columns
 from .layout import name_columns, split_header
 from .squares import read_plain_square
-from .text import FilePath, listing, require_columns
+from .words import listing, require_columns
 
 
 def read_matrix(
@@ -22,7 +24,7 @@ def read_matrix(
             return plain
         cells = read_cells(path, sheet)
         if isinstance(cells, pl.DataFrame):
-            cells = _spelt_out(cells)
+            cells = spelt_out(cells)
         top, side, body = _split_labels(cells.rows(cells.filled() > 0))
         body.text.columns = name_columns(list(top) if top else [str(i + 1) for i in range(body.text.width)])
         numbers = _as_numbers(body, decimal)
@@ -52,7 +54,7 @@ def read_signal(
             cells = read_cells(path, sheet, lone_comma="decimal")
         else:
             cells = read_cells(path, sheet, lone_comma="delimiter" if column or decimal else "either")
-        header, body = split_header(_spelt_out(cells) if isinstance(cells, pl.DataFrame) else cells)
+        header, body = split_header(spelt_out(cells) if isinstance(cells, pl.DataFrame) else cells)
         if header is None and body.text.row(0) == (None, "0"):
             header, body = [None, "0"], body.rows(slice(1, None))  # An unnamed pandas series.
         body = body.rows(body.widths.cum_sum() > 0)  # Blank lines below a title are not gaps.
@@ -67,14 +69,6 @@ def read_signal(
         if np.isnan(signal).all():
             raise ValueError(f"column {column!r} holds no numbers.")
         return signal
-
-
-def _spelt_out(table: pl.DataFrame) -> Cells:
-    """A Parquet file's cells, so that labels are found in one way for all formats."""
-    body = table.cast(pl.String)
-    text = pl.concat([pl.DataFrame({name: [name] for name in table.columns}), body])
-    widths = pl.repeat(text.width, text.height, eager=True)
-    return Cells(text, pl.int_range(text.height, eager=True), widths, None)
 
 
 def _as_numbers(cells: Cells, decimal: str | None) -> np.ndarray:

@@ -10,12 +10,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-import clevercsv
 import numpy as np
 import polars as pl
 import python_calamine
 
-from .text import FilePath, decode, listing
+from mixwell.aliases import FilePath
+
+from .text import decode
+from .words import listing
 
 LoneComma = Literal["delimiter", "decimal", "either"]
 
@@ -90,6 +92,13 @@ def read_cells(
     return _text_cells(text, lone_comma).trimmed()
 
 
+def spelt_out(table: pl.DataFrame) -> Cells:
+    """A Parquet file's names and cells, so that labels are found in one way for all formats."""
+    text = pl.concat([pl.DataFrame({name: [name] for name in table.columns}), table.cast(pl.String)])
+    widths = pl.repeat(text.width, text.height, eager=True)
+    return Cells(text, pl.int_range(text.height, eager=True), widths, None)
+
+
 def _text_cells(text: str, lone_comma: LoneComma) -> Cells:
     text = re.sub(r"\Asep=.(?=\n)", "", text)  # A hint for Excel, which is no row.
     delimiter = _find_delimiter(text, lone_comma)
@@ -122,6 +131,8 @@ def _find_delimiter(text: str, lone_comma: LoneComma) -> str:
         return candidates[0]
     if not candidates and not re.search(r'(^|\s)[-+]?[.,]?\d[-+.,\deE]*(\s|$)|" +"', lines[-1]):
         return _NO_DELIMITER  # Spaces divide numbers, but join words.
+    import clevercsv  # slow to import, and seldom needed
+
     sample = re.sub(" +", " ", "\n".join(lines))[:_SNIFFED_CHARACTERS]
     dialect = clevercsv.Detector().detect(sample, delimiters=candidates or [" "])
     if dialect is None and candidates:

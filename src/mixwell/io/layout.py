@@ -1,12 +1,12 @@
 """Find the table among a file's cells: its title, header and body."""
 
 import re
-from collections import Counter
 
 import polars as pl
 
 from .cells import Cells
 from .column_types import is_missing, is_number
+from .words import counted, require_distinct
 
 _MAX_TITLE_ROWS = 100
 _SUMMARY_LABEL = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
@@ -36,9 +36,7 @@ def split_header(cells: Cells) -> tuple[list[str | None] | None, Cells]:
 def name_columns(header: list[str | None]) -> list[str]:
     """Call a column with no name `unnamed_N`, and refuse a name that is used twice."""
     names = [name or f"unnamed_{position}" for position, name in enumerate(header, start=1)]
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise ValueError(f"{count} columns are named {name!r}. Give each its own name.")
+    require_distinct(names, "columns")
     return names
 
 
@@ -104,7 +102,7 @@ def _require_rectangle(body: Cells, width: int) -> None:
         place = places[0]
         count = body.widths[place]
         raise ValueError(
-            f"row {body.row_numbers[place]} has {count} cell{'s' * (count > 1)}, but the table has {width} "
+            f"row {body.row_numbers[place]} has {counted(count, 'cell')}, but the table has {width} "
             "columns. Complete or remove the row, and put quotes around a cell that holds the delimiter."
         )
 

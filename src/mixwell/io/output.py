@@ -6,9 +6,10 @@ from typing import TextIO
 
 import polars as pl
 
+from mixwell.aliases import FilePath
 from mixwell.storage import atomic_write, require_writable
 
-from .text import FilePath, printable
+from .words import printable_lines
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
@@ -27,11 +28,18 @@ def write_csv(frame: pl.DataFrame, destination: TextIO | FilePath) -> None:
         for start in range(0, max(frame.height, 1), _ROWS_PER_WRITE):
             lines = frame.slice(start, _ROWS_PER_WRITE).write_csv(include_header=start == 0)
             if destination.isatty():
-                lines = "\n".join(map(printable, lines.split("\n")))
+                lines = printable_lines(lines)
             destination.write(lines)
 
 
-def refuse_overwrite(output: FilePath | None, *inputs: FilePath | None) -> None:
+def as_csv_column(column: pl.Series) -> pl.Series:
+    """Parquet has types that CSV has not."""
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise ValueError(f"column {column.name!r} has type {column.dtype}, which CSV cannot hold.")
+    return column.dt.to_string() if column.dtype == pl.Duration else column
+
+
+def _refuse_overwrite(output: FilePath | None, *inputs: FilePath | None) -> None:
     """Raise if `output` is one of the inputs, under any name or link."""
     if output is None or not os.path.exists(output):
         return
@@ -46,7 +54,7 @@ def check_outputs(outputs: Sequence[FilePath | None], inputs: Sequence[FilePath 
     if len(set(map(os.path.realpath, paths))) < len(paths):
         raise ValueError("two outputs name the same file. Give each its own.")
     for path in paths:
-        refuse_overwrite(path, *inputs)
+        _refuse_overwrite(path, *inputs)
         require_writable(path)
 
 

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from mixwell.aliases import FilePath
+
 from .column_types import is_missing, is_number
-from .text import FilePath
 
 # The full reader takes a few milliseconds on a file smaller than this.
 LEAST_BYTES = 50_000

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from mixwell.aliases import FilePath
+
 from .cells import Cells, naming, read_cells
 from .column_types import ColumnType, type_columns
 from .layout import name_columns, split_header
-from .text import FilePath, require_columns
+from .words import require_columns
 
 
 def read_table(

@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from mixwell.aliases import FilePath, Floats
+from mixwell.checks import require_choice
 from mixwell.diagnostics import to_arviz
 from mixwell.forest.problem import Problem
-from mixwell.io.text import FilePath
 from mixwell.models import sampling
 from mixwell.models.columns import Categorical, Columns, RowFindings
 from mixwell.models.interpretation import Interpretable
 from mixwell.models.overview import Overview, notebook_summary, overview_of
 from mixwell.models.posterior import Posterior
-from mixwell.models.responses.base import Data, Floats, Latent, Response
+from mixwell.models.responses.base import Data, Latent, Response
 from mixwell.models.responses.chances import EvenChance, RandomChance
 from mixwell.models.sampling import Fit
 from mixwell.models.scoring import LeaveOneOut, Scores, leave_one_out, scores_of
@@ -100,8 +101,8 @@ class TreeModel(Interpretable, BaseEstimator):
         The interval is `of` a new "observation", which is a regressor's default, or of the "mean".
         """
         posterior = self._posterior
-        if of is not None and of not in self._intervals:
-            raise ValueError(f"of must be {' or '.join(map(repr, self._intervals))}, not {of!r}.")
+        if of is not None:
+            require_choice("of", of, self._intervals)
         if (of or self._intervals[0]) == "mean":
             return posterior.summary(self._rows(X), level, posterior.response.mean, None, self.n_jobs)
         return self._observation_summary(self._rows(X), level)

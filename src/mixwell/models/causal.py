@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from mixwell.aliases import FilePath, Floats
+from mixwell.checks import require_level
 from mixwell.forest.problem import Problem
-from mixwell.io.text import FilePath
 from mixwell.models.base import TreeModel
 from mixwell.models.columns import Columns
 from mixwell.models.effects import AverageEffect, Overlap
 from mixwell.models.estimators import BARTClassifier
 from mixwell.models.interpretation.dependence import average_over_rows
 from mixwell.models.posterior import interval
-from mixwell.models.responses import Causal, Floats, Response
-from mixwell.models.responses.base import Data, flags, numbers, require_rows, side_by_side
+from mixwell.models.responses import Causal, Response
+from mixwell.models.responses.base import Data, flags, numbers, or_ones, require_rows, side_by_side
 from mixwell.models.responses.causal import PROPENSITY, TREATMENT
 from mixwell.models.responses.chances import EvenChance
 from mixwell.models.sampling import Fit
@@ -86,8 +87,7 @@ class CausalBART(TreeModel):
     ) -> AverageEffect:
         """Over all rows, or those for which `where` is true. For the treated, that is the treatment itself."""
         rows = self._rows(X)
-        given = check_weights(sample_weight, len(rows))
-        weights = np.ones(len(rows)) if given is None else given
+        weights = or_ones(check_weights(sample_weight, len(rows)), len(rows))
         if where is not None:
             weights = side_by_side(X=weights, where=flags(where, "where")).prod(axis=1)
         return self._average(rows, weights, level)
@@ -127,8 +127,7 @@ class CausalBART(TreeModel):
             raise ValueError("No row is chosen, so there is nothing to average.")
         posterior, chosen = self._posterior, weights > 0
         draws = average_over_rows(posterior, rows[chosen], weights[chosen]).reshape(posterior.n_chains, -1)
-        interval(draws, level)  # checks the level
-        return AverageEffect(draws, level)
+        return AverageEffect(draws, require_level(level))
 
     def _check_target(self, y: Any, treatment: Any = None, propensity: Any = None) -> Floats:
         """The outcome, the propensity or NaN, and the treatment, side by side."""
@@ -169,8 +168,7 @@ class CausalBART(TreeModel):
     def _finish(self, training: Training, fit: Fit) -> None:
         super()._finish(training, fit)
         self.propensity_model_: BARTClassifier | None = self.__dict__.pop("_next_propensity_model")
-        rows, weights = training.data.X, training.data.weights
-        weights = np.ones(len(rows)) if weights is None else weights
+        rows, weights = training.data.X, training.data.counts
         groups = {"all rows": weights, "the treated": weights * rows[:, TREATMENT]}
         notes = [
             f"Average effect on {name}: {self._average(rows, each, 0.95)}" for name, each in groups.items()

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
 from mixwell.compiling import entry_point, inlined
-
-Floats = NDArray[np.float64]
+from mixwell.models.responses.base import or_ones
 
 
 def concordance(times: Floats, events: Floats, predicted: Floats, weights: Floats | None = None) -> float:
@@ -17,7 +17,7 @@ def concordance(times: Floats, events: Floats, predicted: Floats, weights: Float
             f"X has {len(predicted)} rows but y has {len(times)}: inconsistent numbers of samples."
         )
     order, ranks = np.lexsort((events, -times)), np.unique(predicted, return_inverse=True)[1] + 1
-    weights = np.ones(len(times)) if weights is None else weights
+    weights = or_ones(weights, len(times))
     return _concordance(times[order], events[order], ranks[order], weights[order], np.zeros(len(times) + 1))
 
 

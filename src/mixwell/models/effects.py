@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
 from mixwell.diagnostics import Diagnosis, diagnose
-from mixwell.io.text import listing
+from mixwell.io.words import listing
 from mixwell.models.posterior import interval
-from mixwell.models.responses import Floats
+from mixwell.models.responses.base import or_ones
 
 # Crump and others (2009) keep propensities from 0.1 to 0.9. These limits are looser, and follow a rare group down.
 _LEAST_SHARE_OF_USUAL = 0.1
@@ -54,7 +55,7 @@ class Overlap:
     @classmethod
     def of(cls, propensity: Floats, treated_share: float, weights: Floats | None) -> Self:
         low, high = (_LEAST_SHARE_OF_USUAL * min(share, 0.5) for share in (treated_share, 1 - treated_share))
-        return cls(propensity, (low, 1 - high), np.ones(len(propensity)) if weights is None else weights)
+        return cls(propensity, (low, 1 - high), or_ones(weights, len(propensity)))
 
     @property
     def rows(self) -> NDArray[np.intp]:

@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from mixwell.aliases import Floats
 from mixwell.forest.problem import Problem
 from mixwell.models.base import TreeModel
 from mixwell.models.columns import Columns
-from mixwell.models.responses import Binary, Classes, Count, Floats, Numeric, Response
+from mixwell.models.responses import Binary, Classes, Count, Numeric, Response
 from mixwell.models.responses.base import Data
 from mixwell.models.responses.classes import check_labels, pose_classes
+from mixwell.models.responses.count import exposures_in
 from mixwell.models.rules import TreeRules, most_probable_rules
 from mixwell.models.sampling import Fit
 from mixwell.models.training import Training
@@ -128,6 +130,12 @@ class BARTRegressor(_Regressor):
         if self.family == "count":
             return Count.pose(self, data, None if self.exposure is None else columns.position(self.exposure))
         return super()._pose(columns, data)
+
+    def _rows(self, X: Any) -> Floats:
+        rows, response = super()._rows(X), self._posterior.response
+        if isinstance(response, Count):
+            exposures_in(rows, response.exposure)
+        return rows
 
     def _observation_summary(self, rows: Floats, level: float) -> Floats:
         summary = super()._observation_summary(rows, level)

@@ -1,9 +1,7 @@
 """Refuse a fit that is too large, before any of its memory is taken."""
 
-import psutil
-
-from mixwell.chains.limits import require_memory
 from mixwell.forest.problem import Problem
+from mixwell.memory import free_bytes, require_memory
 
 MAX_ROWS = 200_000_000
 MAX_COLUMNS = 200_000
@@ -21,7 +19,7 @@ def require_room_for_table(n_rows: int, n_columns: int) -> None:
     row_bytes = _BYTES_PER_CELL * n_columns
     request = f"A table of {n_rows:,} rows and {n_columns:,} columns"
     require_memory(
-        n_rows * row_bytes / 8, request, f"it could hold about {_free() // row_bytes:,} of these rows."
+        n_rows, request, f"it could hold about {free_bytes() // row_bytes:,} of these rows.", row_bytes
     )
 
 
@@ -34,14 +32,10 @@ def require_room_for_chains(problem: Problem, n_chains: int, n_draws: int) -> No
         )
     per_tree = n_chains * (_BYTES_PER_ROW_AND_TREE * n_rows + _BYTES_PER_KEPT_TREE * n_draws)
     n_bytes = n_trees * per_tree + n_chains * n_rows * len(problem.priors) * _BYTES_PER_ROW_AND_FOREST
-    share = _free() / n_bytes
+    share = free_bytes() / n_bytes
     remedy = (
         f"about {int(n_chains * share):,} such chains would fit, or {int(n_trees * share):,} trees in each."
     )
     require_memory(
-        n_bytes / 8, f"Running {n_chains:,} chains of {n_trees:,} trees on {n_rows:,} rows", remedy
+        n_bytes, f"Running {n_chains:,} chains of {n_trees:,} trees on {n_rows:,} rows", remedy, bytes_each=1
     )
-
-
-def _free() -> int:
-    return int(psutil.virtual_memory().available)

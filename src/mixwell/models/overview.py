@@ -68,12 +68,10 @@ def _curve_from_json(saved: dict[str, Any], columns: Columns) -> Dependence:
 
 
 def overview_of(training: Training, posterior: Posterior) -> Overview:
-    (X, y, weights, _), columns = training.data, training.columns
+    (X, y, *_), weights, columns = training.data, training.data.counts, training.columns
     rows = spread_evenly(len(X), _SCORED_ROWS)
-    scores = scores_of(
-        posterior.thinned(_SCORED_DRAWS), X[rows], y[rows], None if weights is None else weights[rows], 1
-    )
-    mass = np.arange(1.0, len(X) + 1) if weights is None else weights.cumsum()
+    scores = scores_of(posterior.thinned(_SCORED_DRAWS), X[rows], y[rows], weights[rows], 1)
+    mass = weights.cumsum()
     n_typical = min(_ROWS, int(max(mass[-1], len(X))))
     typical = X[np.searchsorted(mass, (np.arange(n_typical) + 0.5) * (mass[-1] / n_typical))]
     few = posterior.thinned(_DRAWS)

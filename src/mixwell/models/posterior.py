@@ -9,13 +9,15 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
-from mixwell.chains.limits import require_memory
+from mixwell.aliases import Floats
+from mixwell.checks import require_level
 from mixwell.forest.binning import Binning
 from mixwell.forest.draws import Draws
 from mixwell.forest.merging import mean_forest
 from mixwell.forest.prediction import BLOCK_ROWS, evaluate
 from mixwell.forest.table import Table
-from mixwell.models.responses import Floats, Latent, Response
+from mixwell.memory import require_memory
+from mixwell.models.responses import Latent, Response
 
 _MOST_BLOCK_CELLS = 2**23
 _PIECE_CELLS = 2**17  # turned into the user's units at once, so that they stay in the cache
@@ -35,8 +37,7 @@ def spread_evenly(n: int, most: int) -> NDArray[np.intp]:
 
 def interval(draws: Floats, level: float) -> Floats:
     """Equal-tailed, over the first axis. The two limits make a new last axis."""
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
+    require_level(level)
     ranked = np.array(np.moveaxis(draws, 0, -1), order="C")
     ranked.sort()  # vectorised, and several times quicker than np.quantile's selection
     positions = (len(draws) - 1) * (1 + np.array([-level, level])) / 2
@@ -93,13 +94,13 @@ class Posterior:
         def by_piece(rows: slice) -> NDArray[Any]:
             return np.concatenate([summarise(*piece) for piece in self._pieces(X, rows)])
 
-        return _in_blocks(len(X), self._block_rows, by_piece, n_jobs)
+        return _in_blocks(len(X), self.block_rows(), by_piece, n_jobs)
 
     def all_draws(self, X: Floats, read: Callable[[Latent, slice], NDArray[Any]]) -> NDArray[Any]:
         """Shape (chain, draw, row, ...)."""
         values = None
-        for start in range(0, len(X), self._block_rows):
-            for latent, rows in self._pieces(X, slice(start, start + self._block_rows)):
+        for start in range(0, len(X), self.block_rows()):
+            for latent, rows in self._pieces(X, slice(start, start + self.block_rows())):
                 piece = read(latent, rows)
                 if values is None:
                     request = f"Every draw at {len(X):,} rows"
@@ -134,9 +135,9 @@ class Posterior:
     def first_forest(self) -> Draws:
         return self.draws if self.draws.n_forests == 1 else self.draws.select(slice(None), 0)
 
-    @property
-    def _block_rows(self) -> int:
-        return int(np.clip(_MOST_BLOCK_CELLS // len(self.draws.ends), 64, BLOCK_ROWS))
+    def block_rows(self, most_cells: int = _MOST_BLOCK_CELLS) -> int:
+        """How many rows to evaluate at once."""
+        return int(np.clip(most_cells // len(self.draws.ends), 64, BLOCK_ROWS))
 
     def _pieces(self, X: Floats, rows: slice) -> Iterator[tuple[Latent, slice]]:
         forests, scales, block = self.latent(X[rows])

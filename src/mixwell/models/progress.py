@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import Generator
 
+from mixwell.aliases import FilePath
 from mixwell.forest.chain import Chain
 from mixwell.forest.draws import Draws
 from mixwell.forest.problem import Problem
 from mixwell.forest.snapshots import ROW_FIELDS, Snapshot, bookmark_of, restore, snapshot_of
-from mixwell.io.text import FilePath
 from mixwell.models.plan import Plan
 from mixwell.models.settings import check_settings
 from mixwell.storage import arrays_under, read_kind, typed, write_archive

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from mixwell.aliases import Floats
 from mixwell.forest.draws import IS_SPLIT
 from mixwell.forest.ensemble import bare_ensemble, with_room
 from mixwell.forest.merging import first_alike
 from mixwell.forest.recording import plant_forest
 from mixwell.forest.state import NO_NODE, Forest, Node
-from mixwell.io.text import printable
+from mixwell.forest.table import as_flags
+from mixwell.io.words import counted, printable
 from mixwell.models.posterior import Posterior
-from mixwell.models.responses import Binary, Classes, Floats, Numeric
+from mixwell.models.responses import Binary, Classes, Numeric
 from mixwell.models.training import Training
 
 
@@ -45,7 +47,7 @@ class TreeRules:
             new = [d for d in range(len(conditions)) if conditions[: d + 1] != previous[: d + 1]]
             lines += [f"{'    ' * depth}if {conditions[depth]}:" for depth in new] or ["always:"]
             quantity = "mean" if label is None else f"P({label}) ="
-            lines[-1] += f" {quantity} {prediction:.{digits}g} ({n_rows:,} row{'s' * (n_rows != 1)})"
+            lines[-1] += f" {quantity} {prediction:.{digits}g} ({counted(n_rows, 'row')})"
             previous = conditions
         return "\n".join(lines)
 
@@ -106,7 +108,7 @@ def most_probable_rules(training: Training, posterior: Posterior) -> TreeRules:
 
 
 def _likeliest_class(response: Classes, forest: Forest, leaf: int) -> tuple[float, str | None]:
-    in_leaf = np.unpackbits(forest.rows[leaf].view(np.uint8), bitorder="little")
+    in_leaf = as_flags(forest.rows[leaf])
     counts = (forest.tallies @ in_leaf)[response.forests] + forest.status.leaf_precision
     return float(counts.max() / counts.sum()), printable(str(response.classes[counts.argmax()]))
 
@@ -127,7 +129,7 @@ def _rules_below(
     column, layout = training.columns[index], training.binning.columns[index]
     bins = available.get(index, set(range(1 - layout["has_missing"], layout["n_bins"] + 1)))
     if layout["n_subset_words"]:
-        bits = np.unpackbits(forest.subsets[node["id"]].view(np.uint8), bitorder="little")
+        bits = as_flags(forest.subsets[node["id"]])
         goes_left = set(np.flatnonzero(bits).tolist())
     else:
         goes_left = set(range(1 - node["missing_left"], int(node["cut"]) + 1))

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from mixwell.aliases import FilePath
 from mixwell.forest.chain import advance, start_chain
 from mixwell.forest.draws import Draws
 from mixwell.forest.moves import MOVE, MOVES, Schedule
 from mixwell.forest.problem import Problem
 from mixwell.forest.snapshots import Snapshot, restore, snapshot_of
-from mixwell.io.text import FilePath
 from mixwell.models.limits import require_room_for_chains
 from mixwell.models.plan import Plan, first_schedule
 from mixwell.models.posterior import Posterior
@@ -25,6 +25,7 @@ from mixwell.models.progress import Progress, State, Track
 from mixwell.models.training import Training
 from mixwell.models.verdict import FitDiagnostics
 from mixwell.running import Run, is_distributed, run_chains, spawn_generators
+from mixwell.running.seeds import seed_of
 from mixwell.storage import require_writable
 
 if TYPE_CHECKING:
@@ -93,13 +94,11 @@ def extend(model: "TreeModel", training: Training, fit: Fit, n_draws: int) -> Fi
 
 def _new_progress(model: "TreeModel", training: Training) -> Progress:
     plan, seed = Plan.first(model, training.problem), model.random_state
-    rng, schedule = spawn_generators(seed, 1)[0], first_schedule(model, training.problem)
+    schedule = first_schedule(model, training.problem)
     given = int(seed) if isinstance(seed, Integral) else None
     moves = [schedule.moves["frequency"].tolist(), schedule.moves_per_tree, schedule.adapt_frequencies]
     identity = json.dumps([training.fingerprint, given, repr(plan), moves])
-    return Progress(
-        identity, int.from_bytes(rng.bytes(16)) if given is None else given, plan, [], plan.n_chains
-    )
+    return Progress(identity, seed_of(seed), plan, [], plan.n_chains)
 
 
 def _run_plan(model: "TreeModel", problem: Problem, progress: Progress, save: Callable[[], None]) -> None:

@@ -1,6 +1,5 @@
 """The model file. docs/model-file.md describes the format."""
 
-import os
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import FilePath
 from mixwell.forest.binning import MAX_BINS, Binning
 from mixwell.forest.draws import Draws
 from mixwell.models import estimators
@@ -39,11 +39,11 @@ _KINDS: dict[type[TreeModel], tuple[str, ...]] = {
 Arrays = dict[str, NDArray[Any]]
 
 
-def save(model: TreeModel, path: str | os.PathLike[str]) -> None:
+def save(model: TreeModel, path: FilePath) -> None:
     write_archive(path, KIND, VERSION, *_pack(model))
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: FilePath) -> Any:
     """Read a model that `save` wrote. Nothing in the file is executed, and a damaged one raises ValueError."""
     with read_kind(path, KIND, VERSION) as (metadata, arrays):
         return _rebuild(metadata, arrays)

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
+from mixwell.aliases import Floats
 from mixwell.models.concordance import concordance
 from mixwell.models.posterior import Posterior, interval
-from mixwell.models.responses import Binary, Classes, Floats, Latent, Survival
+from mixwell.models.responses import Binary, Classes, Latent, Survival
+from mixwell.models.responses.base import or_ones
 from mixwell.models.responses.chances import EvenChance
 
 LEVELS = (0.5, 0.8, 0.9, 0.95)
@@ -58,7 +60,7 @@ def scores_of(
         return np.column_stack([*columns, expected, seen])
 
     table = posterior.reduce(X, by_row, n_jobs)
-    weights, n_means = np.ones(len(y)) if weights is None else weights, 1 + has_intervals * len(LEVELS)
+    weights, n_means = or_ones(weights, len(y)), 1 + has_intervals * len(LEVELS)
     log_score, *coverages = np.average(table[:, :n_means], axis=0, weights=weights).tolist()
     expected, seen = np.hsplit(table[:, n_means:], 2)
     if isinstance(response, Survival):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mixwell.checks import is_whole, refusal
 from mixwell.forest.binning import MAX_BINS
 from mixwell.forest.moves import MOST_MOVES_PER_TREE
 
@@ -20,7 +21,7 @@ Requirement = tuple[Callable[[Any], bool], str]
 
 def _whole(low: int, high: int, *words: str | None) -> Requirement:
     def holds(value: Any) -> bool:
-        if isinstance(value, Integral) and not isinstance(value, bool):
+        if is_whole(value):
             return low <= int(value) <= high
         return isinstance(value, str | None) and value in words
 
@@ -97,4 +98,4 @@ _REQUIREMENTS: dict[str, Requirement] = {
 def check_settings(**settings: Any) -> None:
     for name, value in settings.items():
         if name in _REQUIREMENTS and not _REQUIREMENTS[name][0](value):
-            raise ValueError(f"{name} must be {_REQUIREMENTS[name][1]}, not {value!r}.")
+            raise refusal(name, _REQUIREMENTS[name][1], value)

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from mixwell.aliases import FilePath, Floats
 from mixwell.forest.problem import Problem
-from mixwell.io.text import FilePath
 from mixwell.models.base import TreeModel
 from mixwell.models.columns import Columns
 from mixwell.models.concordance import concordance
 from mixwell.models.posterior import Reading
-from mixwell.models.responses import Floats, Response, Survival
+from mixwell.models.responses import Response, Survival
 from mixwell.models.responses.base import Data, numbers, require_rows
 
 _TIMES_AT_ONCE = 16

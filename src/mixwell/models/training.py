@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
+from mixwell.aliases import Floats
 from mixwell.forest.binning import Binning
 from mixwell.forest.problem import Problem
 from mixwell.forest.table import indexed
 from mixwell.models.columns import Columns
 from mixwell.models.columns.inputs import FrameInput, as_input
 from mixwell.models.limits import require_room_for_table
-from mixwell.models.responses.base import Data, Floats, Response
+from mixwell.models.responses.base import Data, Response
 
 if TYPE_CHECKING:
     from mixwell.models.base import TreeModel

@@ -41,7 +41,7 @@ class FitDiagnostics:
         draws = means.reshape(posterior.n_chains, -1, *means.shape[1:])
         function = diagnose(draws)
         shares = draws.var(axis=1).mean(axis=0) / (response.variance(latent).mean(axis=0) + 1e-300)
-        shares = shares.T if data.weights is None else shares.T * data.weights[rows]
+        shares = shares.T * data.counts[rows]
         leverage = np.average(np.minimum(shares.T, 1), weights=function.spread**2 + 1e-300)
         noise = None
         if isinstance(response, Numeric) and response.noise == "varying":  # where sigma alone means nothing

@@ -1,9 +1,9 @@
 """Figures from arrays and tables. They are built without pyplot, so they need no display."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mixwell.aliases import FilePath
 from mixwell.storage import atomic_write, require_writable
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 FORMATS = ("png", "pdf", "svg", "jpg", "jpeg", "eps")
 
 
-def figure_format(path: str | os.PathLike[str]) -> str:
+def figure_format(path: FilePath) -> str:
     """The format that a file's name asks for. Call it before long work: it raises if saving would fail."""
     suffix = Path(path).suffix.lower().removeprefix(".")
     if suffix not in FORMATS:
@@ -21,7 +21,7 @@ def figure_format(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
-def save_figure(figure: "Figure", path: str | os.PathLike[str]) -> None:
+def save_figure(figure: "Figure", path: FilePath) -> None:
     kind = figure_format(path)
     with atomic_write(path) as file:
         figure.savefig(file, format=kind)

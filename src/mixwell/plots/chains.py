@@ -11,11 +11,11 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from mixwell.io import printable
+from mixwell.plots.style import DARK_BLUE, new_figure, open_corner, short
 
-_EXACT, _BOUND, _MARK = "#08467f", "#c8591a", "0.45"
+_EXACT, _BOUND, _MARK = DARK_BLUE, "#c8591a", "0.45"
 # More states than this get no names on the axis.
 _MOST_NAMED = 20
-_LONGEST_NAME = 22
 
 
 def plot_chain(
@@ -33,22 +33,16 @@ def plot_chain(
 ) -> Figure:
     """Total variation at `times` from `start`, the laws (class, state), and the eigenvalues if given."""
     widths = [1.5, 1.1] if eigenvalues is None else [1.5, 1.1, 1]
-    figure = Figure(figsize=(3.4 * sum(widths), 4), dpi=130, layout="constrained")
+    figure = new_figure(3.4 * sum(widths), 4)
     axes = figure.subplots(ncols=len(widths), width_ratios=widths)
     _draw_distance(axes[0], np.asarray(times, dtype=float), distances, bound, eps, mixing_time)
-    axes[0].set_title(f"Distance from the limit, starting at {_name(start)}", loc="left", parse_math=False)
+    axes[0].set_title(f"Distance from the limit, starting at {short(start)}", loc="left", parse_math=False)
     _draw_laws(axes[1], np.atleast_2d(stationary_laws), labels)
     if eigenvalues is not None:
         _draw_spectrum(axes[2], np.asarray(eigenvalues))
-    for ax in axes:
-        ax.spines[["top", "right"]].set_visible(False)
+    open_corner(*axes)
     figure.suptitle(printable(title), parse_math=False, fontweight="bold")
     return figure
-
-
-def _name(label: Any) -> str:
-    text = printable(str(label))
-    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 
 def _draw_distance(
@@ -81,7 +75,7 @@ def _draw_laws(ax: Axes, laws: np.ndarray, labels: Sequence[Any]) -> None:
         ax.barh(
             positions, law, color=_EXACT if len(laws) == 1 else [f"C{k % 10}" for k in laws.argmax(axis=0)]
         )
-        ax.set_yticks(positions, [_name(label) for label in labels], parse_math=False)
+        ax.set_yticks(positions, [short(label) for label in labels], parse_math=False)
         ax.invert_yaxis()
         ax.set_xlabel("probability")
     else:

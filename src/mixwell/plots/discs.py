@@ -11,6 +11,9 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from mixwell.checks import require_choice
+from mixwell.plots.style import DARK_BLUE, new_figure, open_corner
+
 # More discs than this are a few pixels each, so their order is averaged over squares instead.
 _MOST_DRAWN, _DISCS_PER_SQUARE, _MOST_SQUARES = 20_000, 4, 150_000
 _MOST_OUTLINED = 3000
@@ -19,14 +22,14 @@ _COLOURINGS = {
     "order": ("viridis", (0, 1), r"local order $|\psi_6|$"),
     "orientation": ("hsv", (-30, 30), "angle of the local hexagon, in degrees"),
 }
-_GREY, _LINE, _BAND = 0.85, "#08467f", "#9ecae1"
+_GREY, _LINE, _BAND = 0.85, DARK_BLUE, "#9ecae1"
 
 
 def plot_discs(
     positions: NDArray, order: NDArray, sides: NDArray, walls: bool, *, colour: str = "order", title: str = ""
 ) -> Figure:
     """Draw centres (n, 2), each with its complex psi6 (n,), in a box with the two `sides`."""
-    figure = Figure(figsize=(7.4, 6.4), dpi=130, layout="constrained")
+    figure = new_figure(7.4, 6.4)
     ax = figure.subplots()
     draw_discs(ax, positions, order, sides, walls, colour)
     ax.set_title(title, loc="left", parse_math=False)
@@ -46,7 +49,7 @@ def plot_run(
     title: str = "",
 ) -> Figure:
     """The discs in both colourings, above the pair correlation (r, g, error) and the pressures (chain, block)."""
-    figure = Figure(figsize=(12, 8.4), dpi=130, layout="constrained")
+    figure = new_figure(12, 8.4)
     rows = figure.add_gridspec(2, height_ratios=[5, 3])
     top, bottom = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     for ax, colour in zip(top.subplots(1, 2), _COLOURINGS, strict=True):
@@ -64,8 +67,7 @@ def plot_run(
     right.text(0.01, 0.98, "warm-up", transform=right.transAxes, va="top", color="0.35")
     right.plot(sweeps, pressures.T, linewidth=0.6, alpha=0.8)
     right.set(xlabel="sweeps", ylabel=r"each chain's pressure $\beta P d^2$", xlim=(0, sweeps[-1]))
-    for ax in (left, right):
-        ax.spines[["top", "right"]].set_visible(False)
+    open_corner(left, right)
     figure.suptitle(title, parse_math=False)
     return figure
 
@@ -73,8 +75,7 @@ def plot_run(
 def draw_discs(
     ax: Axes, positions: NDArray, order: NDArray, sides: NDArray, walls: bool, colour: str
 ) -> None:
-    if colour not in _COLOURINGS:
-        raise ValueError(f"colour must be {' or '.join(map(repr, _COLOURINGS))}, not {colour!r}.")
+    require_choice("colour", colour, _COLOURINGS)
     width, height = sides
     if len(positions) > _MOST_DRAWN:
         squares = _average_over_squares(positions, np.abs(order) if colour == "order" else order, sides)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from mixwell.aliases import Floats
+from mixwell.plots.style import new_figure, short
 
-_LONGEST_LABEL, _MOST_TICKS, _MOST_LINES, _MOST_CLASSES = 28, 40, 200, 10
+_MOST_TICKS, _MOST_LINES, _MOST_CLASSES = 40, 200, 10
 
 
 class Axis(NamedTuple):
@@ -29,7 +29,7 @@ def plot_dependence(
     if len(axes) == 2:
         return _surfaces(axes, mean, names)
     (axis,) = axes
-    figure = Figure(figsize=(4.6, 3.4), layout="constrained")
+    figure = new_figure(4.6, 3.4)
     panel, handles = figure.subplots(), []
     for index in range(len(names)):
         centre, low, high, colour = mean[..., index], lower[..., index], upper[..., index], f"C{index}"
@@ -44,22 +44,22 @@ def plot_dependence(
             handles += panel.plot(places, centre, "o", color=colour, markersize=4)
             panel.vlines(places, low, high, colour)
     _label(panel.xaxis, axis)
-    panel.set_ylabel(_short(quantity), parse_math=False)
+    panel.set_ylabel(short(quantity), parse_math=False)
     if classes:
         for text in figure.legend(
-            handles, list(map(_short, names)), fontsize=8, loc="outside upper center", ncols=3
+            handles, list(map(short, names)), fontsize=8, loc="outside upper center", ncols=3
         ).get_texts():
             text.set_parse_math(False)
     return figure
 
 
 def _surfaces(axes: Sequence[Axis], mean: Floats, names: list[str]) -> Figure:
-    figure = Figure(figsize=(5 * len(names), 4), layout="constrained")
+    figure = new_figure(5 * len(names), 4)
     for index, panel in enumerate(figure.subplots(1, len(names), squeeze=False)[0]):
         figure.colorbar(
             panel.pcolormesh(axes[0].values, axes[1].values, mean[..., index].T, shading="nearest")
         )
-        panel.set_title(_short(names[index]), parse_math=False)
+        panel.set_title(short(names[index]), parse_math=False)
         _label(panel.xaxis, axes[0])
         _label(panel.yaxis, axes[1])
     return figure
@@ -71,7 +71,7 @@ def plot_importance(lines: Sequence[tuple[str, float, float, float]]) -> Figure:
     panel = _panel(0.9 + 0.24 * len(lines))
     panel.barh(range(len(lines)), values, color="C0", alpha=0.6)
     panel.hlines(range(len(lines)), lower, upper, "black", linewidth=1)
-    panel.set_yticks(range(len(lines)), list(map(_short, names)), parse_math=False, fontsize=9)
+    panel.set_yticks(range(len(lines)), list(map(short, names)), parse_math=False, fontsize=9)
     panel.set(xlabel="importance", ylim=(len(lines) - 0.4, -0.6))
     return _figure_of(panel)
 
@@ -96,7 +96,7 @@ def plot_rhat(rhat: Floats, ess: Floats, goals: tuple[float, float]) -> Figure:
 
 
 def _panel(height: float) -> Axes:
-    return Figure(figsize=(4.6, height), layout="constrained").subplots()
+    return new_figure(4.6, height).subplots()
 
 
 def _figure_of(panel: Axes) -> Figure:
@@ -105,16 +105,11 @@ def _figure_of(panel: Axes) -> Figure:
 
 
 def _label(side: Any, axis: Axis) -> None:
-    side.set_label_text(_short(axis.name), parse_math=False)
+    side.set_label_text(short(axis.name), parse_math=False)
     if axis.labels is not None:
         step = -(-len(axis.labels) // (4 if axis.is_continuous else _MOST_TICKS))
-        labels = list(map(_short, axis.labels[::step]))
+        labels = list(map(short, axis.labels[::step]))
         turned = (
             {"rotation": 90, "fontsize": 7} if side.axis_name == "x" and len("".join(labels)) > 40 else {}
         )
         side.set_ticks(axis.values[::step], labels, parse_math=False, **turned)
-
-
-def _short(text: str) -> str:
-    shown = "".join(letter if letter.isprintable() else " " for letter in text)
-    return shown if len(shown) <= _LONGEST_LABEL else shown[: _LONGEST_LABEL - 3] + "..."

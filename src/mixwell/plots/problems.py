@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
-from scipy.special import ndtri
+
+from mixwell.plots.style import new_figure, short
 
 _MOST_NAMED = 40
 
@@ -15,7 +16,7 @@ def plot_clique(
     reached: Sequence[NDArray[Any]], names: Sequence[str], edges: NDArray[Any], size: int
 ) -> Figure:
     """`reached` has each chain's first move at each size. The first `size` of the named vertices are the clique."""
-    figure = Figure(figsize=(10, 4.5), layout="constrained")
+    figure = new_figure(10, 4.5)
     growth, links = figure.subplots(1, 2)
     for chain, moves in enumerate(reached):
         growth.step(moves, np.arange(1, len(moves) + 1), where="post", label=f"chain {chain}")
@@ -27,7 +28,7 @@ def plot_clique(
     links.imshow(matrix, cmap="Blues", interpolation="nearest")
     links.set_title(f"Links among the clique of {size} and {len(names) - size} others")
     if len(names) <= _MOST_NAMED:
-        links.set_yticks(range(len(names)), names, parse_math=False, fontsize=7)
+        links.set_yticks(range(len(names)), list(map(short, names)), parse_math=False, fontsize=7)
     return figure
 
 
@@ -35,7 +36,7 @@ def plot_spin_glass(
     energies: NDArray[Any], overlaps: NDArray[Any], betas: NDArray[Any], title: str
 ) -> Figure:
     """Each array has a row for each chain."""
-    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    figure = new_figure(12, 3.8)
     figure.suptitle(title, wrap=True)
     *histograms, ladder = figure.subplots(1, 3)
     for axes, values, name in zip(
@@ -51,14 +52,16 @@ def plot_spin_glass(
     return figure
 
 
-def plot_count(ratios: NDArray[Any], level: float, truth: float | None, *, title: str) -> Figure:
-    """`ratios` are the runs' estimates over their mean, and `truth` is on that scale."""
-    figure = Figure(figsize=(8, 4), layout="constrained")
+def plot_count(
+    ratios: NDArray[Any], level: float, reach: float, truth: float | None, *, title: str
+) -> Figure:
+    """`ratios` are the runs' estimates over their mean. `truth` and the interval's `reach` are on that scale."""
+    figure = new_figure(8, 4)
     axes, runs = figure.subplots(), np.arange(1, len(ratios) + 1)
-    means, reach = np.cumsum(ratios) / runs, ndtri((1 + level) / 2) * ratios.std() / np.sqrt(runs)
+    means, reaches = np.cumsum(ratios) / runs, reach * np.sqrt(len(runs) / runs)
     axes.plot(runs, ratios, ".", color="0.7", label="one run")
     axes.plot(runs, means, label="mean so far")
-    axes.fill_between(runs, means - reach, means + reach, alpha=0.25, label=f"{100 * level:g}% interval")
+    axes.fill_between(runs, means - reaches, means + reaches, alpha=0.25, label=f"{100 * level:g}% interval")
     if truth is not None:
         axes.axhline(truth, color="black", linestyle="--", label="exact")
     axes.set(xlabel="runs", ylabel="relative to the estimate", title=title)

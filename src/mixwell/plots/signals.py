@@ -4,9 +4,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
+from mixwell.plots.style import DARK_BLUE, new_figure, open_corner
+
 # More columns than this cannot be told apart, and take seconds to draw.
 _MOST_COLUMNS = 5000
-_READINGS, _ESTIMATE, _BAND = "0.68", "#08467f", "#6baed6"
+_READINGS, _ESTIMATE, _BAND = "0.68", DARK_BLUE, "#6baed6"
 
 
 def plot_denoised(
@@ -23,7 +25,7 @@ def plot_denoised(
         raise ValueError(
             f"need shapes (n,), (n,) and (n, 2), not {y.shape}, {estimate.shape} and {band.shape}"
         )
-    figure = Figure(figsize=(11, 4.5), dpi=130, layout="constrained")
+    figure = new_figure(11, 4.5)
     ax = figure.subplots()
     starts = np.arange(0, len(y), -(-len(y) // _MOST_COLUMNS))
     x = starts + 1
@@ -39,7 +41,7 @@ def plot_denoised(
     ax.set_title(title, loc="left", parse_math=False)
     ax.set_xlabel("position")
     ax.margins(x=0.01)
-    ax.spines[["top", "right"]].set_visible(False)
+    open_corner(ax)
     ax.legend(
         loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderaxespad=0, markerscale=2
     )

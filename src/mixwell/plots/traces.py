@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 from scipy.stats import rankdata
 
+from mixwell.plots.style import new_figure, open_corner
+
 _MOST_PANELS = 40
 _MOST_POINTS = 1000
 _RANK_BINS = 20
@@ -26,7 +28,7 @@ def plot_traces(draws: ArrayLike, names: Sequence[str], *, title: str = "") -> F
             margin.stairs(counts / np.histogram(chains, edges)[0].max(), edges, orientation="horizontal")
         path.set_ylabel(name, parse_math=False)
         path.margins(x=0)
-        path.spines[["top", "right"]].set_visible(False)
+        open_corner(path)
         margin.axis("off")
     axes[-1, 0].set_xlabel("draw")
     if values.shape[1] <= 10:
@@ -59,7 +61,7 @@ def plot_ranks(draws: ArrayLike, names: Sequence[str], *, title: str = "") -> Fi
         ax.set_title(name, parse_math=False, fontsize=10)
         ax.set(xlim=(0, 1), xticks=[0, 0.5, 1], yticks=range(n_chains), xlabel="rank")
         ax.set_ylabel("" if panel % n_columns else "chain")
-        ax.spines[["top", "right"]].set_visible(False)
+        open_corner(ax)
     return figure
 
 
@@ -73,7 +75,7 @@ def _checked(draws: ArrayLike, names: Sequence[str]) -> NDArray[np.float64]:
 
 
 def _figure(width: float, height: float, title: str) -> Figure:
-    figure = Figure(figsize=(width, height), dpi=120, layout="constrained")
+    figure = new_figure(width, height)
     figure.suptitle(title, x=0.01, ha="left", fontsize=10, parse_math=False, wrap=True)
     return figure
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.checks import require_count, require_positive
+from mixwell.diagnostics.estimate import standard_error
 from mixwell.problems.clique_moves import Landscape, Walker, as_bits, new_walker, walk
 from mixwell.problems.graphs import Graph, GraphLike, as_graph
 from mixwell.running import RandomState, run_chains, spawn_generators
-from mixwell.samplers.checks import require_count, require_positive
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -60,7 +61,7 @@ class CliqueSearch:
     @property
     def errors(self) -> NDArray[np.float64]:
         """The Monte Carlo error of each probability, from the spread of the chains."""
-        return self.chain_probabilities.std(axis=0, ddof=1) / math.sqrt(len(self.reached))
+        return standard_error(self.chain_probabilities)
 
     @property
     def chance(self) -> float:

@@ -13,9 +13,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mixwell.compiling import entry_point, inlined, kernel
-from mixwell.forest.chance import below
-from mixwell.forest.vectors import WORD, count_bits, lowest_bit
-from mixwell.samplers.target import Record, record
+from mixwell.compiling.arrays import Record, copy, record
+from mixwell.compiling.chance import below
+from mixwell.compiling.vectors import WORD, count_bits, lowest_bit
 
 # A search that has set no record for this many moves starts again, since a large decoy can hold it for ever.
 _PATIENCE = 2000
@@ -101,19 +101,13 @@ def _count_visit(walker: Walker, log_importance: float, rate: float) -> None:
         walker.visits[walker.members[place]] += weight
 
 
-@inlined
-def _copy(target: NDArray[np.intp], source: NDArray[np.intp], n: int) -> None:
-    for place in range(n):
-        target[place] = source[place]
-
-
 @entry_point
 def walk(landscape: Landscape, walker: Walker, n_moves: int, rng: Generator) -> None:
     now, members = walker.now, walker.members
     for _ in range(n_moves):
         if now["n_moves"] == landscape.n_search:
             now["n_members"] = now["n_best"]
-            _copy(members, walker.best, now["n_best"])
+            copy(walker.best, members[: now["n_best"]])
             _refresh(landscape.links, walker, 0)
         elif now["last_start"] + _PATIENCE <= now["n_moves"] < landscape.n_search:
             now["n_members"], now["last_start"] = 0, now["n_moves"]
@@ -133,4 +127,4 @@ def walk(landscape: Landscape, walker: Walker, n_moves: int, rng: Generator) -> 
         if now["n_members"] > now["n_best"]:
             now["n_best"] = now["n_members"]
             now["last_start"] = walker.reached[now["n_best"]] = now["n_moves"]
-            _copy(walker.best, members, now["n_best"])
+            copy(members, walker.best[: now["n_best"]])

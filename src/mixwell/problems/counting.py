@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
+from mixwell.checks import require_count, require_level, require_positive
 from mixwell.compiling import entry_point, kernel
+from mixwell.diagnostics.estimate import standard_error, student_reach
+from mixwell.io.words import scientific
 from mixwell.problems.graphs import GraphLike, Neighbours, as_graph
 from mixwell.running import RandomState, run_chains, spawn_generators
-from mixwell.samplers.checks import require_count, require_positive
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,13 +46,11 @@ class Count:
     @property
     def relative_error(self) -> float:
         """The standard error, as a share of the value."""
-        return float(
-            np.exp(self.log_estimates - self.log_value).std(ddof=1) / math.sqrt(len(self.log_estimates))
-        )
+        return float(standard_error(np.exp(self.log_estimates - self.log_value)))
 
     @property
     def log_interval(self) -> tuple[float, float]:
-        reach = float(stdtrit(len(self.log_estimates) - 1, (1 + self.level) / 2)) * self.relative_error
+        reach = student_reach(self.level, len(self.log_estimates) - 1) * self.relative_error
         return self.log_value - reach, self.log_value + reach
 
     @property
@@ -77,7 +76,10 @@ class Count:
         from mixwell.plots.problems import plot_count
 
         truth = None if exact is None else math.exp(math.log(exact) - self.log_value)
-        return plot_count(np.exp(self.log_estimates - self.log_value), self.level, truth, title=repr(self))
+        reach = self.log_interval[1] - self.log_value
+        return plot_count(
+            np.exp(self.log_estimates - self.log_value), self.level, reach, truth, title=repr(self)
+        )
 
 
 def _exp(log_count: float) -> float:
@@ -89,8 +91,7 @@ def _exp(log_count: float) -> float:
 
 
 def _scientific(log_count: float) -> str:
-    exponent, fraction = divmod(log_count / math.log(10), 1)
-    return f"{math.exp(log_count):,.1f}" if exponent < 4 else f"{10**fraction:.3f}e{exponent:.0f}"
+    return f"{math.exp(log_count):,.1f}" if log_count < math.log(10_000) else scientific(log_count, 4)
 
 
 def count_independent_sets(
@@ -111,8 +112,7 @@ def count_independent_sets(
     n_sweeps: of each of the 256 runs. "auto" chooses them for the tolerance by a pilot, up to a limit.
     """
     require_positive("tolerance", tolerance)
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    require_level(level)
     pilot_rng, *rngs = spawn_generators(random_state, 1 + _N_BATCHES)
     neighbours = as_graph(graph, MOST_VERTICES).neighbours
     n_vertices = len(neighbours.starts) - 1
@@ -128,7 +128,7 @@ def count_independent_sets(
     if n_sweeps == "auto":
         # The pilot is thrown away, since stopping on the runs' own spread would bias the interval.
         n_runs, n_pilot = _BATCH * _N_BATCHES, 100 + n_vertices // 20
-        wanted = min(n_runs * (tolerance / stdtrit(n_runs - 1, (1 + level) / 2)) ** 2, _MOST_LOG_VARIANCE / 4)
+        wanted = min(n_runs * (tolerance / student_reach(level, n_runs - 1)) ** 2, _MOST_LOG_VARIANCE / 4)
         needed = _MARGIN * n_pilot * anneal(n_pilot, [pilot_rng]).var() / wanted
         n_sweeps = int(
             np.clip(needed, n_pilot, _MOST_WORK / (n_vertices + len(neighbours.vertices) / 20 + 10))

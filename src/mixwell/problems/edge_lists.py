@@ -5,9 +5,9 @@ import re
 import numpy as np
 import polars as pl
 
-from mixwell.io.cells import Cells, naming, read_cells
+from mixwell.aliases import FilePath
+from mixwell.io.cells import Cells, naming, read_cells, spelt_out
 from mixwell.io.column_types import is_number, type_columns
-from mixwell.io.text import FilePath
 from mixwell.problems.graphs import Graph
 
 _COMMENT = r"^(%|#+(\s|$))"
@@ -27,11 +27,7 @@ def read_edges(
     with naming(path):
         cells = read_cells(path, sheet)
         if isinstance(cells, pl.DataFrame):
-            rows = pl.int_range(1, cells.height + 1, eager=True)
-            cells, header = (
-                Cells(cells.cast(pl.String), rows, cells.select(pl.repeat(1, pl.len()))[:, 0], None),
-                False,
-            )
+            cells, header = spelt_out(cells).rows(slice(1, None)), False
         cells = _edge_rows(cells)
         if _has_header(cells) if header is None else header:
             cells = cells.rows(slice(1, None))

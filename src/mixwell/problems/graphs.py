@@ -4,12 +4,13 @@ import os
 import reprlib
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
+from numbers import Real
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mixwell.samplers.checks import require_count
+from mixwell.checks import require_count
 
 GraphLike: TypeAlias = Any  # a Graph, the path of an edge list, a NetworkX graph, or an iterable of edges
 
@@ -104,8 +105,15 @@ def as_graph(graph: GraphLike, most_vertices: int, *, weighted: bool = False) ->
 
 def _is_matrix(rows: Any) -> bool:
     """A symmetric square of two or three rows would otherwise pass for a list of edges."""
-    is_square = len(rows) > 1 and all(np.ndim(row) == 1 and len(row) == len(rows) for row in rows[:3])
-    return is_square and (len(rows) > 3 or np.array_equal(rows, np.transpose(rows)))
+    if len(rows) < 2 or not all(
+        isinstance(row, np.ndarray | list | tuple) and len(row) == len(rows) for row in rows
+    ):
+        return False
+    if len(rows) > 3:
+        return True
+    is_numeric = all(isinstance(entry, Real | np.bool_) for row in rows for entry in row)
+    is_path = len(rows) == 2 and rows[0][0] != rows[1][1]  # of two edges, which is symmetric too
+    return is_numeric and not is_path and np.array_equal(rows, np.transpose(rows))
 
 
 def grid_graph(*shape: int, periodic: bool = False) -> Graph:

@@ -10,11 +10,11 @@ from numba import njit
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from mixwell.checks import require_choice, require_count, require_positive
 from mixwell.diagnostics import Diagnosis, Estimate, diagnose
 from mixwell.problems.graphs import Graph, GraphLike, Neighbours, as_graph
 from mixwell.running import RandomState, spawn_generators
 from mixwell.samplers import Gibbs, Sample, Tempering, sample
-from mixwell.samplers.checks import require_count, require_positive
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,8 +28,7 @@ def random_couplings(
     graph: GraphLike, law: Literal["sign", "normal"] = "sign", *, random_state: RandomState = None
 ) -> Graph:
     """The graph with independent weights: +1 or -1, or standard normal. On a grid, the Edwards-Anderson model."""
-    if law not in ("sign", "normal"):
-        raise ValueError(f"law must be 'sign' or 'normal', not {law!r}.")
+    require_choice("law", law, ("sign", "normal"))
     graph = as_graph(graph, MOST_SPINS)
     weights = spawn_generators(random_state, 1)[0].standard_normal(len(graph.edges))
     return Graph(graph.names, graph.edges, np.sign(weights) if law == "sign" else weights)
@@ -55,7 +54,7 @@ class SpinGlass:
     @property
     def energy(self) -> Estimate:
         """The mean energy of the whole system."""
-        return Estimate(float(self.diagnostics.mean[0]), float(self.diagnostics.mcse[0]))
+        return self.diagnostics.estimate(0)
 
     @property
     def log_z(self) -> Estimate:

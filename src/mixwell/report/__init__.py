@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import warnings
 from importlib.resources import files
 
@@ -11,6 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
+from mixwell.aliases import FilePath
 from mixwell.diagnostics.convergence import MEDIAN_ESS, MEDIAN_RHAT
 from mixwell.models.base import TreeModel
 from mixwell.models.estimators import OneTree
@@ -18,7 +18,7 @@ from mixwell.plots.models import plot_calibration, plot_importance, plot_rhat
 from mixwell.storage import atomic_write
 
 
-def write_report(model: TreeModel, path: str | os.PathLike[str], title: str | None = None) -> None:
+def write_report(model: TreeModel, path: FilePath, title: str | None = None) -> None:
     """The verdict on mixing, the fit and its calibration, and each column's importance and effect."""
     check_is_fitted(model)
     overview, function = model.overview_, model.diagnostics_.function

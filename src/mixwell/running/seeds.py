@@ -1,16 +1,32 @@
 """One independent random stream per chain."""
 
-from typing import TypeAlias
+import secrets
+from typing import Any, TypeAlias
 
 import numpy as np
+
+from mixwell.checks import require_count
 
 RandomState: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
 
+def seed_of(random_state: RandomState) -> int:
+    """A whole number as it is. Otherwise, one drawn from the generator or from the system."""
+    if isinstance(random_state, np.random.Generator | np.random.RandomState):
+        return int.from_bytes(random_state.bytes(16))
+    return secrets.randbits(128) if random_state is None else require_count("The seed", random_state, least=0)
+
+
 def spawn_generators(random_state: RandomState, n: int) -> list[np.random.Generator]:
     """Return `n` independent generators. For an integer seed, the i-th does not depend on `n`."""
-    if isinstance(random_state, np.random.Generator | np.random.RandomState):
-        random_state = int.from_bytes(random_state.bytes(16))
-    if random_state is not None and not (isinstance(random_state, int | np.integer) and random_state >= 0):
-        raise ValueError(f"The seed must be a whole number of 0 or more, not {random_state!r}.")
-    return [np.random.default_rng(seed) for seed in np.random.SeedSequence(random_state).spawn(n)]
+    return [np.random.default_rng(seed) for seed in np.random.SeedSequence(seed_of(random_state)).spawn(n)]
+
+
+def generator_at(state: dict[str, Any]) -> np.random.Generator:
+    """From a `bit_generator.state`, which may have come from a damaged file."""
+    rng = np.random.default_rng(0)
+    rng.bit_generator.state = state
+    # With an even increment it can repeat one number, on which a rejection loop hangs.
+    if state["state"]["inc"] % 2 == 0:
+        raise ValueError("a random generator's state is impossible")
+    return rng

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mixwell.aliases import Floats
+from mixwell.compiling.arrays import Record, record
 from mixwell.samplers.contract import Kernel
-from mixwell.samplers.target import Floats, Point, Record, Target, metropolis, portable, record
+from mixwell.samplers.target import Point, Target, metropolis, portable
 from mixwell.samplers.tuning import (
     MOST_DENSE,
     Shape,

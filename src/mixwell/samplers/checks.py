@@ -8,29 +8,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mixwell.aliases import Floats
+from mixwell.checks import refusal
 from mixwell.samplers.callbacks import bind
-from mixwell.samplers.target import Density, Floats, Point, Target, evaluate, new_counts
+from mixwell.samplers.target import Density, Point, Target, evaluate, new_counts
 
 _DIFFERENCE_STEPS = 10.0 ** -np.array([5, 6, 4, 7, 3, 8, 2, 9, 10, 12, 14])
 _GRADIENT_TOLERANCE = 1e-3
 _MOST_AXES_CHECKED = 20
 
 
-def require_count(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise ValueError(f"{name} must be a whole number of {least} or more, not {value!r}.")
-    return int(value)
-
-
-def require_positive(name: str, value: ArrayLike) -> None:
+def require_all_positive(name: str, value: ArrayLike) -> None:
     values = np.asarray(value)
     if values.dtype.kind not in "iuf" or not (values.size and np.all((values > 0) & np.isfinite(values))):
-        raise ValueError(f"{name} must be positive and finite, not {reprlib.repr(value)}.")
+        raise refusal(name, "positive and finite", value)
 
 
 def require_function(name: str, value: Any) -> None:
     if not callable(value):
-        raise ValueError(f"{name} must be a function, not {reprlib.repr(value)}.")
+        raise refusal(name, "a function", value)
+
+
+def require_tuple(args: Any) -> None:
+    if not isinstance(args, tuple):
+        raise ValueError("args must be a tuple. For a single argument, write args=(data,).")
 
 
 def per_coordinate(name: str, value: ArrayLike, dimension: int) -> Floats:

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numba.extending import overload
 
+from mixwell.compiling import OPTIONS
 from mixwell.samplers.checks import checked_target
 from mixwell.samplers.target import Density, Point, Target
 
@@ -70,14 +71,11 @@ def adapt(mover: Mover, point: Any, chance: float) -> None:
         mover.adapt(point, chance)
 
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-@overload(step, strict=False, jit_options=_OPTIONS)
+@overload(step, strict=False, jit_options=OPTIONS)
 def _compiled_step(mover: Any, target: Any, point: Any, rng: Any) -> Any:
     return mover.instance_class.step
 
 
-@overload(adapt, strict=False, jit_options=_OPTIONS)
+@overload(adapt, strict=False, jit_options=OPTIONS)
 def _compiled_adapt(mover: Any, point: Any, chance: Any) -> Any:
     return getattr(mover.instance_class, "adapt", lambda mover, point, chance: None)

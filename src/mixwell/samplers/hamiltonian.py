@@ -8,12 +8,14 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixwell.samplers.checks import per_coordinate, require_count, require_positive
+from mixwell.checks import require_between, require_count, require_positive
+from mixwell.compiling.arrays import record
+from mixwell.samplers.checks import per_coordinate, require_all_positive
 from mixwell.samplers.contract import Kernel, Mover
 from mixwell.samplers.leapfrog import Dynamics, land, launch, leapfrog, learn
 from mixwell.samplers.mass import refit_mass
 from mixwell.samplers.no_u_turn import NoUTurnMover
-from mixwell.samplers.target import Point, Target, acceptance_chance, record
+from mixwell.samplers.target import Point, Target, acceptance_chance
 from mixwell.samplers.tuning import (
     MOST_DENSE,
     covariance,
@@ -57,14 +59,13 @@ class _GradientKernel(Kernel):
     needs_gradient = True
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.acceptance, float) and 0 < self.acceptance < 1):
-            raise ValueError(f"acceptance must lie between 0 and 1, not {self.acceptance!r}.")
+        require_between("acceptance", self.acceptance, 0, 1)
         if not isinstance(self.mass, str) or self.mass not in get_args(Mass):
             raise ValueError(f"mass must be one of {get_args(Mass)}. Give each coordinate's sd as scales=.")
         if self.step_size is not None:
             require_positive("step_size", self.step_size)
         if self.scales is not None:
-            require_positive("scales", self.scales)
+            require_all_positive("scales", self.scales)
 
     @property
     def _learns_mass(self) -> bool:
@@ -128,10 +129,9 @@ class Hamiltonian(_GradientKernel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.n_steps is not None and require_count("n_steps", self.n_steps) > 2**_MOST_DOUBLINGS:
-            raise ValueError(f"n_steps must be at most {2**_MOST_DOUBLINGS:,}.")
-        if require_count("max_doublings", self.max_doublings) > _MOST_DOUBLINGS:
-            raise ValueError(f"max_doublings must be at most {_MOST_DOUBLINGS}.")
+        if self.n_steps is not None:
+            require_count("n_steps", self.n_steps, most=2**_MOST_DOUBLINGS)
+        require_count("max_doublings", self.max_doublings, most=_MOST_DOUBLINGS)
 
     @property
     def cost(self) -> int:

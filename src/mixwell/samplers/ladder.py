@@ -15,7 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mixwell.samplers.target import Floats, Record, acceptance_chance, log_add, portable, record
+from mixwell.aliases import Floats
+from mixwell.compiling.arrays import Record, record
+from mixwell.samplers.target import acceptance_chance, log_add, portable
 
 _N_BATCHES = 32
 _UNSEEN, _RISING, _FALLING = 0, 1, 2

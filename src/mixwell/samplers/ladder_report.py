@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
+from mixwell.aliases import Floats
 from mixwell.diagnostics import Estimate
 from mixwell.samplers.ladder import Ladder
-from mixwell.samplers.target import Floats
 
 _FEWEST_ROUND_TRIPS = 3  # in each chain
 _LOW_SWAP_RATE = 0.25

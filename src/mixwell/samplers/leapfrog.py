@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixwell.samplers.target import Floats, Point, Record, Target, evaluate, height, portable, slope
+from mixwell.aliases import Floats
+from mixwell.compiling.arrays import Record
+from mixwell.samplers.target import Point, Target, evaluate, height, portable, slope
 from mixwell.samplers.tuning import History, Shape, copy_into, remember, stretch, stretch_gradient, turn
 
 # A path whose energy has risen by this much has broken down.

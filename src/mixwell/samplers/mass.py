@@ -6,7 +6,7 @@ is exact long before the chain has crossed it, which positions alone can never b
 
 import numpy as np
 
-from mixwell.samplers.target import Floats
+from mixwell.aliases import Floats
 from mixwell.samplers.tuning import History, Shape, recent, require_bounded
 
 _FEWEST_ROWS = 8

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mixwell.aliases import Floats
 from mixwell.samplers.leapfrog import Dynamics, land, launch, leapfrog, learn
-from mixwell.samplers.target import Floats, Point, Target, acceptance_chance, log_add, portable
+from mixwell.samplers.target import Point, Target, acceptance_chance, log_add, portable
 
 
 class Arc(NamedTuple):

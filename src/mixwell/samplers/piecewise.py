@@ -12,10 +12,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixwell.diagnostics.stein_points import cholesky
-from mixwell.samplers.checks import per_coordinate, require_positive
+from mixwell.aliases import Floats
+from mixwell.checks import require_positive
+from mixwell.compiling.arrays import Record, record
+from mixwell.diagnostics.matrices import covariance_root
+from mixwell.samplers.checks import per_coordinate, require_all_positive
 from mixwell.samplers.contract import Kernel
-from mixwell.samplers.target import Floats, Point, Record, Target, evaluate, height, portable, record, slope
+from mixwell.samplers.target import Point, Target, evaluate, height, portable, slope
 from mixwell.samplers.tuning import Shape, new_dial, new_shape, stretch, stretch_gradient, turn
 
 _ROUNDING = 1e-6
@@ -106,7 +109,7 @@ class _Piecewise(Kernel):
 
     def __post_init__(self) -> None:
         if np.ndim(self.curvature) != 2:
-            require_positive("curvature", self.curvature)
+            require_all_positive("curvature", self.curvature)
         if self.duration is not None:
             require_positive("duration", self.duration)
 
@@ -131,11 +134,7 @@ class _Piecewise(Kernel):
         dimension = position.size
         if np.ndim(self.curvature) != 2:
             return new_shape(per_coordinate("curvature", self.curvature, dimension) ** -0.5, position, False)
-        matrix = np.asarray(self.curvature, dtype=float)
-        if matrix.shape != (dimension, dimension) or (factor := cholesky(matrix)) is None:
-            raise ValueError(
-                f"As a matrix, curvature must be {dimension} by {dimension}, symmetric and positive definite."
-            )
+        factor = covariance_root("curvature", self.curvature, dimension)
         shape = new_shape(np.ones(dimension), position, True)
         shape.root[:], shape.inverse_root[:] = np.linalg.inv(factor).T, factor.T
         return shape

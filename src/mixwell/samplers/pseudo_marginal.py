@@ -12,20 +12,21 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mixwell.aliases import Floats
+from mixwell.checks import require_choice, require_count
 from mixwell.samplers.adaptive import AdaptiveMetropolis
 from mixwell.samplers.callbacks import bind, bind_own, call
 from mixwell.samplers.checks import (
     checked_density,
     checked_target,
     per_coordinate,
-    require_count,
+    require_all_positive,
     require_function,
-    require_positive,
 )
 from mixwell.samplers.contract import Kernel, Mover
 from mixwell.samplers.hastings import MetropolisHastings
 from mixwell.samplers.random_walk import BallWalk, RandomWalk
-from mixwell.samplers.target import Density, Floats, Point, Target, evaluate, log_add, new_counts
+from mixwell.samplers.target import Density, Point, Target, evaluate, log_add, new_counts
 
 _MOST_FIRST_TRIES = 10_000
 
@@ -110,10 +111,9 @@ class ABC(_Noisy):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_function("simulate", self.simulate)
-        require_positive("tolerance", self.tolerance)
+        require_all_positive("tolerance", self.tolerance)
         require_count("n_simulations", self.n_simulations)
-        if self.window not in ("gaussian", "uniform"):
-            raise ValueError(f"window must be 'gaussian' or 'uniform', not {self.window!r}.")
+        require_choice("window", self.window, ("gaussian", "uniform"))
         observed = np.asarray(self.observed)
         if observed.dtype.kind not in "biuf" or observed.ndim > 1 or not np.isfinite(observed).all():
             raise ValueError("observed must be a finite number, or a vector of them.")

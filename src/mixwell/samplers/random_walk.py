@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixwell.samplers.checks import per_coordinate, require_positive
+from mixwell.aliases import Floats
+from mixwell.samplers.checks import per_coordinate, require_all_positive
 from mixwell.samplers.contract import Kernel
-from mixwell.samplers.target import Floats, Point, Target, metropolis
+from mixwell.samplers.target import Point, Target, metropolis
 
 
 class GaussianMover(NamedTuple):  # compiled by numba
@@ -27,7 +28,7 @@ class RandomWalk(Kernel):
     scale: ArrayLike = 1.0
 
     def __post_init__(self) -> None:
-        require_positive("scale", self.scale)
+        require_all_positive("scale", self.scale)
 
     def init(self, target: Target, point: Point, rng: np.random.Generator) -> tuple[GaussianMover, Point]:
         return GaussianMover(per_coordinate("scale", self.scale, point.position.size)), point
@@ -52,7 +53,7 @@ class BallWalk(Kernel):
     radius: ArrayLike
 
     def __post_init__(self) -> None:
-        require_positive("radius", self.radius)
+        require_all_positive("radius", self.radius)
 
     def init(self, target: Target, point: Point, rng: np.random.Generator) -> tuple[BallMover, Point]:
         return BallMover(per_coordinate("radius", self.radius, point.position.size)), point

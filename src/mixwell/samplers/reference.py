@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from mixwell.aliases import Floats
 from mixwell.samplers.callbacks import bind, compiled_for
-from mixwell.samplers.target import Density, Floats
+from mixwell.samplers.target import Density
 
 
 def _log_density(x: Floats, centre: Floats, sds: Floats, log_peak: float) -> float:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
 from mixwell.diagnostics import Diagnosis, diagnose, to_arviz
 from mixwell.diagnostics.convergence import WORST_RHAT
-from mixwell.samplers.target import Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

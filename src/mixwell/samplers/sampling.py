@@ -7,11 +7,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.checks import require_count
+from mixwell.memory import require_memory
 from mixwell.running import RandomState, Run, run_chains, spawn_generators
 from mixwell.samplers.adaptive import AdaptiveMetropolis
 from mixwell.samplers.callbacks import is_compilable
 from mixwell.samplers.chain import Chain, Piece, Recipe, advance, start_chain
-from mixwell.samplers.checks import require_count, require_function
+from mixwell.samplers.checks import require_function, require_tuple
 from mixwell.samplers.contract import Kernel
 from mixwell.samplers.result import Sample
 from mixwell.samplers.starts import given_starts, scattered_starts
@@ -61,8 +63,7 @@ def sample(
     kernel = AdaptiveMetropolis() if kernel is None else kernel
     if not isinstance(kernel, Kernel):
         raise ValueError(f"kernel must be a sampler such as mixwell.samplers.Hamiltonian(), not {kernel!r}.")
-    if not isinstance(args, tuple):
-        raise ValueError("args must be a tuple. For a single argument, write args=(data,).")
+    require_tuple(args)
     n_draws = require_count("n_draws", n_draws)
     first_thin = 1 if thin == "auto" else require_count("thin", thin)
     if n_warmup != "auto":
@@ -76,10 +77,12 @@ def sample(
     position = chains[0].point.position
     n_quantities = _stack([position if keep is None else keep(position)]).size
     labels = _checked_names(names, n_quantities)
-    if len(chains) * n_draws * n_quantities > _MOST_NUMBERS_KEPT:
+    n_numbers = len(chains) * n_draws * n_quantities
+    if n_numbers > _MOST_NUMBERS_KEPT:
         raise ValueError(
             f"The draws would hold over {_MOST_NUMBERS_KEPT:,} numbers. Ask for fewer, or summarise with keep=."
         )
+    require_memory(n_numbers, "Keeping the draws", "ask for fewer, or summarise with keep=.")
     first_warmup = n_warmup
     if first_warmup == "auto":
         first_warmup = max(

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from mixwell.aliases import Floats
 from mixwell.samplers.checks import as_vector
 from mixwell.samplers.contract import Kernel
-from mixwell.samplers.target import Density, Floats, evaluate
+from mixwell.samplers.target import Density, evaluate
 
 _MOST_HALVINGS = 60
 # A scattered start may be this much less likely than the user's, in log density per dimension.

@@ -2,26 +2,22 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
+from mixwell.compiling import OPTIONS
+from mixwell.compiling.arrays import Record, record
 from mixwell.samplers.callbacks import call
 
-Floats: TypeAlias = NDArray[np.float64]
-Record: TypeAlias = Any  # named numbers that a kernel updates in place; see `record`
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def portable(function: Function) -> Function:
     """A function that runs as plain Python, and is compiled into any compiled loop that calls it."""
-    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
-
-
-def record(**values: float) -> Record:
-    return np.array([tuple(values.values())], [(name, type(value)) for name, value in values.items()])[0]
+    return cast(Function, register_jitable(**OPTIONS)(function))
 
 
 class Density(NamedTuple):

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mixwell.aliases import Floats
+from mixwell.checks import require_count
 from mixwell.samplers.adaptive import AdaptiveMetropolis
 from mixwell.samplers.callbacks import bind, call, is_compilable
 from mixwell.samplers.checks import (
     check_gradient,
     checked_density,
     per_coordinate,
-    require_count,
+    require_all_positive,
     require_function,
-    require_positive,
 )
 from mixwell.samplers.contract import Kernel, Mover, adapt, step
 from mixwell.samplers.hastings import require_same_type
@@ -24,7 +25,7 @@ from mixwell.samplers.held import Held
 from mixwell.samplers.ladder import Ladder, forget, new_ladder, respace, swap
 from mixwell.samplers.ladder_report import summarise
 from mixwell.samplers.reference import gaussian_reference
-from mixwell.samplers.target import Density, Floats, Point, Target, evaluate, portable
+from mixwell.samplers.target import Density, Point, Target, evaluate, portable
 
 _MOST_RUNGS = 1000
 _DEFAULT_SPREAD = 10.0
@@ -104,8 +105,7 @@ class Tempering(Kernel):
     def __post_init__(self) -> None:
         if not isinstance(self.kernel, Kernel) or isinstance(self.kernel, Tempering):
             raise ValueError(f"Tempering wraps another kernel, such as Hamiltonian(), not {self.kernel!r}.")
-        if require_count("n_rungs", self.n_rungs, least=2) > _MOST_RUNGS:
-            raise ValueError(f"n_rungs must be at most {_MOST_RUNGS:,}.")
+        require_count("n_rungs", self.n_rungs, 2, _MOST_RUNGS)
         if new_ladder(self._first_betas()).betas[-1] != 1:
             raise ValueError("The last of the betas must be 1, which is the target itself.")
         if self.log_reference_z is not None and self._first_betas()[0] != 0:
@@ -118,7 +118,7 @@ class Tempering(Kernel):
         if self._is_gaussian and (self.draw_reference or self.reference_gradient):
             raise ValueError("Pass the reference's log density too, as reference=.")
         if self.spread is not None:
-            require_positive("spread", self.spread)
+            require_all_positive("spread", self.spread)
             if not self._is_gaussian:
                 raise ValueError(
                     "spread belongs to the default Gaussian reference, which is not in use here."

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixwell.samplers.target import Floats, Point, Record, Target, evaluate, height, portable, record
+from mixwell.aliases import Floats
+from mixwell.compiling.arrays import Record, record
+from mixwell.samplers.target import Point, Target, evaluate, height, portable
 
 # Beyond this many dimensions a shape is diagonal: a covariance would cost more to learn than it saves.
 MOST_DENSE = 100

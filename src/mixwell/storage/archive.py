@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mixwell.aliases import FilePath
+
 from .atomic import atomic_write
 
 MAX_UNPACKED_BYTES = 16 * 2**30
@@ -46,7 +48,7 @@ class Archive(NamedTuple):
 
 
 def write_archive(
-    path: str | os.PathLike[str],
+    path: FilePath,
     kind: str,
     version: int,
     metadata: dict[str, Any],
@@ -70,7 +72,7 @@ def write_archive(
         archive.writestr(zipfile.ZipInfo(_CHECKSUM), _checksum(archive))
 
 
-def read_archive(path: str | os.PathLike[str]) -> Archive:
+def read_archive(path: FilePath) -> Archive:
     """Read an archive, or raise ValueError if it is truncated, edited, too large or something else."""
     with open(path, "rb") as file:
         try:
@@ -165,7 +167,7 @@ def arrays_under(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.
 
 @contextmanager
 def read_kind(
-    path: str | os.PathLike[str], kind: str, version: int, remedy: str = "Copy or save it again."
+    path: FilePath, kind: str, version: int, remedy: str = "Copy or save it again."
 ) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
     """An archive's metadata and arrays. Whatever goes wrong in making sense of them is reported as damage."""
     found = read_archive(path)

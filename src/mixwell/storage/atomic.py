@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from mixwell.aliases import FilePath
 
-def require_writable(path: str | os.PathLike[str]) -> None:
+
+def require_writable(path: FilePath) -> None:
     """Raise now if `atomic_write(path)` could not start: call it before long work."""
     target = Path(os.path.realpath(path))
     if target.is_dir():
@@ -23,7 +25,7 @@ def require_writable(path: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
     """Give a binary file that takes the place of `path` only if the block ends without an error."""
     require_writable(path)
     target = Path(os.path.realpath(path))  # Write through a link instead of replacing it.

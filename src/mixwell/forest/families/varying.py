@@ -4,7 +4,14 @@ from numpy.random import Generator
 
 from mixwell.compiling import callee
 from mixwell.forest.ensemble import Ensemble, forest_of
-from mixwell.forest.families.rows import aim_gamma, aim_normal, draw_noise, noise_precision, product_at, repeats_of
+from mixwell.forest.families.rows import (
+    aim_gamma,
+    aim_normal,
+    draw_noise,
+    noise_precision,
+    product_at,
+    repeats_of,
+)
 from mixwell.forest.problem import Outcome
 
 

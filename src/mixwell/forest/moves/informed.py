@@ -9,13 +9,13 @@ import math
 from numpy.random import Generator
 
 from mixwell.compiling import inlined, kernel
+from mixwell.compiling.vectors import WORD, lowest_bit
 from mixwell.forest.drafts import mask_slot
 from mixwell.forest.leaves import log_evidence
 from mixwell.forest.prior import available_range
 from mixwell.forest.routing import ONE, Mask
 from mixwell.forest.state import Forest, Node
 from mixwell.forest.table import MISSING_BIN, Table
-from mixwell.forest.vectors import WORD, lowest_bit
 
 # Likelihood ratios are capped on both sides. The floor leaves every cut a way back.
 _LOG_CAP = 100.0

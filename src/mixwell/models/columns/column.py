@@ -8,7 +8,7 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
-from mixwell.io.text import listing, printable
+from mixwell.io.words import listing, printable
 
 from .values import Kind, Values, label_of, parse_number, spell_date, spell_duration
 

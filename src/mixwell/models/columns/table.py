@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from mixwell.io.text import require_columns
+from mixwell.checks import is_whole
+from mixwell.io.words import require_columns
 
 from .column import Column
 from .findings import RowFindings, find
@@ -114,11 +115,11 @@ class Columns:
         return map(table.column, positions, self.names)
 
 
-def _position(key: object, names: list[str]) -> int:
+def _position(key: Any, names: list[str]) -> int:
     if isinstance(key, str):
         require_columns([key], names)
         return names.index(key)
-    if isinstance(key, int | np.integer) and not isinstance(key, bool) and -len(names) <= key < len(names):
+    if is_whole(key) and -len(names) <= key < len(names):
         return int(key) % len(names)
     raise ValueError(f"{key!r} is neither a column's name nor a position from 0 to {len(names) - 1}.")
 

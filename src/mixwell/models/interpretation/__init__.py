@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from mixwell.aliases import Floats
 from mixwell.models.columns import Columns
 from mixwell.models.interpretation.dependence import Dependence, dependence
 from mixwell.models.interpretation.export import tree_table
 from mixwell.models.interpretation.influence import Influence
 from mixwell.models.posterior import Posterior
-from mixwell.models.responses import Floats
 from mixwell.models.settings import check_settings
 
 Key = str | int

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from mixwell.aliases import Floats
+from mixwell.checks import require_count
 from mixwell.forest.boxes import average_on_grid
 from mixwell.forest.prediction import BLOCK_ROWS
 from mixwell.models.columns import Column, Columns
 from mixwell.models.interpretation.parts import TreeIndex, with_bins
 from mixwell.models.posterior import Posterior, forests_at, interval
-from mixwell.models.responses import Classes, Count, Floats, Latent
+from mixwell.models.responses import Classes, Count, Latent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -76,8 +78,7 @@ def dependence(
 ) -> Dependence:
     if not 1 <= len(positions) <= 1 + averaged:
         raise ValueError("Name one column or two." if averaged else "Name one column.")
-    if not (isinstance(n_points, int | np.integer) and n_points >= 2):
-        raise ValueError(f"n_points must be a whole number of 2 or more, not {n_points!r}.")
+    require_count("n_points", n_points, least=2)
     response = posterior.response
     if isinstance(response, Count) and response.exposure in positions:
         raise ValueError("The mean is simply proportional to the exposure. Name another column.")
@@ -180,6 +181,6 @@ def _curves(
             forests = rest + forests_at(with_bins(table, dict(zip(positions, bins, strict=True))), part)
             yield posterior.response.mean(Latent(forests, draws.scales, block))
 
-    size = int(np.clip(_MOST_CELLS // len(draws.ends), 64, BLOCK_ROWS))
+    size = posterior.block_rows(_MOST_CELLS)
     for start in range(0, len(X), size):
         yield slice(start, start + size), means(X[start : start + size])

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from mixwell.forest.draws import IS_SPLIT, RULES, tree_ends
+from mixwell.forest.table import as_flags
 from mixwell.models.columns import Columns
 from mixwell.models.posterior import Posterior
 from mixwell.models.responses import Causal, Classes, Count, Numeric, Response
@@ -40,10 +41,8 @@ def tree_table(posterior: Posterior, columns: Columns, chosen: slice) -> pl.Data
         names = columns[int(column[split])].levels
         goes_left = np.arange(len(names)) <= thresholds[split]
         if n_words[split]:
-            bits = np.unpackbits(
-                trees.subsets[stop - n_words[split] : stop].view(np.uint8), bitorder="little"
-            )
-            missing_left[split], goes_left = bits[0], bits[1:] > 0
+            bits = as_flags(trees.subsets[stop - n_words[split] : stop])
+            missing_left[split], goes_left = bits[0], bits[1:]
         levels[split] = [name for name, left in zip(names, goes_left, strict=False) if left]
 
     left = 2 * (np.arange(len(splits)) - starts[tree[splits], RULES]) + 1

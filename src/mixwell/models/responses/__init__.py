@@ -1,6 +1,6 @@
 """Between the user's target and the engine's. Each file poses one kind of problem, and reads its draws."""
 
-from mixwell.models.responses.base import Floats, Latent, Response
+from mixwell.models.responses.base import Latent, Response
 from mixwell.models.responses.causal import Causal
 from mixwell.models.responses.classes import Binary, Classes
 from mixwell.models.responses.count import Count
@@ -15,7 +15,6 @@ __all__ = [
     "Causal",
     "Classes",
     "Count",
-    "Floats",
     "Latent",
     "Numeric",
     "Response",

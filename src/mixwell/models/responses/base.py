@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
 
+from mixwell.aliases import Floats
 from mixwell.forest.table import Table
 from mixwell.models.responses.chances import Chance
 
-Floats = NDArray[np.float64]
+
+def or_ones(weights: Floats | None, n_rows: int) -> Floats:
+    return np.ones(n_rows) if weights is None else weights
 
 
 class Data(NamedTuple):
@@ -26,6 +29,10 @@ class Data(NamedTuple):
     @property
     def repeats(self) -> Floats:
         return np.zeros(0) if self.weights is None else self.weights
+
+    @property
+    def counts(self) -> Floats:
+        return or_ones(self.weights, len(self.y))
 
     def mean(self, values: NDArray[Any]) -> float:
         return float(np.average(values.astype(np.float64), weights=self.weights))

@@ -6,14 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from mixwell.aliases import Floats
 from mixwell.forest.prior import shape_log_probabilities
 from mixwell.forest.problem import Outcome, Problem
-from mixwell.models.responses.base import (
-    Data,
-    Floats,
-    Latent,
-    Response,
-)
+from mixwell.models.responses.base import Data, Latent, Response
 from mixwell.models.responses.chances import Chance
 from mixwell.models.responses.numeric import normal_log_density, standardise
 from mixwell.models.responses.priors import forest_prior, leaf_prior, noise_prior

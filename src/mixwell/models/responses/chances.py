@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numba import vectorize
 from numpy.random import Generator
-from numpy.typing import NDArray
 from scipy.special import gammaincinv, ndtri, stdtrit
 
-Floats = NDArray[np.float64]
+from mixwell.aliases import Floats
 
 _MOST_SUMMED = 60.0
 _MOST_POISSON = 1e18

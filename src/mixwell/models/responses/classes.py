@@ -10,15 +10,11 @@ from scipy.special import log_ndtr, log_softmax, logsumexp, ndtr, ndtri, softmax
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from mixwell.aliases import Floats
 from mixwell.forest.problem import Outcome, Problem
 from mixwell.forest.state import DIRICHLET
 from mixwell.forest.table import padded
-from mixwell.models.responses.base import (
-    Data,
-    Floats,
-    Latent,
-    Response,
-)
+from mixwell.models.responses.base import Data, Latent, Response
 from mixwell.models.responses.chances import Chance
 from mixwell.models.responses.priors import as_product, forest_prior
 
@@ -178,7 +174,7 @@ class Classes(_Labelled):
         prior = as_product(forest_prior(model, _DIRICHLET_SD if is_one_tree else _LOG_ODDS_SD))
         if is_one_tree:
             tallies = padded(groups == np.arange(len(classes))[:, None], np.float32)
-            tallies[:, : len(groups)] *= 1 if data.weights is None else data.weights
+            tallies[:, : len(groups)] *= data.counts
             prior = prior._replace(leaf_kind=DIRICHLET, is_weighted=False)
             problem = Problem(data.table, "dirichlet", outcome._replace(tallies=tallies), (prior,))
             return cls(0.0, 1.0, classes, forests.tolist(), [1.0] * len(classes)), problem

@@ -8,18 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, xlogy
 
+from mixwell.aliases import Floats
 from mixwell.forest.chain import advance, start_chain
 from mixwell.forest.moves import make_schedule
 from mixwell.forest.problem import ForestPrior, Outcome, Problem
 from mixwell.forest.scales import ScalePrior
-from mixwell.models.responses.base import (
-    Data,
-    Floats,
-    Latent,
-    Response,
-    numbers,
-    require_rows,
-)
+from mixwell.models.responses.base import Data, Latent, Response, numbers, require_rows
 from mixwell.models.responses.chances import Chance
 from mixwell.models.responses.priors import as_product, forest_prior
 
@@ -50,7 +44,7 @@ class Count(Response):
 
     @classmethod
     def pose(cls, model: Any, data: Data, exposure: int | None) -> tuple[Self, Problem]:
-        exposures, y = _exposures(data.X, exposure), data.y
+        exposures, y = exposures_in(data.X, exposure), data.y
         n_rows = data.repeats.sum() or len(y)
         rate = (data.mean(y) or 0.5 / n_rows) / data.mean(exposures)
         offset = math.log(rate) if model.offset is None else float(model.offset)
@@ -83,7 +77,9 @@ class Count(Response):
         return super().link(-forest if self.is_reciprocal else forest)
 
     def mean(self, latent: Latent) -> Floats:
-        return np.exp(self.link(latent.forests[0])) * _exposures(latent.X, self.exposure)
+        return np.exp(self.link(latent.forests[0])) * (
+            1 if self.exposure is None else latent.X[:, self.exposure]
+        )
 
     def variance(self, latent: Latent) -> Floats:
         mean = self.mean(latent)
@@ -98,7 +94,7 @@ class Count(Response):
         return ways + xlogy(y, mean / size) - (y + size) * np.log1p(mean / size)
 
 
-def _exposures(X: Floats, column: int | None) -> Floats:
+def exposures_in(X: Floats, column: int | None) -> Floats:
     if column is None:
         return np.ones(len(X))
     require_rows(X[:, column] > 0, X[:, column], "An exposure must be a positive number")
@@ -112,7 +108,7 @@ def _is_overdispersed(problem: Problem, data: Data, exposures: Floats) -> bool:
     roots -= roots.mean()
     outcome = Outcome(
         roots.astype(np.float32),
-        relative * (1 if data.weights is None else data.weights),
+        relative * data.counts,
         ScalePrior(1.0, 3.0),
     )
     leaf = ScalePrior(max(float(roots.std()), 1.0) / math.sqrt(_PILOT_TREES), math.inf)

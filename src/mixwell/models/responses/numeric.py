@@ -8,15 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from mixwell.aliases import Floats
 from mixwell.forest.problem import Outcome, Problem
-from mixwell.models.responses.base import (
-    Data,
-    Floats,
-    Latent,
-    Response,
-    numbers,
-    require_rows,
-)
+from mixwell.models.responses.base import Data, Latent, Response, numbers, require_rows
 from mixwell.models.responses.chances import Chance
 from mixwell.models.responses.priors import as_product, forest_prior, leaf_prior, noise_prior
 

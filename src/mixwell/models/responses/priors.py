@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
+from mixwell.aliases import Floats
 from mixwell.forest.prior import shape_log_probabilities
 from mixwell.forest.problem import ForestPrior
 from mixwell.forest.scales import ScalePrior
 from mixwell.forest.state import GAMMA
 from mixwell.forest.table import Table
-from mixwell.models.responses.base import Data, Floats
+from mixwell.models.responses.base import Data
 
 # As Chipman, George and McCulloch chose, the noise is below a straight line's with this probability.
 _NOISE_QUANTILE = 0.9
@@ -53,7 +54,7 @@ def noise_prior(model: Any, data: Data, y: Any, unit: float) -> ScalePrior:
     if model.noise_scale is not None:
         return ScalePrior(_standardised("noise_scale", model.noise_scale, unit), df)
     shrinkage = math.sqrt(chdtri(df, _NOISE_QUANTILE) / df) if df < math.inf else 1.0
-    return ScalePrior(_rounded(max(_linear_noise(data.table, y, data.weights) * shrinkage, 1e-5)), df)
+    return ScalePrior(_rounded(max(_linear_noise(data.table, y, data.counts) * shrinkage, 1e-5)), df)
 
 
 def _standardised(name: str, scale: float, unit: float) -> float:
@@ -67,9 +68,8 @@ def _rounded(scale: float) -> float:
     return float(f"{scale:.3g}")
 
 
-def _linear_noise(table: Table, y: Any, weights: Floats | None) -> float:
+def _linear_noise(table: Table, y: Any, weights: Floats) -> float:
     """The residual sd of least squares on the ordered columns' bins, or with too few rows the sd of y."""
-    weights = np.ones(len(y)) if weights is None else weights
     used = np.flatnonzero(table.columns["n_subset_words"] == 0)
     if len(used) > min(_MOST_LINEAR_COLUMNS, min(weights.sum(), len(y)) / 2 - 1):
         used = used[:0]

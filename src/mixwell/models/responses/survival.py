@@ -7,17 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
 from mixwell.forest.problem import Outcome, Problem
-from mixwell.models.responses.base import (
-    Data,
-    Floats,
-    Latent,
-    Response,
-    flags,
-    numbers,
-    require_rows,
-    side_by_side,
-)
+from mixwell.models.responses.base import Data, Latent, Response, flags, numbers, require_rows, side_by_side
 from mixwell.models.responses.chances import Chance
 from mixwell.models.responses.priors import as_product, forest_prior
 
@@ -148,7 +140,7 @@ class Survival(Response):
 def _edges(data: Data) -> Floats:
     """About as many intervals as each has events, and one more for any time after the last event."""
     times, events = data.y.T
-    weights = events * (1 if data.weights is None else data.weights)
+    weights = events * data.counts
     shares = np.linspace(0, 1, min(math.isqrt(int(weights.sum())), _MOST_INTERVALS) + 1)[1:]
     return np.unique(
         np.r_[0, np.quantile(times, shares, weights=weights, method="inverted_cdf"), times.max()]
@@ -162,5 +154,5 @@ def _untied(data: Data) -> Floats:
     """
     times, events = data.y.T
     distinct, places = np.unique(times, return_inverse=True)
-    n_events = np.bincount(places, events * (1 if data.weights is None else data.weights))
+    n_events = np.bincount(places, events * data.counts)
     return times - events * (np.diff(distinct, prepend=0) / 2 * (n_events >= 2))[places]

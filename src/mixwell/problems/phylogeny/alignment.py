@@ -10,8 +10,10 @@ from Bio.Data.IUPACData import ambiguous_dna_values
 from Bio.SeqIO.FastaIO import SimpleFastaParser
 from numpy.typing import NDArray
 
+from mixwell.aliases import FilePath
 from mixwell.io.cells import naming
-from mixwell.io.text import FilePath, read_text
+from mixwell.io.text import read_text
+from mixwell.io.words import require_distinct
 
 MOST_TAXA = 1000
 MOST_SITES = 1_000_000  # Rounding in single precision grows with the sites, and here nears 0.05 in ln L.
@@ -45,9 +47,7 @@ def read_fasta(path: FilePath) -> dict[str, str]:
         records = [
             (name.strip(), "".join(bases.split())) for name, bases in SimpleFastaParser(io.StringIO(text))
         ]
-        name, count = Counter(name for name, _ in records).most_common(1)[0]
-        if count > 1:
-            raise ValueError(f"{count} sequences are named {name!r}. Give each its own name.")
+        require_distinct((name for name, _ in records), "sequences")
         _encode(dict(records))
         return dict(records)
 

@@ -9,14 +9,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mixwell.io.text import FilePath
+from mixwell.aliases import FilePath
+from mixwell.checks import require_count, require_positive
 from mixwell.problems.phylogeny.alignment import find_patterns, read_fasta
 from mixwell.problems.phylogeny.likelihood import Sites, face_first_taxon, log_likelihood, new_sites
 from mixwell.problems.phylogeny.moves import LONGEST_PATH, Model, sweep
 from mixwell.problems.phylogeny.posterior import Phylogeny
 from mixwell.problems.phylogeny.tree import Shapes, Tree, empty_shapes, random_tree, record_shape
 from mixwell.running import RandomState, Run, run_chains, spawn_generators
-from mixwell.samplers.checks import require_count, require_positive
 
 _FIRST_SWEEPS, _MOST_DRAWS = 500, 2000
 # An automatic run stops doubling before a chain's sweeps times taxa times patterns pass this: a minute or so.

@@ -10,60 +10,26 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, overload
 
 from mixwell.compiling import inlined
+from mixwell.compiling.vectors import INT32, VectorType, fold, load_and_store, repeat
 
 N_LANES = 16
 
-_INT = ir.IntType(32)
-_FLOATS, _INTS = ir.VectorType(ir.FloatType(), N_LANES), ir.VectorType(_INT, N_LANES)
+_FLOATS, _INTS = ir.VectorType(ir.FloatType(), N_LANES), ir.VectorType(INT32, N_LANES)
 _MANTISSA_BITS = 23
 _ROOT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
 
 
-class _LanesType(types.Type):
-    pass
-
-
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
-
-
-_lanes = _LanesType("Lanes")
-
-
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    start = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.gep(builder.bitcast(start, _FLOATS.as_pointer()), [args[1]])
+_lanes = VectorType(_FLOATS)
+load, store = load_and_store(_lanes)
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     if kind == _lanes:
         return value
-    number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_FLOATS(ir.Undefined), number, _INT(0))
-    return builder.shuffle_vector(first, first, _INTS(None))
-
-
-@intrinsic
-def load(typing: Any, values: Any, index: Any) -> Any:
-    """The `index`-th group of lanes in a contiguous float32 array."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4)
-
-    return _lanes(values, types.intp), emit
-
-
-@intrinsic
-def store(typing: Any, values: Any, index: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=4)
-
-    return types.void(values, types.intp, _lanes), emit
+    return repeat(builder, context.cast(builder, value, kind, types.float32), N_LANES)
 
 
 @intrinsic
@@ -76,11 +42,7 @@ def total(typing: Any, lanes: Any) -> Any:
     """The sum of the lanes, in double precision."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        result = ir.DoubleType()(0)
-        for lane in range(N_LANES):
-            term = builder.fpext(builder.extract_element(args[0], _INT(lane)), result.type)
-            result = builder.fadd(result, term)
-        return result
+        return fold(builder, builder.fpext(args[0], ir.VectorType(ir.DoubleType(), N_LANES)), builder.fadd)
 
     return types.float64(_lanes), emit
 

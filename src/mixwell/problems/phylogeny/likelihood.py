@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.compiling import entry_point, inlined, kernel
-from mixwell.forest.table import aligned_zeros
+from mixwell.compiling.arrays import aligned_zeros
 from mixwell.problems.phylogeny.alignment import ANY_BASE, Patterns
 from mixwell.problems.phylogeny.lanes import N_LANES, load, log, store, total, zeros
 from mixwell.problems.phylogeny.tree import Tree, is_tip, neighbour, onward, tour_length, turn

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.diagnostics import Diagnosis, diagnose
-from mixwell.io.text import listing
+from mixwell.io.words import listing
 from mixwell.problems.phylogeny.newick import Clade, nest, write_newick
 from mixwell.problems.phylogeny.tree import Shapes
 

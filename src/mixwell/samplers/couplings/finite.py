@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
 from mixwell.chains.chain import FIRST, MarkovChain
 from mixwell.chains.states import Start, States
 from mixwell.compiling import entry_point, kernel
 from mixwell.samplers.couplings.lagged import Integrate, LaggedCoupling
-from mixwell.samplers.target import Floats
 
 
 class Rows(NamedTuple):

@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from mixwell.aliases import Floats
+from mixwell.checks import require_count
 from mixwell.running import RandomState, spawn_generators
-from mixwell.samplers.checks import require_count
 from mixwell.samplers.couplings.meetings import LaggedMeetings
 from mixwell.samplers.couplings.pairs import run_pairs
 from mixwell.samplers.couplings.unbiased import UnbiasedEstimate, Window
-from mixwell.samplers.target import Floats
 
 Count: TypeAlias = int | Literal["auto"]
 # The weighted sum of the user's function over some positions.

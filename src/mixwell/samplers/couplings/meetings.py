@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from mixwell.aliases import Floats
 from mixwell.chains.checks import check_eps, listed_times
-from mixwell.samplers.target import Floats
 
 # A chain is called mixed once it is shown to be this near its target, with this confidence.
 MIXED_DISTANCE, LEVEL = 0.05, 0.95

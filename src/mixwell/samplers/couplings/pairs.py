@@ -6,8 +6,8 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from joblib import effective_n_jobs
 
+from mixwell.checks import require_count
 from mixwell.running import RandomState, run_chains, spawn_generators
-from mixwell.samplers.checks import require_count
 
 Outcome = TypeVar("Outcome")
 Queue: TypeAlias = list[np.random.Generator]
@@ -19,8 +19,7 @@ def run_pairs(
     run_pair: Callable[[np.random.Generator], Outcome], n_pairs: int, n_jobs: int | None, seed: RandomState
 ) -> list[Outcome]:
     """Each worker runs one pair at a time, so memory does not grow with their number."""
-    if require_count("n_pairs", n_pairs, least=2) > MOST_PAIRS:
-        raise ValueError(f"n_pairs must be at most {MOST_PAIRS:,}, not {n_pairs:,}.")
+    require_count("n_pairs", n_pairs, 2, MOST_PAIRS)
     rngs = spawn_generators(seed, n_pairs)
     share = -(-n_pairs // effective_n_jobs(n_jobs))
     queues = [rngs[first : first + share] for first in range(0, n_pairs, share)]

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
+from mixwell.aliases import Floats
+from mixwell.diagnostics.estimate import standard_error, student_reach
 from mixwell.samplers.couplings.meetings import LEVEL, LaggedMeetings, check_level
-from mixwell.samplers.target import Floats
 
 
 class Window(NamedTuple):
@@ -44,12 +44,12 @@ class UnbiasedEstimate:
     @property
     def error(self) -> Any:
         """The standard error of `value`."""
-        return self.replicates.std(axis=0, ddof=1) / np.sqrt(len(self.replicates))
+        return standard_error(self.replicates)
 
     def interval(self, level: float = LEVEL) -> Floats:
         """Student's confidence interval for the expectation, shape (..., 2)."""
         check_level(level)
-        reach = special.stdtrit(len(self.replicates) - 1, (1 + level) / 2) * self.error
+        reach = student_reach(level, len(self.replicates) - 1) * self.error
         return np.stack([self.value - reach, self.value + reach], axis=-1)
 
     def __str__(self) -> str:

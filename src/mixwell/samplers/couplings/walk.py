@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixwell.diagnostics.stein_points import cholesky
+from mixwell.aliases import Floats
+from mixwell.compiling.arrays import Record
+from mixwell.diagnostics.matrices import covariance_root, differs_from_last
 from mixwell.running import RandomState, spawn_generators
 from mixwell.samplers.adaptive import AdaptiveMetropolis
 from mixwell.samplers.callbacks import run
@@ -16,21 +18,13 @@ from mixwell.samplers.checks import (
     as_vector,
     checked_target,
     per_coordinate,
+    require_all_positive,
     require_function,
-    require_positive,
+    require_tuple,
 )
 from mixwell.samplers.couplings.lagged import Integrate, LaggedCoupling
 from mixwell.samplers.sampling import sample
-from mixwell.samplers.target import (
-    Density,
-    Floats,
-    Point,
-    Record,
-    Target,
-    acceptance_chance,
-    evaluate,
-    portable,
-)
+from mixwell.samplers.target import Density, Point, Target, acceptance_chance, evaluate, portable
 from mixwell.samplers.tuning import copy_into
 
 _PILOT_CHAINS = 4
@@ -55,8 +49,7 @@ class CoupledWalk(LaggedCoupling):
         args: tuple[Any, ...] = (),
         random_state: RandomState = None,
     ) -> None:
-        if not isinstance(args, tuple):
-            raise ValueError("args must be a tuple. For a single argument, write args=(data,).")
+        require_tuple(args)
         # `meet` and `estimate` take the first two streams, and must not share one with the tuning.
         rng = spawn_generators(random_state, 3)[2]
         self._draw_start = start if callable(start) else None
@@ -121,16 +114,9 @@ def _tuned_covariance(
 
 def _step_root(scale: ArrayLike, dimension: int) -> Floats:
     if np.ndim(scale) < 2:
-        require_positive("scale", scale)
+        require_all_positive("scale", scale)
         return np.diag(per_coordinate("scale", scale, dimension))
-    covariance = np.asarray(scale, float)
-    if covariance.shape != (dimension, dimension):
-        raise ValueError(
-            f"As a matrix, scale must have shape {(dimension, dimension)}, not {covariance.shape}."
-        )
-    if (root := cholesky(covariance)) is None:
-        raise ValueError("As a matrix, scale is the step's covariance: symmetric and positive definite.")
-    return root
+    return covariance_root("scale", scale, dimension)
 
 
 def _weighted_sum(f: Callable[[Floats], Any] | None, positions: Floats, weights: Floats) -> Any:
@@ -140,7 +126,7 @@ def _weighted_sum(f: Callable[[Floats], Any] | None, positions: Floats, weights:
     if len(weights) == 0:
         return 0.0
     # Most steps are rejections, and f need not be called for them.
-    firsts = np.flatnonzero(np.append(True, (positions[1:] != positions[:-1]).any(axis=1)))
+    firsts = np.flatnonzero(differs_from_last(positions))
     values = np.array([np.array(f(position), float) for position in positions[firsts]])
     if not np.isfinite(values).all():
         raise ValueError("f returned NaN, infinity or None. It must be finite wherever the chains can go.")

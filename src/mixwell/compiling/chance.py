@@ -6,6 +6,8 @@ from numpy.random import Generator
 
 from mixwell.compiling import inlined
 
+_HOPELESS = -45.0  # No exponential draw from 53 random bits exceeds 44.5.
+
 
 @inlined
 def below(rng: Generator, n: int) -> int:
@@ -21,7 +23,7 @@ def coin(rng: Generator) -> bool:
 @inlined
 def accepts(log_ratio: float, rng: Generator) -> bool:
     """The Metropolis test. NaN fails it."""
-    return log_ratio > -rng.standard_exponential()
+    return log_ratio >= 0 or (log_ratio > _HOPELESS and log_ratio > -rng.standard_exponential())
 
 
 @inlined

@@ -4,40 +4,17 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from llvmlite import binding as llvm
 from numba import njit
-from numba.core import codegen, compiler, event
+from numba.core import event
+
+from mixwell.compiling.linking import LinkedCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # Without Numba's runtime a kernel cannot allocate, and pays no atomic reference count per array per call.
-_ALLOCATION_FREE = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-class _LinkedLibrary(codegen.JITCodeLibrary):
-    """Code that is only ever linked into a caller, which optimises it and makes its machine code.
-
-    Numba would do both again at every level of the calls, and that doubles the wait for a first fit.
-    """
-
-    _final_module: Any
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        whole = self._final_module
-        # Numba writes the address of each function's environment into one of these.
-        environments = (str(each) for each in whole.global_variables if each.linkage == llvm.Linkage.common)
-        self._final_module = llvm.parse_assembly("\n".join(environments))
-        super()._finalize_final_module()
-        self._final_module = whole
-
-
-class _LinkedCompiler(compiler.Compiler):
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _LinkedLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
+_ALLOCATION_FREE = OPTIONS | {"_nrt": False}
+_INNER = _ALLOCATION_FREE | {"no_cpython_wrapper": True}
 
 
 def entry_point(function: Function) -> Function:
@@ -47,17 +24,17 @@ def entry_point(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """A kernel that only other kernels call."""
-    return cast(Function, njit(function, pipeline_class=_LinkedCompiler, no_cpython_wrapper=True, **_ALLOCATION_FREE))
+    return cast(Function, njit(function, pipeline_class=LinkedCompiler, **_INNER))
 
 
 def callee(function: Function) -> Function:
     """A kernel that another calls by its address, so that each is compiled and cached without the other."""
-    return cast(Function, njit(function, cache=True, no_cpython_wrapper=True, **_ALLOCATION_FREE))
+    return cast(Function, njit(function, cache=True, **_INNER))
 
 
 def inlined(function: Function) -> Function:
     """A kernel so short that passing it a tuple of arrays would cost more than its work."""
-    return cast(Function, njit(function, pipeline_class=_LinkedCompiler, no_cpython_wrapper=True, forceinline=True, **_ALLOCATION_FREE))
+    return cast(Function, njit(function, pipeline_class=LinkedCompiler, forceinline=True, **_INNER))
 
 
 class _CompileNotice(event.Listener):
