@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -145,3 +147,17 @@ def test_the_command_learns_another_language(tmp_path):
         == plain
     )
     assert "overwrite" in run("decipher", tmp_path / "secret.txt", "--out", tmp_path / "secret.txt").error
+
+
+@pytest.mark.parametrize("name", ["Дмитрий Иванович", "茬百肪敛"])
+def test_a_name_in_another_script_is_no_part_of_the_cipher(name):
+    found = cipher.decipher(f"{cipher.encipher(PROSE, random_state=0)} {name}", random_state=0)
+    assert found.plaintext == f"{PROSE} {name}"
+
+
+def test_standard_input_s_file_is_not_overwritten(tmp_path):
+    path = tmp_path / "secret.txt"
+    path.write_text(PROSE)
+    with path.open() as file:
+        command = [sys.executable, "-m", "mixwell", "decipher", "-", "--out", path]
+        assert "overwrite" in subprocess.run(command, stdin=file, capture_output=True, text=True).stderr

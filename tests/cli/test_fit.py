@@ -106,13 +106,13 @@ def test_identifiers_are_never_used_unannounced(fit, out):
 
 
 STRAY_WORD = TABLE.with_columns(x=pl.Series(["oops", *map(str, X[1:])]))
-RESPELT = TABLE.with_columns(size=pl.Series(["small", "Small"] * 30))
+RESPELT = TABLE.with_columns(size=pl.Series(["AaBb", "aabb"] * 30))
 
 
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (TABLE.rename({"y": "Y"}), [], "no column named 'y'. Did you mean 'Y'"),
+        (TABLE.rename({"y": "yy"}), [], "no column named 'y'. Did you mean 'yy'"),
         (TABLE, ["--drop", "z"], "no column named 'z'"),
         (TABLE, ["--drop", "y"], "two options"),
         (TABLE.select("y"), [], "no column is left"),
@@ -129,7 +129,7 @@ RESPELT = TABLE.with_columns(size=pl.Series(["small", "Small"] * 30))
         (TABLE, ["--ordered", "size"], "lists no levels"),
         (TABLE, ["--model", "cart", "--trees", 5], "--trees does not apply"),
         (STRAY_WORD, [], "row 2, column 'x': 'oops' is not a number"),
-        (RESPELT, [], "both 'Small' and 'small'"),
+        (RESPELT, [], "both 'aabb' and 'AaBb'"),
     ],
 )
 def test_a_mistake_gets_one_line_and_no_model(fit, out, table, options, message):
@@ -159,3 +159,31 @@ def test_names_and_levels_cannot_drive_the_terminal(fit):
     assert r"\x1b[2Jsize" in result.stdout
     assert "[bold]low" in result.stderr
     assert "\x1b" not in result.stdout + result.stderr
+
+
+def test_levels_classes_and_names_in_another_case_give_the_clean_model(fit, out):
+    clean = TABLE.with_columns(
+        size=pl.Series(["São Paulo", "yes", "no"] * 20), y=pl.Series(["low", "high"] * 30)
+    )
+    fit(clean)
+    expected = mw.load(out).mean_draws(clean)
+    typed = clean.with_columns(
+        clean["size"].clone().scatter([0, 1, 2, 3], ["SÃO PAULO", "Yes.", "No", "São\u00a0Paulo"]),
+        clean["y"].clone().scatter(0, "LOW"),
+    )
+    assert "read 'LOW' as 'low'" in fit(typed.rename({"y": "Y"})).stderr
+    assert_array_equal(mw.load(out).mean_draws(typed), expected)
+    fit(typed, "--categorical", "size", "--categorical", "y")
+    assert (len(mw.load(out).columns_["size"].levels), len(mw.load(out).classes_)) == (7, 3)
+
+
+def test_an_identifier_written_with_decimals_is_left_out(fit, out):
+    assert "looks like an identifier" in fit(TABLE.with_columns(patient_id=np.arange(101.0, 161))).stderr
+    assert mw.load(out).columns_.names == ["x", "size", "code"]
+
+
+def test_an_event_may_be_text_in_parquet(tmp_path, out):
+    TABLE.with_columns(dead=pl.Series(["0", "1"] * 30)).write_parquet(tmp_path / "data")
+    fit = ["fit", tmp_path / "data", "--target", "y", "--event", "dead", "--out", out, *SHORT_CHAINS]
+    assert run(*fit).error is None
+    assert "--exposure does not apply" in run(*fit, "--exposure", "x").error

@@ -132,3 +132,17 @@ def test_wrong_files_are_refused(model, tmp_path):
     assert "not saved by mixwell" in run("predict", EXAMPLE, model).error
     assert "absent.csv" in run("predict", model, tmp_path / "absent.csv").error
     assert "would overwrite" in run("predict", model, EXAMPLE, "--out", model).error
+
+
+def test_names_and_levels_in_capitals_give_the_same_numbers(model, predict):
+    text = EXAMPLE.read_text("utf-8")
+    assert predict(model, text.upper()).table().equals(predict(model, text).table())
+
+
+def test_any_column_of_a_parquet_file_is_copied_or_refused(model, tmp_path):
+    extras = {"prediction": 1, "input_prediction": 2, "wait": dt.timedelta(hours=1), "tags": [1, 2]}
+    NEW.with_columns(**extras).write_parquet(tmp_path / "new")
+    copies = [word for name in extras for word in ("--copy", name)]
+    copied = run("predict", model, tmp_path / "new", *copies[:-2]).table()
+    assert copied.row(0)[:3] == (1, 2, "PT1H")
+    assert "CSV cannot hold" in run("predict", model, tmp_path / "new", *copies).error

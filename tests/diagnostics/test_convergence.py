@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
@@ -66,3 +67,14 @@ def test_a_constant_or_a_coin_among_the_quantities_does_no_harm():
 def test_bad_draws_are_named(draws, cause):
     with pytest.raises(ValueError, match=cause):
         mw.diagnose(draws)
+
+
+@given(st.integers(1, 4), st.integers(4, 41), st.booleans())
+def test_the_figures_are_arviz_s_own(n_chains, n_draws, has_ties):
+    draws = autoregression(0.5, (n_chains, n_draws)).round(1 if has_ties else 15)
+    draws = (draws - draws.mean()) / draws.std()
+    found = mw.diagnose(draws)
+    assert found.ess == pytest.approx(array_stats.ess(draws))
+    assert found.rhat == pytest.approx(
+        array_stats.rhat(draws), rel=0.02, nan_ok=True
+    )  # rounding can tie a fold

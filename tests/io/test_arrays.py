@@ -148,3 +148,22 @@ def test_a_flaw_in_a_large_square_is_still_named(saved, last_cell, message):
     text = large_square("", "", ",")[1]
     with pytest.raises(ValueError, match=message):
         read_matrix(saved(text.rpartition(",")[0] + last_cell + "\n"))
+
+
+def test_labels_in_another_case_are_the_same_states(saved):
+    matrix, labels = read_matrix(saved("from,WET,DRY\ndry,1,0\nwet,0.25,0.75\n"))
+    assert (matrix.tolist(), labels) == (MATRIX, ["WET", "DRY"])
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "(0.25)", "<0.25", "0.25*", "\uff10\uff0e\uff12"])
+def test_a_spoilt_first_number_is_not_taken_for_a_name(saved, cell):
+    with pytest.raises(ValueError, match="spoilt number"):
+        read_signal(saved(f"{cell}\n0.5\n0.7\n"))
+    with pytest.raises(ValueError, match=r"row 1, column '1'.* is not a number"):
+        read_matrix(saved(f"{cell},0.75\n1,0\n"))
+
+
+@pytest.mark.parametrize("times", [(45292, 45293, 45294), (0.1, 0.2, 0.3), (2020, 2019, 2018)])
+def test_evenly_spaced_times_are_not_the_signal(saved, times):
+    lines = "".join(f"{time},{value}\n" for time, value in zip(times, (4, 9, 5), strict=True))
+    assert read_signal(saved(f"t,PM 2.5\n{lines}")).tolist() == [4, 9, 5]

@@ -148,8 +148,8 @@ def test_given_types_and_decimal_mark(saved):
     types = {"dose": "number", "code": "text", "state": "verbatim"}
     assert read_table(path, types, only_typed=True, decimal=",").rows() == [(1234, "007", "NA")]
     assert read_table(path, types, only_typed=True, decimal=".").rows() == [(1.234, "007", "NA")]
-    with pytest.raises(ValueError, match=r"no column named 'Dose'\. Did you mean 'dose'"):
-        read_table(path, {"Dose": "number"})
+    with pytest.raises(ValueError, match=r"no column named 'Doses'\. Did you mean 'dose'"):
+        read_table(path, {"Doses": "number"})
 
 
 def test_parquet_keeps_its_types(tmp_path):

@@ -186,3 +186,13 @@ def test_the_sparse_prior_finds_a_few_columns_among_many():
 def test_a_mistake_is_named(model, arguments, message):
     with pytest.raises(ValueError, match=message):
         model.fit(**{"X": X} | arguments)
+
+
+def test_a_bad_exposure_is_named_by_its_row_among_many():
+    X = np.random.default_rng(0).random((3000, 2)) + 1
+    model = mw.BARTRegressor(family="count", exposure=1, n_trees=2, n_warmup=5, n_draws=100).fit(
+        X[:50], np.ones(50)
+    )
+    X[2500, 1] = 0
+    with pytest.raises(ValueError, match="row 2500 has 0"):
+        model.predict(X)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from mixwell import problems
 from mixwell.problems import clique
+from mixwell.problems.graphs import as_graph
 
 GRID_COUNTS = {4: 1234, 6: 5_598_861, 8: 660_647_962_955, 10: 2_030_049_051_145_980_050}
 
@@ -119,3 +120,10 @@ def test_edge_lists_as_people_save_them(text, tmp_path):
 def test_a_mistake_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("names", [(0, 1, 2), "abc", ((0, 0), (0, 1), (1, 1))])
+@pytest.mark.parametrize("weight", [(), (1.0,)])
+def test_a_path_of_two_edges_is_not_taken_for_a_matrix(names, weight):
+    a, b, c = names
+    assert len(as_graph([(a, b, *weight), (b, c, *weight)], 10)) == 3

@@ -1,6 +1,7 @@
 """Cut a ciphertext into pieces, and say which of them are enciphered symbols."""
 
 import re
+import unicodedata
 from collections import Counter
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ PUNCTUATION = frozenset(
 # A character with whatever attaches to it: accents, skin tones, and the rest of a joined emoji.
 _CHARACTER = re.compile(r"(?s).(?:[\u0300-\u036f\u20e3\ufe00-\ufe0f\U0001f3fb-\U0001f3ff]|\u200d.)*")
 _SAMPLE = 5_000
+_LEAST_USUAL_SHARE = 0.8
 _MOST_TOKEN_CHARACTERS = 14  # ten digits, and some separators
 
 
@@ -56,7 +58,7 @@ def _is_odd(first: str, second: str) -> bool:
 
 def _letters(text: str, alphabet: str) -> Pieces:
     counts = Counter(text)
-    symbols = {character: lower(character) for character in counts if is_letter(character)}
+    symbols = {character: lower(character) for character in _enciphered_letters(text, counts)}
     # A cipher on a to z passes over the accent in "café". Frequent accents are part of the cipher's alphabet.
     accented = {
         character: unaccented(letter)
@@ -67,6 +69,22 @@ def _letters(text: str, alphabet: str) -> Pieces:
         accented = {}
     symbols = {character: letter for character, letter in symbols.items() if character not in accented}
     return Pieces("letters", list(text), symbols, accented)
+
+
+def _enciphered_letters(text: str, counts: Counter[str]) -> list[str]:
+    """All the letters, but for those of a few whole words in another script, such as a name."""
+    scripts = {
+        letter: unicodedata.name(letter, " ").partition(" ")[0] for letter in counts if is_letter(letter)
+    }
+    if len(set(scripts.values())) > 1:
+        usual = scripts[max(scripts, key=counts.__getitem__)]
+        words = set(re.findall(r"[^\W\d_]+", text))
+        mingled = set().union(*(word for word in words if usual in map(scripts.get, word)))
+        if sum(counts[letter] for letter in mingled) > _LEAST_USUAL_SHARE * sum(
+            map(counts.__getitem__, scripts)
+        ):
+            return [letter for letter in scripts if letter in mingled]
+    return list(scripts)
 
 
 def _tokens(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The command line. Each command imports the library inside its function, so that `--help` stays quick."""
 
 import gc
+import io
 import sys
 import warnings
 
@@ -35,6 +36,8 @@ def main() -> None:
     """The whole process."""
     # Searching the imported libraries for garbage, during the imports and at exit, would take a third of the time.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as in a file that --out names
     try:
         run_command()
     finally:

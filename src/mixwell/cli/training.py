@@ -1,8 +1,6 @@
 """Turn a file and `fit`'s options into predictors, a target and an account of every choice made."""
 
-import unicodedata
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,13 +10,13 @@ import polars as pl
 
 from mixwell.io.cells import naming
 from mixwell.io.column_types import ColumnType
-from mixwell.io.identifiers import why_identifier
+from mixwell.io.identifiers import holds_whole_numbers, why_identifier
+from mixwell.io.spellings import merge_spellings
 from mixwell.io.tables import read_table
 from mixwell.io.words import (
     counted,
     listing,
     printable,
-    require_columns,
 )
 from mixwell.models.columns import Column, Columns
 
@@ -39,7 +37,8 @@ class Roles:
     exposure: str | None
 
     def __post_init__(self) -> None:
-        groups = [{self.target}, {self.weights or ""}, {*self.drop}, {*self.categorical}, {*self.orders}]
+        levelled = {*self.categorical} - {self.target}
+        groups = [{self.target}, {self.weights or ""}, {*self.drop}, levelled, {*self.orders}]
         groups += [{name} for name in (*self.given.values(), self.exposure) if name is not None]
         for name, count in Counter(name for group in groups for name in group).items():
             if count > 1:
@@ -48,7 +47,7 @@ class Roles:
     @property
     def overrides(self) -> dict[str, list[str] | None]:
         """The estimators' `categorical` argument."""
-        return {**dict.fromkeys(self.categorical), **self.orders}
+        return {name: None for name in self.categorical if name != self.target} | self.orders
 
 
 @dataclass(frozen=True)
@@ -85,15 +84,15 @@ def read_training_table(
     path: Path, roles: Roles, task: str | None, decimal: str | None, sheet: str | None
 ) -> TrainingTable:
     """Read the file. Whatever is wrong with it raises ValueError here, before any sampling."""
-    types: dict[str, ColumnType] = dict.fromkeys([*roles.drop, *roles.overrides], "text")
+    types: dict[str, ColumnType] = dict.fromkeys([*roles.drop, *roles.categorical, *roles.orders], "text")
     for name in (roles.weights, roles.exposure, roles.given.get("propensity")):
         if name is not None:
             types[name] = "number"
     if task == "regression":
         types[roles.target] = "number"
-    table = read_table(path, types, decimal=decimal, sheet=sheet)
+    named = [roles.target, *roles.keep, *roles.given.values()]
+    table = read_table(path, types, required=named, decimal=decimal, sheet=sheet)
     with naming(path):
-        require_columns([roles.target, *roles.keep, *roles.given.values()], table.columns)
         target = table[roles.target]
         has_target = (target.fill_nan(None) if target.dtype.is_float() else target).is_not_null()
         if not has_target.any():
@@ -102,17 +101,15 @@ def read_training_table(
         if n_skipped := table.height - int(has_target.sum()):
             remarks.append(f"Skipped {counted(n_skipped, 'row')} with no target.")
 
-        unused = _unused_columns(table, roles)
         table = table.filter(has_target)
+        unused = _unused_columns(table, roles)
+        table, respellings = _with_merged_spellings(table, roles, unused)
+        remarks += respellings
         y, is_classification, reason = _choose_task(table[roles.target], task)
         X = pl.DataFrame([column for column in table if column.name not in unused])
         if X.width == 0:
             raise ValueError("no column is left to predict from. Add one, or use an identifier with --keep.")
         columns = Columns.learn(X, roles.overrides)
-        for column in columns:
-            if column.name not in roles.overrides:
-                remedy = "Spell them alike, or name the column in --categorical to keep them apart."
-                _refuse_respelt(column.name, column.levels, remedy)
         readings = unused | {column.name: _describe(column, X[column.name]) for column in columns}
         width = min(40, max(len(printable(name)) for name in readings))
         remarks += [f"  {printable(name):{width}}  {readings[name]}" for name in table.columns]
@@ -134,6 +131,20 @@ def _unused_columns(table: pl.DataFrame, roles: Roles) -> dict[str, str]:
     unused |= dict.fromkeys(roles.drop, "left out by --drop") | {roles.target: "the target"}
     unused |= {name: f"the {role}" for role, name in roles.given.items()}
     return unused if roles.weights is None else unused | {roles.weights: "the weights"}
+
+
+def _with_merged_spellings(
+    table: pl.DataFrame, roles: Roles, unused: dict[str, str]
+) -> tuple[pl.DataFrame, list[str]]:
+    untouched, remarks = {*unused} - {roles.target} | {*roles.categorical, *roles.orders}, []
+    for column in table:
+        if column.dtype in (pl.String, pl.Categorical) and column.name not in untouched:
+            merged, changes = merge_spellings(column.cast(pl.String))
+            if changes:
+                table = table.with_columns(merged)
+                pairs = listing(f"{old!r} as {new!r}" for old, new in changes.items())
+                remarks.append(f"In column {column.name!r}, read {pairs}.")
+    return table, remarks
 
 
 def _choose_task(target: pl.Series, task: str | None) -> tuple[np.ndarray, bool, str]:
@@ -158,8 +169,6 @@ def _choose_task(target: pl.Series, task: str | None) -> tuple[np.ndarray, bool,
             raise ValueError(
                 f"the target {target.name!r} has a different text in nearly every row. Check --target."
             )
-        if target.dtype == pl.String:
-            _refuse_respelt(target.name, values.to_list(), "Spell them alike.")
         return target.to_numpy(), True, f"with {len(values):,} classes: {listing(map(repr, values))}"
     reason = "as asked" if task else f"because the target has two values, {values[0]!r} and {values[1]!r}"
     if is_two_codes and not task:
@@ -172,8 +181,7 @@ def _whole_if_possible(target: pl.Series) -> pl.Series:
     numbers = target.cast(pl.Float64)
     if numbers.is_infinite().any():
         raise ValueError(f"the target {target.name!r} has an infinite value. Correct or empty the cell.")
-    is_whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
-    return numbers.cast(pl.Int64) if is_whole else numbers
+    return numbers.cast(pl.Int64) if holds_whole_numbers(numbers) else numbers
 
 
 def _weights(column: pl.Series) -> np.ndarray:
@@ -203,15 +211,6 @@ def _given(role: str, column: pl.Series) -> np.ndarray:
     return words.replace_strict(_FLAGS).to_numpy()
 
 
-def _refuse_respelt(name: str, levels: Sequence[str], remedy: str) -> None:
-    """Male, MALE and "male." are surely one level. Short codes such as Aa and AA may well be two."""
-    spellings: dict[str, str] = {}
-    for level in levels:
-        word = unicodedata.normalize("NFKC", level).casefold().strip(". ")
-        if len(word) > 2 and spellings.setdefault(word, level) != level:
-            raise ValueError(f"column {name!r} has both {spellings[word]!r} and {level!r}. {remedy}")
-
-
 def _describe(column: Column, values: pl.Series) -> str:
     if column.bounds is None:
         return "empty"
@@ -224,6 +223,6 @@ def _describe(column: Column, values: pl.Series) -> str:
         words = f"{column.kind}, {column.spell(column.bounds[0])} to {column.spell(column.bounds[1])}"
     if n_missing := (values.fill_nan(None) if values.dtype.is_float() else values).null_count():
         words += f"; {n_missing:,} missing"
-    if values.dtype.is_integer() and len(values) > 2 and values.n_unique() == len(values):
+    if holds_whole_numbers(values) and len(values) > 2 and values.n_unique() == len(values):
         words += "; a different whole number in each row (--drop it if it is an identifier)"
     return words

@@ -132,13 +132,15 @@ def _by_arviz(values: Floats) -> Floats:
     n_quantities, n_chains, n_draws = values.shape
     if n_draws < _FEWEST_DRAWS:
         return np.full((4, n_quantities), np.nan)
-    halves = np.concatenate([values[..., : n_draws // 2], values[..., -(n_draws // 2) :]], axis=1)
-    bulk, rhat = _normal_scores(halves), np.full(n_quantities, np.nan)
+    even = np.delete(
+        values, [n_draws // 2] * (n_draws % 2), axis=2
+    )  # Split in two, a chain loses its middle.
+    bulk, rhat = _normal_scores(even), np.full(n_quantities, np.nan)
     if n_chains > 1:
-        tails = _normal_scores(np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True)))
-        rhat = np.fmax(*(array_stats.rhat(scores, method="identity") for scores in (bulk, tails)))
+        tails = _normal_scores(np.abs(even - np.median(even, axis=(1, 2), keepdims=True)))
+        rhat = np.fmax(*(array_stats.rhat(scores, method="split") for scores in (bulk, tails)))
     ess_tail = array_stats.ess(values, method="tail", prob=(0.05, 0.95))
-    return np.array([rhat, array_stats.ess(bulk, method="identity"), ess_tail, array_stats.mcse(values)])
+    return np.array([rhat, array_stats.ess(bulk, method="mean"), ess_tail, array_stats.mcse(values)])
 
 
 def _normal_scores(values: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Read a matrix or a signal: tables of numbers, whose header is optional."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -8,8 +10,12 @@ from mixwell.aliases import FilePath
 from .cells import Cells, naming, read_cells, spelt_out
 from .column_types import is_missing, is_number, type_columns
 from .layout import name_columns, split_header
+from .spellings import respelt
 from .squares import read_plain_square
 from .words import listing, require_columns
+
+# A spreadsheet's error, or one number among signs: (12.5), <0.5, 7*.
+_SPOILT_NUMBER = re.compile(r"#[A-Z/0]+[!?]|[^\w#]*\d+(\W\d+)?\W*")
 
 
 def read_matrix(
@@ -35,6 +41,7 @@ def read_matrix(
                 "Write 0 if that is what it means."
             )
         if top and side and len(top) == len(side):
+            side = respelt(side, top)
             if sorted(top) == sorted(side):
                 numbers = numbers[np.argsort(side)[np.argsort(np.argsort(top))]]
             elif not _counts_rows(pl.Series(side)):
@@ -59,9 +66,13 @@ def read_signal(
             header, body = [None, "0"], body.rows(slice(1, None))  # An unnamed pandas series.
         body = body.rows(body.widths.cum_sum() > 0)  # Blank lines below a title are not gaps.
         names = name_columns(header or [str(i + 1) for i in range(body.text.width)])
-        body.text.columns = names
+        body.text.columns = names = respelt(names, [column] if column else [])
         if column is None:
-            column = _only_signal(body.text)
+            column = _only_signal(body.text, header is not None)
+            if _SPOILT_NUMBER.fullmatch(column) and not is_number(column):
+                raise ValueError(
+                    f"{column!r}, at the top, looks like a spoilt number. Correct it, or name it in --column."
+                )
         elif column not in names and column.isdecimal() and 1 <= int(column) <= len(names):
             column = names[int(column) - 1]
         require_columns([column], names)
@@ -103,6 +114,8 @@ def _split_labels(cells: Cells) -> tuple[list[str] | None, list[str] | None, Cel
     if body.text.width > 1 and (has_corner or not any(is_number(c) or is_missing(c) for c in first)):
         side, body = first.fill_null("").to_list(), body.with_text(body.text[:, 1:])
         header = header and header[1:]
+    elif header and body.text.height == len(header) - 1 and 2 * sum(map(is_number, header)) >= len(header):
+        return None, None, cells.rows(slice(-len(header), None))  # A square's first row, with a fault in it.
     return name_columns(header) if header else None, side, body
 
 
@@ -119,9 +132,16 @@ def _counts_rows(cells: pl.Series) -> bool:
     return len(counts) > 0 and not counts.has_nulls() and counts[0] in (0, 1) and (counts.diff() == 1).all()
 
 
-def _only_signal(text: pl.DataFrame) -> str:
+def _is_evenly_spaced(cells: pl.Series) -> bool:
+    """Row numbers, years or times."""
+    steps = cells.cast(pl.Float64, strict=False).diff().slice(1).to_numpy()
+    return len(steps) > 0 and steps[0] != 0 and np.allclose(steps, steps[0], atol=0)
+
+
+def _only_signal(text: pl.DataFrame, has_header: bool) -> str:
     numeric = [column for column in text if any(map(is_number, column.drop_nulls().head(100)))]
-    candidates = [column.name for column in numeric if not _counts_rows(column)]
+    is_time = _is_evenly_spaced if has_header else _counts_rows  # Without one, 10,7 may be a single number.
+    candidates = [column.name for column in numeric if not is_time(column)]
     if text.width == 1 or len(candidates) == 1:
         return (candidates or text.columns)[0]
     raise ValueError(f"its columns are {listing(text.columns)}. Choose the signal with --column.")

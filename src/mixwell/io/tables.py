@@ -1,6 +1,6 @@
 """Read a table with named columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from mixwell.aliases import FilePath
 from .cells import Cells, naming, read_cells
 from .column_types import ColumnType, type_columns
 from .layout import name_columns, split_header
+from .spellings import respelt
 from .words import require_columns
 
 
@@ -17,30 +18,34 @@ def read_table(
     types: Mapping[str, ColumnType] | None = None,
     *,
     only_typed: bool = False,
+    required: Iterable[str] = (),
     decimal: str | None = None,
     sheet: str | None = None,
 ) -> pl.DataFrame:
     """Read delimited text, a workbook or Parquet. What could be read two ways raises ValueError.
 
-    `types` fixes the type of the columns that it names, which must exist; with `only_typed`, the others are
-    left out unread. `decimal` ("." or ",") and `sheet` are needed only when an error asks for them.
+    `types` fixes the type of the columns that it names; with `only_typed`, the others are left out unread.
+    Those and the `required` ones must exist, in any letter case.
+    `decimal` ("." or ",") and `sheet` are needed only when an error asks for them.
     """
     types = types or {}
+    wanted = [*required, *types]
     with naming(path):
         cells = read_cells(path, sheet)
         if isinstance(cells, pl.DataFrame):
-            return _with_types(_choose(cells, types, only_typed), types, decimal)
+            return _with_types(_choose(cells, wanted, only_typed), types, decimal)
         header, body = split_header(cells)
         if header is None:
             header, body = _numbers_as_header(body)
         body.text.columns = name_columns(header)
-        text = _choose(body.text, types, only_typed)
+        text = _choose(body.text, wanted, only_typed)
         return type_columns(text, body.row_numbers, types, decimal, body.delimiter)
 
 
-def _choose(table: pl.DataFrame, types: Mapping[str, ColumnType], only_typed: bool) -> pl.DataFrame:
-    require_columns(types, table.columns)
-    return pl.DataFrame([table[name] for name in types]) if only_typed else table
+def _choose(table: pl.DataFrame, wanted: list[str], only_wanted: bool) -> pl.DataFrame:
+    table.columns = respelt(table.columns, wanted)
+    require_columns(wanted, table.columns)
+    return pl.DataFrame([table[name] for name in dict.fromkeys(wanted)]) if only_wanted else table
 
 
 def _with_types(table: pl.DataFrame, types: Mapping[str, ColumnType], decimal: str | None) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
+from mixwell.io.spellings import folded, has_plain_case
 from mixwell.io.words import listing, printable
 
 from .values import Kind, Values, label_of, parse_number, spell_date, spell_duration
@@ -126,11 +127,11 @@ class Column:
 
 
 def _loosely(label: str) -> object:
-    """A code is the same level whether a file spells it 7, 07 or 7.0, and so are true and TRUE."""
-    if label.lower() in ("true", "false"):
-        return label.lower()
+    """A code is the same level whether a file spells it 7, 07 or 7.0, and so are male and MALE."""
     number = parse_number(label)
-    return number if number is not None and abs(number) < 2**53 else label
+    if number is None:
+        return folded(label) if has_plain_case(label) else label
+    return number if abs(number) < 2**53 else label
 
 
 def _sorted_levels(labels: set[str]) -> tuple[str, ...]:

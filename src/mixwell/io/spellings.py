@@ -1,0 +1,50 @@
+"""One word, typed in several ways."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+import polars as pl
+
+_LONGEST_CODE = 2
+
+
+def folded(label: str) -> str:
+    """The same for Male, MALE and "male.". Short codes such as Aa and AA may well differ, and stay as they are."""
+    word = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).strip(".")
+    return word if len(word) > _LONGEST_CODE or word == "no" else label
+
+
+def has_plain_case(label: str) -> bool:
+    """Otherwise its capitals may carry meaning, as in the genotype AaBb."""
+    return label in (label.lower(), label.upper(), label.title(), label.capitalize())
+
+
+def respelt(names: list[str], wanted: Iterable[str]) -> list[str]:
+    """The names, with a wanted one in place of the only one that differs from it in case or spacing alone."""
+    wanted, present, spare = set(wanted), set(names), defaultdict(list)
+    for name in present - wanted:
+        spare[_as_name(name)].append(name)
+    alike = {name: spare[_as_name(name)] for name in sorted(wanted - present)}
+    changes = {found[0]: name for name, found in alike.items() if len(found) == 1}
+    return [changes.get(name, name) for name in names]
+
+
+def _as_name(name: str) -> str:
+    return folded(name).casefold()
+
+
+def merge_spellings(column: pl.Series) -> tuple[pl.Series, dict[str, str]]:
+    """A column of text with each level in its commonest spelling, and the spellings that were replaced."""
+    counts = column.drop_nulls().rename("level").value_counts().sort("count", "level", descending=True)
+    usual: dict[str, str] = {}
+    changes = {}
+    for level in counts["level"]:
+        if (other := usual.setdefault(folded(level), level)) != level:
+            if not (has_plain_case(level) and has_plain_case(other)):
+                raise ValueError(
+                    f"column {column.name!r} has both {other!r} and {level!r}. "
+                    "Spell them alike, or name the column in --categorical to keep them apart."
+                )
+            changes[level] = other
+    return column.replace(changes) if changes else column, changes
