@@ -9,7 +9,7 @@ FILES = sorted(path for path in SOURCE.rglob("*.py") if not path.match("mixwell/
 LAYERS = (
     "cli, report, models, cipher discs problems, forest, dyadic, samplers, chains, diagnostics, running, "
 )
-LAYERS += "plots datasets, io, storage, compiling memory, checks aliases"
+LAYERS += "plots datasets, io, storage, compiling interrupts memory, checks aliases"
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS.split(", ")) for package in layer.split()}
 MOST_REPEATED_LINES = 5
 

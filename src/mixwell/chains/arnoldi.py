@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from mixwell.chains.spectrum import Block
+from mixwell.interrupts import interruptibly
 from mixwell.memory import TooLargeError
 
 Order = Literal["real part", "modulus"]
@@ -85,7 +86,7 @@ def _power(block: Block, matrix: sparse.csr_array) -> LinearOperator:
         dense = matrix.toarray()
         if block.is_closed:
             dense -= np.outer(block.root, block.root @ dense)
-        return aslinearoperator(np.linalg.matrix_power(dense, 2**SQUARINGS))
+        return aslinearoperator(interruptibly(block.n**3, np.linalg.matrix_power, dense, 2**SQUARINGS))
 
     def apply(vector: np.ndarray) -> np.ndarray:
         vector = vector.ravel()

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from mixwell.chains.limits import MAX_TIME, beyond_doubles
 from mixwell.chains.moves import Moves
+from mixwell.interrupts import interruptibly
 from mixwell.memory import TooLargeError, require_memory
 
 # Sparse rounds stop at a core that is this small, or this full.
@@ -93,7 +94,7 @@ def green_function(moves: Moves, leak: np.ndarray) -> Green:
         require_memory(4 * n**2, f"eliminating {n:,} entangled states", REMEDY)
         if n > MAX_CORE:
             raise TooLargeError(f"{n:,} states are too entangled to eliminate (limit {MAX_CORE:,}); {REMEDY}")
-        green = Green(rounds, _dense_green(matrix.toarray(), leak))
+        green = Green(rounds, interruptibly(n**3, _dense_green, matrix.toarray(), leak))
         if not green.apply(np.ones(moves.n)).max() < MAX_TIME:
             raise beyond_doubles()
     return green

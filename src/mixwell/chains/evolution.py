@@ -13,6 +13,7 @@ import numpy as np
 
 from mixwell.chains.limits import CALL_OVERHEAD, MAX_WORK
 from mixwell.chains.moves import Moves
+from mixwell.interrupts import interruptibly
 from mixwell.memory import TooLargeError, fits_in_memory, require_memory
 
 # Powers are stored times SCALE with entries below 1 / SCALE dropped, so that their products are never
@@ -62,7 +63,7 @@ class Evolution:
         power = rescaled(self.moves.to_array().T)
         while True:
             yield power
-            power = rescaled(power @ power)
+            power = rescaled(interruptibly(self.n**3, np.matmul, power, power))
 
     def prefers_stepping(self, n_steps: int, n_laws: int) -> bool:
         work = n_steps * self.step_cost(n_laws)

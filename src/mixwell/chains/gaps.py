@@ -15,6 +15,7 @@ from mixwell.chains.moves import from_matrix
 from mixwell.chains.spectrum import ALWAYS_DENSE, Block
 from mixwell.chains.states import States
 from mixwell.chains.structure import communicating_classes
+from mixwell.interrupts import interruptibly
 from mixwell.memory import TooLargeError
 
 # Relative to the fastest rate: below TINY a direct eigenvalue has lost five digits, below LOST all but
@@ -65,7 +66,9 @@ def _is_ill_conditioned(block: Block, rate: complex) -> bool:
         return False  # it was found from the inverse
     beside = rate * (1 - 1e-4) if rate.imag else rate.real * (1 - 1e-4)
     probe = np.random.default_rng(0).standard_normal(block.n)
-    response = np.linalg.solve(block.dense_laplacian() - beside * np.eye(block.n), probe)
+    response = interruptibly(
+        block.n**3, np.linalg.solve, block.dense_laplacian() - beside * np.eye(block.n), probe
+    )
     return bool(np.linalg.norm(response) * block.fastest_rate > 1e15)
 
 

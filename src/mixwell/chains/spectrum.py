@@ -9,12 +9,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigs, eigsh
 
 from mixwell.chains.elimination import green_function
 from mixwell.chains.limits import CALL_OVERHEAD, MAX_WORK
 from mixwell.chains.moves import Moves
+from mixwell.interrupts import interruptibly
 from mixwell.memory import TooLargeError, require_memory
 
 # Up to this many states, finding every eigenvalue takes under a second.
@@ -76,8 +77,8 @@ class Block:
     @cached_property
     def rates(self) -> np.ndarray:
         """All of them, by increasing real part."""
-        solve = linalg.eigvalsh if self.is_reversible else linalg.eigvals
-        return np.sort(solve(self.dense_laplacian(), overwrite_a=True, check_finite=False))
+        solve = np.linalg.eigvalsh if self.is_reversible else np.linalg.eigvals
+        return np.sort(interruptibly(10 * self.n**3, solve, self.dense_laplacian()))
 
     @property
     def max_products(self) -> int:

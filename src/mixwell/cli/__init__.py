@@ -1,9 +1,12 @@
 """The command line. Each command imports the library inside its function, so that `--help` stays quick."""
 
+import functools
 import gc
 import io
 import sys
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 import typer
 
@@ -14,17 +17,25 @@ from mixwell.cli.discs import discs
 from mixwell.cli.fit import fit
 from mixwell.cli.predict import predict
 from mixwell.cli.report import report
+from mixwell.interrupts import stop_at_once
 
 _OBJECTS_PER_COLLECTION = 500_000
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(fit)
-app.command()(predict)
-app.command()(report)
-app.command()(chain)
-app.command()(denoise)
-app.command()(discs)
-app.command()(decipher)
+
+
+def _add(command: Callable[..., None]) -> None:
+    @app.command()
+    @functools.wraps(command)
+    def stoppable(**options: Any) -> None:
+        import polars  # noqa: F401  (first, since it takes over Ctrl-C as it loads)
+
+        stop_at_once()
+        command(**options)
+
+
+for command in (fit, predict, report, chain, denoise, discs, decipher):
+    _add(command)
 
 
 @app.callback()

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from mixwell.aliases import Floats
 from mixwell.checks import require_between, require_level
 from mixwell.diagnostics.estimate import student_reach
+from mixwell.interrupts import interruptibly
 
 from . import shifts
 from .checks import as_signal
@@ -77,7 +78,7 @@ def denoise(y: ArrayLike, noise_sd: float | None = None) -> Denoised:
     centre = np.median(values)
     distances = np.abs(values - centre)
     if distances.max() / _WIDEST_RANGE < noise_sd:
-        mean, variance = average_over_shifts((values - centre) / noise_sd)
+        mean, variance = interruptibly(2000 * len(values), average_over_shifts, (values - centre) / noise_sd)
         estimate[observed], sd[observed] = centre + noise_sd * mean, noise_sd * np.sqrt(variance)
     elif noise_sd > 0:
         _refuse_strays(signal, distances, noise_sd)

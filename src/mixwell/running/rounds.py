@@ -58,6 +58,8 @@ def run_chains(
     n_waves = -(-len(states) // effective_n_jobs(n_jobs))
     round_steps = 1
     with bar, workers(data, n_jobs) as parallel:
+        if shown:
+            console.show_cursor()  # Ctrl-C may end the process before the bar could bring it back.
         while run.n_steps < n_steps:
             steps = min(round_steps, n_steps - run.n_steps)
             started = time.perf_counter()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mixwell.aliases import FilePath
+from mixwell.interrupts import tidying_up
 
 
 def require_writable(path: FilePath) -> None:
@@ -30,13 +31,14 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
     require_writable(path)
     target = Path(os.path.realpath(path))  # Write through a link instead of replacing it.
     partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
-    try:
-        with open(partial, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, partial)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, target)
-    finally:
-        partial.unlink(missing_ok=True)
+    with tidying_up():
+        try:
+            with open(partial, "xb") as file:
+                if target.exists():
+                    shutil.copymode(target, partial)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(partial, target)
+        finally:
+            partial.unlink(missing_ok=True)

@@ -1,0 +1,43 @@
+"""Ctrl-C is not kept waiting by a call that never returns, and leaves no partial file."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from mixwell.interrupts import interruptibly
+
+PRELUDE = """
+import hashlib, time
+from mixwell.interrupts import interruptibly, stop_at_once
+from mixwell.storage import atomic_write
+
+def endless(function, *arguments):
+    print(flush=True)
+    function(*arguments)
+"""
+PROGRAMS = {
+    "the command line": "stop_at_once(); endless(sum, range(10**18))",
+    "a long call": "interruptibly(1e99, endless, hashlib.pbkdf2_hmac, 'sha1', b'', b'', 10**9, 999)",
+    "a write": "stop_at_once()\nwith atomic_write('file'): endless(time.sleep, 1e6)",
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_it_ends_the_process(name, tmp_path):
+    command = [sys.executable, "-c", PRELUDE + PROGRAMS[name]]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == -signal.SIGINT
+        finally:
+            process.kill()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_long_call_passes_on_its_result_and_its_error():
+    assert interruptibly(1e99, divmod, 7, 2) == (3, 1)
+    with pytest.raises(ZeroDivisionError):
+        interruptibly(1e99, divmod, 7, 0)
