@@ -1,18 +1,17 @@
 """Time exact chain analysis, side by side with PyDTMC 10 (which needs Python 3.12).
 
-    python benchmarks/chains.py dense [--kind reversible|general|slow] [--states 2000]
-    python benchmarks/chains.py sparse [--kind hypercube|expander|cycle]
+    python -m benchmarks.chains dense [--kind reversible|general|slow] [--states 2000]
+    python -m benchmarks.chains sparse [--kind hypercube|expander|cycle]
 
 Each time includes building the chain from its matrix.
 """
 
-import argparse
-import time
 import tracemalloc
 
 import numpy as np
 from scipy import sparse
 
+from benchmarks.common import new_parser, timed
 from mixwell.chains import MarkovChain, cycle, hypercube
 
 
@@ -37,19 +36,17 @@ def sparse_matrix(kind):
     return sparse.diags_array(1 / weights.sum(axis=1)) @ weights
 
 
-def timed(name, compute):
-    started = time.perf_counter()
-    result = compute()
-    seconds = time.perf_counter() - started
+def shown(name, compute):
+    result, seconds = timed(compute)
     print(f"  {name:<14}{seconds:7.2f} s  {result if np.isscalar(result) else ''}", flush=True)
     return result, seconds
 
 
 def analyse(library, build, gap):
     print(library)
-    chain, building = timed("build", build)
-    mixing_time, mixing = timed("mixing time", lambda: chain.mixing_time(0.25))
-    found_gap, solving = timed("absolute gap", lambda: gap(chain))
+    chain, building = shown("build", build)
+    mixing_time, mixing = shown("mixing time", lambda: chain.mixing_time(0.25))
+    found_gap, solving = shown("absolute gap", lambda: gap(chain))
     return (mixing_time, found_gap), building + mixing + solving, mixing + solving
 
 
@@ -69,15 +66,15 @@ def time_sparse(kind):
     matrix = sparse_matrix(kind)
     print(f"{kind}: {matrix.shape[0]:,} states, {matrix.nnz:,} entries")
     tracemalloc.start()
-    chain, _ = timed("build", lambda: MarkovChain(matrix))
-    timed("stationary", chain.stationary)
-    timed("gap", chain.spectral_gap)
-    timed("TV, 100 steps", lambda: chain.tv_curve(100)[-1])
+    chain, _ = shown("build", lambda: MarkovChain(matrix))
+    shown("stationary", chain.stationary)
+    shown("gap", chain.spectral_gap)
+    shown("TV, 100 steps", lambda: chain.tv_curve(100)[-1])
     print(f"peak memory {tracemalloc.get_traced_memory()[1] / 1e9:.1f} GB")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = new_parser(__doc__)
     parser.add_argument("storage", choices=["dense", "sparse"])
     parser.add_argument("--kind", choices=["reversible", "general", "slow", "hypercube", "expander", "cycle"])
     parser.add_argument("--states", type=int, default=2000)

@@ -4,12 +4,12 @@ python -m benchmarks.cipher accuracy | bigram | peer | long pride_and_prejudice.
 python -m benchmarks.cipher language effi_briest_de.txt
 """
 
-import argparse
 import time
 from importlib.resources import files
 
 import numpy as np
 
+from benchmarks.common import add_job, new_parser
 from mixwell import cipher, io
 from mixwell.cipher.alphabet import split_words
 
@@ -124,9 +124,8 @@ def peer(book, counts):
 
 
 def main():
-    jobs = {job.__name__: job for job in (accuracy, bigram, peer, long, language)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=jobs)
+    parser = new_parser(__doc__)
+    add_job(parser, accuracy, bigram, peer, long, language)
     parser.add_argument("book")
     parser.add_argument(
         "--passages",
@@ -138,7 +137,7 @@ def main():
     arguments = parser.parse_args()
     for spaces in ("kept", "none"):  # Compile, and build the tables.
         cipher.decipher("a first call", spaces=spaces, max_steps=1)
-    jobs[arguments.job](io.read_text(arguments.book), arguments.passages)
+    arguments.job(io.read_text(arguments.book), arguments.passages)
 
 
 if __name__ == "__main__":

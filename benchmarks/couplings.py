@@ -1,15 +1,15 @@
 """Check what the couplings promise, against exact answers, and time them.
 
-python benchmarks/couplings.py coverage|bounds|trees|speed
+python -m benchmarks.couplings coverage|bounds|trees|speed
 """
 
-import argparse
 import math
 import time
 
 import numpy as np
 from numba import njit
 
+from benchmarks.common import run_job
 from mixwell import chains
 from mixwell.dyadic import SAMPLERS, DyadicCART, haar_signal
 from mixwell.samplers import CoupledChain, CoupledWalk, UnbiasedEstimate
@@ -76,7 +76,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (coverage, bounds, trees, speed)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("study", choices=studies)
-    studies[parser.parse_args().study]()
+    run_job(__doc__, coverage, bounds, trees, speed)

@@ -1,20 +1,20 @@
 """Hard discs: speed beside HOOMD-blue, cost by size, and agreement with published pressures.
 
-    python benchmarks/discs.py speed --hoomd PYTHON   # an interpreter that has hoomd, from conda-forge
-    python benchmarks/discs.py sizes
-    python benchmarks/discs.py published
-    python benchmarks/discs.py coverage
+    python -m benchmarks.discs speed PYTHON   # an interpreter that has hoomd, from conda-forge
+    python -m benchmarks.discs sizes
+    python -m benchmarks.discs published
+    python -m benchmarks.discs coverage
 
 Everything runs on one core. Mixwell's times include its measurements; HOOMD-blue's are for moves alone.
 """
 
-import argparse
 import json
 import subprocess
 import time
 
 import numpy as np
 
+from benchmarks.common import run_job
 from mixwell import discs
 from mixwell.discs.chain import MOVES, SWEEPS_PER_LOOK, advance, new_chain, set_running
 from mixwell.discs.plan import METHODS, make_plan
@@ -131,11 +131,4 @@ def coverage(n_runs=100):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("task", choices=["speed", "sizes", "published", "coverage"])
-    parser.add_argument("--hoomd", metavar="PYTHON", default="python")
-    arguments = parser.parse_args()
-    if arguments.task == "speed":
-        speed(arguments.hoomd)
-    else:
-        {"sizes": sizes, "published": published, "coverage": coverage}[arguments.task]()
+    run_job(__doc__, speed, sizes, published, coverage)

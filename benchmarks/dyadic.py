@@ -3,7 +3,6 @@
 python -m benchmarks.dyadic exact | steps | denoise | accuracy | mixing
 """
 
-import argparse
 import math
 import time
 from functools import partial
@@ -12,6 +11,7 @@ import numpy as np
 import pywt
 from skimage.restoration import cycle_spin, denoise_wavelet
 
+from benchmarks.common import run_job
 from mixwell import dyadic
 
 rng = np.random.default_rng(0)
@@ -107,7 +107,4 @@ def mixing():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (exact, steps, denoise, accuracy, mixing)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parts[parser.parse_args().part]()
+    run_job(__doc__, exact, steps, denoise, accuracy, mixing)

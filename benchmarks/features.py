@@ -7,7 +7,6 @@ It does not repeat what a feature above it has compiled. "first" is the same cal
 "later" is a second call in that process. A command's time is that of its whole process.
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -19,6 +18,7 @@ import numpy as np
 import polars as pl
 
 import mixwell as mw
+from benchmarks.common import new_parser, print_header, print_row
 from benchmarks.scale import friedman_table, measure
 
 SENTENCE = "Nobody in the village could remember who had built the bridge, and the question was never asked. "
@@ -114,9 +114,7 @@ def write_inputs(folder):
 
 
 def main(only):
-    print(
-        "| feature | cold | first | later | large | command | command, large |\n|---|---|---|---|---|---|---|"
-    )
+    print_header("feature", "cold", "first", "later", "large", "command", "command, large")
     with tempfile.TemporaryDirectory() as name:
         write_inputs(folder := Path(name))
         env = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
@@ -133,11 +131,11 @@ def main(only):
                 words = command.format(big=big, discs=72 + 9928 * big).split()
                 times.append(measure("-m", "mixwell", *words, folder=folder, env=env)[0])
             cells = [f"{seconds:.2f}" for seconds in times] + [""] * (6 - len(times))
-            print(f"| {feature} | {' | '.join(cells)} |", flush=True)
+            print_row(feature, *cells)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = new_parser(__doc__)
     parser.add_argument(
         "--only", nargs="+", metavar="WORD", help="the features whose names hold one of these"
     )

@@ -4,7 +4,6 @@ python -m benchmarks.problems clique | counting | field
 python -m benchmarks.problems phylogeny DS2.fasta DS2_splits.json
 """
 
-import argparse
 import json
 import subprocess
 import tempfile
@@ -15,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from Bio import Phylo
 
+from benchmarks.common import run_job
 from examples import density_field
 from mixwell import problems
 
@@ -107,9 +107,4 @@ def phylogeny(fasta, splits):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (clique, counting, field, phylogeny)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=jobs)
-    parser.add_argument("files", nargs="*")
-    arguments = parser.parse_args()
-    jobs[arguments.job](*arguments.files)
+    run_job(__doc__, clique, counting, field, phylogeny)

@@ -3,9 +3,9 @@
 python -m benchmarks.scale [--rows 100000 1000000] [--sweeps 100] [--format csv]
 
 One chain of 200 trees runs for that many sweeps of warm-up, and as many of draws.
+The cost of a further sweep is the difference from a run of two sweeps.
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -15,6 +15,11 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+
+from benchmarks.common import friedman_function, new_parser, print_header, print_row
+from mixwell.storage import read_archive
+
+FIT = "-m mixwell fit table --target y --out model --chains 1 --seed 0"
 
 
 def measure(*arguments, folder, env=None):
@@ -31,31 +36,34 @@ def measure(*arguments, folder, env=None):
 def friedman_table(n_rows, n_columns=20):
     rng = np.random.default_rng(0)
     x = rng.integers(10**5, size=(n_columns, n_rows), dtype=np.int32).astype(np.float32) / 10**5
-    y = (
-        10 * np.sin(np.pi * x[0] * x[1])
-        + 20 * (x[2] - 0.5) ** 2
-        + 10 * x[3]
-        + 5 * x[4]
-        + rng.normal(size=n_rows)
-    )
+    y = friedman_function(x) + rng.normal(size=n_rows)
     return pl.DataFrame({f"x{index}": column for index, column in enumerate(x)} | {"y": y.round(4)})
 
 
 def main(sizes, n_sweeps, kind):
-    print("| rows | fit, s | MB | predict, s | MB |\n|---|---|---|---|---|")
-    for n_rows in [1000, *sizes]:  # the first compiles, and shows the fixed cost
-        with tempfile.TemporaryDirectory() as folder:
-            getattr(friedman_table(n_rows), f"write_{kind}")(Path(folder) / "table")
-            run = ["--chains", 1, "--warmup", n_sweeps, "--draws", n_sweeps, "--seed", 0]
-            fit = measure(
-                "-m", "mixwell", "fit", "table", "--target", "y", "--out", "model", *run, folder=folder
+    print_header("rows", "fit, s", "MB", "each further sweep, ms", "leaves a tree", "predict, s", "MB")
+    for n_rows in [1000, 1000, *sizes]:  # The first compiles, and the second shows the fixed cost.
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            getattr(friedman_table(n_rows), f"write_{kind}")(folder / "table")
+            (shortest, _), (seconds, megabytes) = (
+                measure(*FIT.split(), "--warmup", n, "--draws", n, folder=folder) for n in (1, n_sweeps)
             )
+            trees = read_archive(folder / "model").arrays
             predict = measure("-m", "mixwell", "predict", "model", "table", folder=folder)
-        print("| {:,} | {:.1f} | {:,.0f} | {:.1f} | {:,.0f} |".format(n_rows, *fit, *predict), flush=True)
+        print_row(
+            f"{n_rows:,}",
+            f"{seconds:.1f}",
+            f"{megabytes:,.0f}",
+            f"{1000 * (seconds - shortest) / (2 * n_sweeps - 2):,.1f}",
+            f"{len(trees['values']) / (200 * n_sweeps):.1f}",
+            f"{predict[0]:.1f}",
+            f"{predict[1]:,.0f}",
+        )
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = new_parser(__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--sweeps", type=int, default=100)
     parser.add_argument("--format", choices=["csv", "parquet"], default="csv")

@@ -1,12 +1,10 @@
 """Time Stein thinning and the discrepancy side by side with `stein-thinning`, and check that they agree.
 
-    python benchmarks/stein.py [--draws 100000] [--points 100]
+    python -m benchmarks.stein [--draws 100000] [--points 100]
 
 "distinct" draws all differ. "metropolis" draws repeat as they do when a quarter of proposals are accepted.
 """
 
-import argparse
-import time
 import tracemalloc
 from functools import partial
 
@@ -15,6 +13,7 @@ from stein_thinning.kernel import make_imq
 from stein_thinning.stein import ksd
 from stein_thinning.thinning import thin
 
+from benchmarks.common import new_parser, timed
 from mixwell.diagnostics import stein_discrepancy, stein_thin
 
 
@@ -30,12 +29,6 @@ def make_draws(kind, n, d):
 def peer_discrepancy(x, s):
     kernel = make_imq(x)
     return ksd(lambda i, j: kernel(x[i], x[j], s[i], s[j]), len(x))[-1]
-
-
-def timed(compute):
-    started = time.perf_counter()
-    result = compute()
-    return result, time.perf_counter() - started
 
 
 def compare(name, ours, theirs):
@@ -68,7 +61,7 @@ def main(n, n_points):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = new_parser(__doc__)
     parser.add_argument("--draws", type=int, default=100_000)
     parser.add_argument("--points", type=int, default=100)
     arguments = parser.parse_args()

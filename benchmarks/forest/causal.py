@@ -3,7 +3,6 @@
 python -m benchmarks.forest.causal ihdp FOLDER | speed FOLDER | coverage | nsw
 """
 
-import argparse
 import time
 import warnings
 from pathlib import Path
@@ -13,6 +12,7 @@ import pandas as pd
 from scipy import special, stats
 
 import mixwell as mw
+from benchmarks.common import run_job
 from benchmarks.forest.families import table
 
 
@@ -102,10 +102,5 @@ def nsw():
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (ihdp, speed, coverage, nsw)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=jobs)
-    parser.add_argument("arguments", nargs="*")
-    given = parser.parse_args()
     with warnings.catch_warnings(action="ignore"):
-        jobs[given.job](*given.arguments)
+        run_job(__doc__, ihdp, speed, coverage, nsw)

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from matplotlib import ticker
-from matplotlib.figure import Figure
+
+from mixwell.plots import save_figure
+from mixwell.plots.style import new_figure, open_corner
 
 STYLES = {
     "mixwell": {"color": "#0072b2", "marker": "o", "linewidth": 2},
@@ -15,7 +17,7 @@ STYLES = {
 
 def draw(panels: dict[str, dict[str, list[tuple[float, float]]]], path: Path) -> None:
     """`panels` maps `friedman-ROWS` to each contender's (seconds, ESS) points."""
-    figure = Figure(figsize=(1 + 4 * len(panels), 3.6), layout="constrained")
+    figure = new_figure(1 + 4 * len(panels), 3.6)
     (row,) = figure.subplots(1, len(panels), sharey=True, squeeze=False)
     lines = {}
     for axes, (data, points) in zip(row, panels.items(), strict=True):
@@ -29,8 +31,8 @@ def draw(panels: dict[str, dict[str, list[tuple[float, float]]]], path: Path) ->
             axis.set_minor_locator(ticker.NullLocator())
         axes.margins(0.1)
         axes.grid(color="0.9")
-        axes.spines[["top", "right"]].set_visible(False)
+        open_corner(axes)
     row[0].set_ylabel("effective draws (median bulk ESS)")
     figure.legend(lines.values(), lines, loc="outside right center", frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=150)
+    save_figure(figure, path)

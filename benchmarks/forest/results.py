@@ -1,7 +1,6 @@
 """One fit's held-out results, and the cache of the peers'."""
 
 import logging
-import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from benchmarks.forest import contenders
 from benchmarks.forest.contenders.base import Settings
 from benchmarks.forest.data import Split
 from benchmarks.forest.isolation import isolated
+from mixwell.storage import atomic_write
 
 N_MONITORED_ROWS = 200
 
@@ -56,9 +56,9 @@ def cached(job: Job, split: Split, cache: Path) -> Result:
     path = job.path(cache)
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.npz")
-        np.savez(partial, **run(job, split)._asdict())
-        partial.replace(path)
+        result = run(job, split)
+        with atomic_write(path) as file:
+            np.savez(file, **result._asdict())
     with np.load(path) as arrays:
         result = Result(**{name: array[()] for name, array in arrays.items()})
     if result.y.shape != split.y_test.shape or not np.allclose(result.y, split.y_test):

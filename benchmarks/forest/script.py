@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchmarks.common import new_parser, print_header, print_row
 from benchmarks.forest import contenders
 
 log = logging.getLogger("benchmarks")
@@ -17,7 +18,7 @@ def parser(description: str, data: Sequence[str] = (), names: Sequence[str] = ()
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler(sys.stderr))
     log.propagate = False
-    options = argparse.ArgumentParser(description=description, formatter_class=_Help)
+    options = new_parser(description)
     if data:
         options.add_argument("--data", nargs="+", default=list(data), help="tables, or friedman-ROWS")
     if names:
@@ -46,8 +47,11 @@ def installed(names: Sequence[str]) -> list[str]:
 def print_table(title: str, rows: Sequence[dict[str, object]]) -> None:
     """Print rows as Markdown, with a blank cell wherever a row lacks a column."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    lines = [columns, ["---"] * len(columns), *([row.get(column, "") for column in columns] for row in rows)]
-    print(f"{title}\n", *(f"| {' | '.join(map(str, line))} |" for line in lines), "", sep="\n", flush=True)
+    print(f"{title}\n")
+    print_header(*columns)
+    for row in rows:
+        print_row(*(row.get(column, "") for column in columns))
+    print()
 
 
 def _setting(text: str) -> tuple[str, object]:
@@ -56,7 +60,3 @@ def _setting(text: str) -> tuple[str, object]:
         return name, ast.literal_eval(value)
     except (ValueError, SyntaxError):
         return name, value
-
-
-class _Help(argparse.ArgumentDefaultsHelpFormatter, argparse.RawDescriptionHelpFormatter):
-    pass

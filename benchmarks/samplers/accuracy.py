@@ -3,12 +3,11 @@
 python -m benchmarks.samplers.accuracy FOLDER [--seeds 20]
 """
 
-import argparse
-
 import numpy as np
 from numba import njit
 
 import mixwell as mw
+from benchmarks.common import new_parser, print_header
 from benchmarks.samplers.posteriors import POSTERIORS
 
 N_REFERENCE_DRAWS = 10_000
@@ -24,9 +23,7 @@ def errors_in_standard_errors(draws, means, sds):
 
 
 def main(folder, n_seeds):
-    print(
-        "| posterior | kernel | converged | means: rms z, worst | sds: rms z, worst |\n|---|---|---|---|---|"
-    )
+    print_header("posterior", "kernel", "converged", "means: rms z, worst", "sds: rms z, worst")
     for name, posterior in POSTERIORS.items():
         args, means, sds = posterior.read(folder)
         given = {"gradient": njit(posterior.gradient), "args": args}
@@ -44,7 +41,7 @@ def main(folder, n_seeds):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = new_parser(__doc__)
     parser.add_argument("folder")
     parser.add_argument("--seeds", type=int, default=20)
     arguments = parser.parse_args()

@@ -7,7 +7,6 @@ differentiates its density itself, and its warm-up and draws are compiled as one
 warm-up and exclude compilation, which is shown apart. ESS is the bulk ESS of the worst parameter.
 """
 
-import argparse
 from functools import partial
 
 import blackjax
@@ -72,7 +71,7 @@ def run_mixwell(log_density, gradient, args, starts, n_draws, seed):
 
 
 def main(folder, n_draws, seed):
-    print("| posterior | sampler | ESS a gradient | ESS a second | compiling, s |\n|---|---|---|---|---|")
+    print_header("posterior", "sampler", "ESS a gradient", "ESS a second", "compiling, s")
     for (name, posterior), in_jax in zip(POSTERIORS.items(), (eight_schools, kidiq, garch), strict=True):
         args = posterior.read(folder)[0]
         starts = np.random.default_rng(seed).uniform(-2, 2, (N_CHAINS, posterior.dimension))
@@ -90,7 +89,7 @@ def main(folder, n_draws, seed):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = new_parser(__doc__)
     parser.add_argument("folder")
     parser.add_argument("--draws", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)

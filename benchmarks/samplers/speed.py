@@ -9,9 +9,6 @@ the posterior's sds, each discards whichever share of its draws leaves the highe
 count as independent chains.
 """
 
-import argparse
-import time
-
 import emcee
 import numpy as np
 import pints
@@ -19,6 +16,7 @@ from arviz_stats.base import array_stats
 from numba import njit
 
 import mixwell as mw
+from benchmarks.common import new_parser, print_header, timed
 from benchmarks.samplers.posteriors import POSTERIORS
 
 N_CHAINS, N_WALKERS = 4, 32
@@ -56,11 +54,6 @@ def run_pints(log_density, args, starts, n_calls, seed):
     return controller.run()
 
 
-def timed(run, *arguments):
-    started = time.perf_counter()
-    return run(*arguments), time.perf_counter() - started
-
-
 def ess_per_second(posterior, log_density, args, starts, n_calls, seed):
     """For mixwell, and then for each peer."""
     draws, seconds = timed(run_mixwell, log_density, args, posterior.dimension, n_calls, seed)
@@ -76,8 +69,9 @@ def ess_per_second(posterior, log_density, args, starts, n_calls, seed):
 
 
 def main(folder, n_calls, n_seeds):
-    print("| posterior | density | mixwell | emcee, stretch | emcee, DE | PINTS | ratio to the best |")
-    print("|---|---|---|---|---|---|---|")
+    print_header(
+        "posterior", "density", "mixwell", "emcee, stretch", "emcee, DE", "PINTS", "ratio to the best"
+    )
     for name, posterior in POSTERIORS.items():
         args, compiled = posterior.read(folder)[0], njit(posterior.log_density)
         pilot = run_mixwell(compiled, args, posterior.dimension, 40_000, n_seeds)
@@ -91,7 +85,7 @@ def main(folder, n_calls, n_seeds):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = new_parser(__doc__)
     parser.add_argument("folder")
     parser.add_argument("--calls", type=int, default=60_000)
     parser.add_argument("--seeds", type=int, default=5)

@@ -35,3 +35,10 @@ def test_a_long_tail_and_a_crowded_bulk_both_get_bins():
     bins = bins_of(values, 255)
     assert len(set(bins[values < 1])) > 80
     assert len(set(bins[values > np.quantile(values, 0.995)])) > 10
+
+
+@given(st.lists(st.floats(-9, 9), unique=True, max_size=40), st.lists(st.floats(-10, 10), min_size=1))
+def test_the_bisection_is_numpy_s(cuts, values):
+    cuts, values = np.sort(cuts), np.array(values + cuts)
+    table = Binning.from_cuts([cuts], [False], [False]).table(values[:, None])
+    assert_array_equal(table.bins[0, : len(values)], np.searchsorted(cuts, values) + 1)

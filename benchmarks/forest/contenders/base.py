@@ -24,9 +24,6 @@ class Settings(NamedTuple):
     options: tuple[tuple[str, object], ...] = ()  # mixwell only: further arguments of its estimators
 
 
-FULL_RUN = Settings(n_chains=4, n_warmup=1000, n_draws=1000)
-
-
 class Seconds(NamedTuple):
     wall: float
     cpu: float

@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
+from mixwell.compiling import entry_point
 from mixwell.forest.table import BIN, MISSING_BIN, Table, describe_columns, make_table
 
 MAX_BINS = 2**15 - 1
@@ -18,15 +20,15 @@ _EVEN_SHARE = 0.25
 class Binning:
     """The cuts of every column. A categorical column holds level numbers 0, 1, ..., one bin each."""
 
-    cuts: list[NDArray[np.float64]]  # cuts[column][c - 1] is the largest value in bin c
+    cuts: list[Floats]  # cuts[column][c - 1] is the largest value in bin c
     columns: NDArray[Any]
 
     @classmethod
     def learn(
         cls,
-        X: NDArray[np.float64],
+        X: Floats,
         is_categorical: NDArray[np.bool_],
-        weights: NDArray[np.float64] | None,
+        weights: Floats | None,
         max_bins: int,
     ) -> Self:
         """Choose cuts for `X`, of shape (row, column), in which NaN is missing."""
@@ -40,7 +42,7 @@ class Binning:
         return cls.from_cuts(cuts, is_categorical, np.array(has_missing))
 
     @classmethod
-    def from_cuts(cls, cuts: list[NDArray[np.float64]], is_categorical: Any, has_missing: Any) -> Self:
+    def from_cuts(cls, cuts: list[Floats], is_categorical: Any, has_missing: Any) -> Self:
         return cls(cuts, describe_columns([len(c) + 1 for c in cuts], is_categorical, has_missing))
 
     def without_cuts(self, columns: list[int]) -> Self:
@@ -48,17 +50,32 @@ class Binning:
         cuts = [each[: 0 if index in columns else None] for index, each in enumerate(self.cuts)]
         return self.from_cuts(cuts, self.columns["n_subset_words"] > 0, self.columns["has_missing"])
 
-    def table(self, X: NDArray[np.float64]) -> Table:
+    def table(self, X: Floats) -> Table:
         """Bin the rows of `X`."""
         bins = np.empty(X.shape[::-1], BIN)
         for column, (values, cuts) in enumerate(zip(X.T, self.cuts, strict=True)):
-            bins[column] = np.where(np.isnan(values), MISSING_BIN, np.searchsorted(cuts, values) + 1)
+            _find_bins(np.array(values, np.float64), cuts + 0.0, bins[column])  # The sum turns -0 into 0.
         return make_table(bins, self.columns)
 
 
-def _choose_cuts(
-    values: NDArray[np.float64], weights: NDArray[np.float64] | None, max_bins: int
-) -> NDArray[np.float64]:
+@entry_point
+def _find_bins(values: Floats, cuts: Floats, bins: NDArray[BIN]) -> None:
+    """Bisect for all rows in step. With no branch to mispredict, that is several times quicker than NumPy."""
+    for row in range(len(values)):
+        bins[row] = 0
+    n_left = len(cuts) + 1
+    while n_left > 1:
+        half = n_left >> 1
+        middles = cuts[half - 1 :]
+        for row in range(len(values)):
+            # The compiler would turn a comparison into a branch.
+            bins[row] += half * np.signbit(middles[bins[row]] - values[row])
+        n_left -= half
+    for row in range(len(values)):
+        bins[row] = MISSING_BIN if np.isnan(values[row]) else bins[row] + 1
+
+
+def _choose_cuts(values: Floats, weights: Floats | None, max_bins: int) -> Floats:
     distinct, counts = np.unique(values, return_counts=True)
     gaps = np.arange(len(distinct) - 1)
     if len(distinct) > max_bins:
