@@ -29,8 +29,8 @@ def run_job(description, *jobs):
     given.job(*given.words)
 
 
-def friedman_function(x):
-    """Of an array with a row for each predictor."""
+def friedman_function(X):
+    x = np.asarray(X).T
     return 10 * np.sin(np.pi * x[0] * x[1]) + 20 * (x[2] - 0.5) ** 2 + 10 * x[3] + 5 * x[4]
 
 

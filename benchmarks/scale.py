@@ -3,7 +3,7 @@
 python -m benchmarks.scale [--rows 100000 1000000] [--sweeps 100] [--format csv]
 
 One chain of 200 trees runs for that many sweeps of warm-up, and as many of draws.
-The cost of a further sweep is the difference from a run of two sweeps.
+The cost of a further sweep is the difference from a run of four sweeps.
 """
 
 import os
@@ -20,6 +20,7 @@ from benchmarks.common import friedman_function, new_parser, print_header, print
 from mixwell.storage import read_archive
 
 FIT = "-m mixwell fit table --target y --out model --chains 1 --seed 0"
+FEWEST_SWEEPS = 4  # that are diagnosed
 
 
 def measure(*arguments, folder, env=None):
@@ -36,30 +37,27 @@ def measure(*arguments, folder, env=None):
 def friedman_table(n_rows, n_columns=20):
     rng = np.random.default_rng(0)
     x = rng.integers(10**5, size=(n_columns, n_rows), dtype=np.int32).astype(np.float32) / 10**5
-    y = friedman_function(x) + rng.normal(size=n_rows)
+    y = friedman_function(x.T) + rng.normal(size=n_rows)
     return pl.DataFrame({f"x{index}": column for index, column in enumerate(x)} | {"y": y.round(4)})
 
 
-def main(sizes, n_sweeps, kind):
+def fit_and_predict(n_rows, n_sweeps, kind):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        getattr(friedman_table(n_rows), f"write_{kind}")(folder / "table")
+        shortest, _ = measure(*FIT.split(), "--warmup", 0, "--draws", FEWEST_SWEEPS, folder=folder)
+        fit = measure(*FIT.split(), "--warmup", n_sweeps, "--draws", n_sweeps, folder=folder)
+        n_leaves = len(read_archive(folder / "model").arrays["values"]) / (200 * n_sweeps)
+        further = 1000 * (fit[0] - shortest) / (2 * n_sweeps - FEWEST_SWEEPS)
+        return *fit, further, n_leaves, *measure("-m", "mixwell", "predict", "model", "table", folder=folder)
+
+
+def main(sizes, n_sweeps, kind, n_repeats):
+    fit_and_predict(1000, n_sweeps, kind)  # compiles
     print_header("rows", "fit, s", "MB", "each further sweep, ms", "leaves a tree", "predict, s", "MB")
-    for n_rows in [1000, 1000, *sizes]:  # The first compiles, and the second shows the fixed cost.
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            getattr(friedman_table(n_rows), f"write_{kind}")(folder / "table")
-            (shortest, _), (seconds, megabytes) = (
-                measure(*FIT.split(), "--warmup", n, "--draws", n, folder=folder) for n in (1, n_sweeps)
-            )
-            trees = read_archive(folder / "model").arrays
-            predict = measure("-m", "mixwell", "predict", "model", "table", folder=folder)
-        print_row(
-            f"{n_rows:,}",
-            f"{seconds:.1f}",
-            f"{megabytes:,.0f}",
-            f"{1000 * (seconds - shortest) / (2 * n_sweeps - 2):,.1f}",
-            f"{len(trees['values']) / (200 * n_sweeps):.1f}",
-            f"{predict[0]:.1f}",
-            f"{predict[1]:,.0f}",
-        )
+    for n_rows in sizes:
+        figures = np.median([fit_and_predict(n_rows, n_sweeps, kind) for _ in range(n_repeats)], axis=0)
+        print_row(f"{n_rows:,}", *(f"{figure:,.{int(figure < 200)}f}" for figure in figures))
 
 
 if __name__ == "__main__":
@@ -67,5 +65,6 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--sweeps", type=int, default=100)
     parser.add_argument("--format", choices=["csv", "parquet"], default="csv")
+    parser.add_argument("--repeats", type=int, default=3, help="the table gives medians")
     given = parser.parse_args()
-    main(given.rows, given.sweeps, given.format)
+    main(given.rows, given.sweeps, given.format, given.repeats)

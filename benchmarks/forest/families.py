@@ -1,6 +1,6 @@
 """Held-out scores of the outcome families beside their usual rivals, and the cost of their sweeps.
 
-python -m benchmarks.forest.families penguins mcycle ames nmes gbsg sparse sweeps
+python -m benchmarks.forest.families penguins|mcycle|ames|nmes|gbsg|sparse|sweeps
 """
 
 import time
@@ -14,8 +14,8 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
 
 import mixwell as mw
-from benchmarks.common import print_header, run_job
-from benchmarks.forest.data import friedman_function, table
+from benchmarks.common import friedman_function, print_header, run_job
+from benchmarks.forest.data import table
 from mixwell.forest.chain import advance, start_chain
 from mixwell.models.concordance import concordance
 from mixwell.models.plan import first_schedule

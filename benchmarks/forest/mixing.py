@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import friedman_function
 from benchmarks.forest import script
 from benchmarks.forest.contenders import PEERS
 from benchmarks.forest.contenders.base import Settings
-from benchmarks.forest.data import Split, friedman_function, splits
+from benchmarks.forest.data import Split, splits
 from benchmarks.forest.mixing_figure import draw
 from benchmarks.forest.results import Job, Result, cached, run
 from benchmarks.forest.scores import Score

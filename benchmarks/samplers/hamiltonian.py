@@ -16,6 +16,7 @@ import numpy as np
 from numba import njit
 
 import mixwell as mw
+from benchmarks.common import new_parser, print_header
 from benchmarks.samplers.posteriors import POSTERIORS
 from benchmarks.samplers.speed import N_CHAINS, timed, worst_ess
 

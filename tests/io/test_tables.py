@@ -4,9 +4,11 @@ import csv
 import datetime as dt
 import io
 import unicodedata
+from types import SimpleNamespace
 
 import openpyxl
 import polars as pl
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -202,3 +204,18 @@ def test_any_text_gives_a_table_or_a_plain_error(saved, text):
         assert table.width > 0
         return
     assert "damaged" not in message
+
+
+@pytest.mark.parametrize(
+    ("kind", "free", "remedy"),
+    [
+        ("csv", 1e7, "split it"),
+        ("csv", 3.2e7, "about 500,000 of them"),
+        ("parquet", 8e6, "about 500,000 of them"),
+    ],
+)
+def test_a_file_too_large_for_memory_is_refused(kind, free, remedy, tmp_path, monkeypatch):
+    getattr(pl.DataFrame({"a": [0] * 10**6, "b": 1}), f"write_{kind}")(tmp_path / "table")
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=free))
+    with pytest.raises(ValueError, match=remedy):
+        read_table(tmp_path / "table")

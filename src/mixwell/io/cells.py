@@ -15,6 +15,7 @@ import polars as pl
 import python_calamine
 
 from mixwell.aliases import FilePath
+from mixwell.memory import free_bytes, require_memory
 
 from .text import decode
 from .words import listing
@@ -26,6 +27,8 @@ _WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
 _MAX_PADDED_CELLS = 10_000_000
+# Memory at the least: to decode a text file, to split it into cells, and to unpack Parquet.
+_BYTES_PER_BYTE, _BYTES_PER_CELL, _BYTES_PER_VALUE = 4, 32, 8
 _SNIFFED_LINES = 40
 _SNIFFED_CHARACTERS = 10_000
 _COMMA_DECIMAL = re.compile(r"\s*[-+\u2212]?[\d. ]+(,\d+)?([eE][-+]?\d+)?\s*")
@@ -82,9 +85,12 @@ def read_cells(
 
     `lone_comma` says what the comma is in a file with no header whose lines all look like `1,5`.
     """
+    require_memory(Path(path).stat().st_size, "reading it", "split it into smaller files.", _BYTES_PER_BYTE)
     content = Path(path).read_bytes()
     if content.startswith(_PARQUET_MAGIC) and b"\0" in content:
-        return pl.read_parquet(content)
+        table = pl.scan_parquet(content)
+        _require_room(table.select(pl.len()).collect().item(), len(table.collect_schema()), _BYTES_PER_VALUE)
+        return table.collect()
     if content.startswith(_WORKBOOK_MAGICS):
         return _workbook_cells(content, sheet).trimmed()
     text = decode(content)
@@ -99,6 +105,11 @@ def spelt_out(table: pl.DataFrame) -> Cells:
     return Cells(text, pl.int_range(text.height, eager=True), widths, None)
 
 
+def _require_room(n_rows: int, n_columns: int, cell_bytes: int) -> None:
+    remedy = f"about {free_bytes() // max(n_columns * cell_bytes, 1):,} of them would fit."
+    require_memory(n_rows * n_columns, f"reading its {n_rows:,} rows", remedy, cell_bytes)
+
+
 def _text_cells(text: str, lone_comma: LoneComma) -> Cells:
     text = re.sub(r"\Asep=.(?=\n)", "", text)  # A hint for Excel, which is no row.
     delimiter = _find_delimiter(text, lone_comma)
@@ -108,6 +119,7 @@ def _text_cells(text: str, lone_comma: LoneComma) -> Cells:
         text = _close_gaps_around_quotes(text, delimiter)
     source = text.encode() + b"\n"
     widths = _row_widths(source, delimiter)
+    _require_room(len(widths), int(widths.max()), _BYTES_PER_CELL)
     schema = {str(position): pl.String for position in range(widths.max())}
     # A full first row of our own fixes the width, and keeps leading blank lines from being skipped.
     source = f"{delimiter.join(schema)}\n".encode() + source
