@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from mixwell.forest.arranging import arranged
 from mixwell.forest.binning import Binning
 from mixwell.forest.chain import advance, start_chain
 from mixwell.forest.draws import Draws
@@ -23,7 +24,7 @@ from mixwell.forest.problem import ForestPrior, Outcome, Problem
 from mixwell.forest.scales import ScalePrior
 from mixwell.forest.snapshots import restore, snapshot_of
 from mixwell.forest.state import GAMMA, NORMAL
-from mixwell.forest.table import indexed
+from mixwell.forest.table import indexed, make_table
 
 from . import naive
 from .harness import Case, excess_error, sample
@@ -35,8 +36,8 @@ LEAVES |= {"varying": (NORMAL, GAMMA), "causal": (NORMAL, NORMAL), "multinomial"
 
 
 @st.composite
-def problems(draw):
-    n_rows = draw(st.sampled_from([1, 2, 63, 64, 65, 200, 300]))
+def problems(draw, sizes=(1, 2, 63, 64, 65, 200, 300)):
+    n_rows = draw(st.sampled_from(sizes))
     kinds = st.tuples(
         st.sampled_from([1, 2, 5, 63, 64, 130, 1000]), st.booleans(), st.sampled_from([0, 0.3, 1])
     )
@@ -71,10 +72,14 @@ def started(problem):
     return start_chain(problem, schedule, 20, 3, np.random.default_rng(0))
 
 
-@given(problems())
+LARGE = problems(sizes=(16_384, 20_001))  # enough rows to be arranged
+
+
+@given(problems() | LARGE.map(arranged))
 def test_prediction_and_the_residual_agree_with_a_walk_down_the_trees(problem):
     chain, draws = advance(problem, started(problem), 80)
-    table, rows, n_forests = problem.table, slice(problem.table.n_rows), len(problem.priors)
+    rows, n_forests = slice(0, problem.table.n_rows, 1 + problem.table.n_rows // 301), len(problem.priors)
+    table = make_table(problem.table.bins[:, rows], problem.table.columns)
     fits = evaluate(table, draws)
     for index, prior in enumerate(problem.priors):
         forest, fit = (
@@ -94,7 +99,41 @@ def test_prediction_and_the_residual_agree_with_a_walk_down_the_trees(problem):
     )
 
 
-@given(problems())
+@given(LARGE)
+def test_arranging_keeps_each_row_whole(problem):
+    def rows_of(problem):
+        table, outcome = problem.table, problem.outcome
+        fields = (*table.bins[:, : table.n_rows], outcome.y, outcome.repeats, outcome.by_row, outcome.groups)
+        rows = np.array([field for field in fields if len(field)])
+        return rows[:, np.lexsort(rows)]
+
+    assert_array_equal(rows_of(arranged(problem)), rows_of(problem))
+
+
+@given(LARGE, st.sampled_from([("normal", NORMAL), ("survival", GAMMA)]))
+def test_skipping_chunks_changes_no_draw(problem, kind):
+    """These families draw no number for each row, so the order of the rows shows only in the rounding."""
+    (family, leaf), bins = kind, problem.table.bins[:, : problem.table.n_rows]
+    y = ((bins[0] > bins[0].mean()) ^ (bins[-1] % 3 == 0)) * (problem.outcome.groups > 0)
+    problem = problem._replace(
+        family=family,
+        outcome=problem.outcome._replace(y=y.astype(np.float32), by_group=np.ones((1, 3))),
+        priors=(problem.priors[0]._replace(leaf_kind=leaf, is_weighted=leaf == GAMMA),),
+        n_parameters=3,
+    )
+    ours, plain = (advance(each, started(each), 26)[1] for each in (arranged(problem), problem))
+    assert_array_equal(ours.trees.rules, plain.trees.rules)
+    assert_allclose(ours.trees.values, plain.trees.values, atol=1e-3)
+
+
+def test_arranging_empties_most_chunks_of_a_small_leaf():
+    X = np.random.default_rng(0).random((2**17, 6))
+    table, y = Binning.learn(X, np.zeros(6, bool), None, 255).table(X), (X[:, 2] + X[:, 4]).astype(np.float32)
+    bins = arranged(Problem(table, "normal", Outcome(y, np.zeros(0)), ())).table.bins
+    assert ((bins[2] < 100) & (bins[4] > 150)).reshape(32, -1).any(axis=1).mean() < 0.4
+
+
+@given(problems() | LARGE.map(arranged))
 def test_masks_partition_the_rows_and_no_node_is_lost(problem):
     ensemble = advance(problem, started(problem), 80)[0].ensemble
     forest, in_use = ensemble.first, ensemble.roots.ravel().tolist()
@@ -109,7 +148,7 @@ def test_masks_partition_the_rows_and_no_node_is_lost(problem):
     assert sorted([0, *in_use, *forest.pool[forest.status.n_used :]]) == list(range(len(forest.nodes)))
 
 
-@given(problems(), st.lists(st.integers(1, 30), min_size=2, max_size=6), st.booleans())
+@given(problems() | LARGE.map(arranged), st.lists(st.integers(1, 30), min_size=2, max_size=6), st.booleans())
 def test_neither_rounds_nor_a_snapshot_between_them_change_the_draws(problem, rounds, is_packed):
     chain, pieces = started(problem), []
     for n_sweeps in rounds:

@@ -9,7 +9,7 @@ import math
 from mixwell.compiling import inlined, kernel
 from mixwell.forest.leaves import score_leaf, score_split
 from mixwell.forest.prior import weigh_rule
-from mixwell.forest.routing import divide_rows, sum_rows
+from mixwell.forest.routing import divide_by_chunks, sum_rows
 from mixwell.forest.state import NO_NODE, Forest, Node
 from mixwell.forest.table import Table
 
@@ -78,7 +78,7 @@ def mask_slot(forest: Forest, node: Node) -> int:
 @kernel
 def _divide(table: Table, forest: Forest, node: Node) -> int:
     subset, rows = forest.subsets[node.id], forest.rows[mask_slot(forest, node)]
-    return divide_rows(table, node, subset, rows, forest.rows[node.left], forest.rows[node.right])
+    return divide_by_chunks(table, node, subset, rows, forest.rows[node.left], forest.rows[node.right])
 
 
 @kernel

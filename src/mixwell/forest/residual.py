@@ -4,10 +4,13 @@ Changes are queued as terms, so one pass over the rows both puts the last tree b
 """
 
 import math
+from typing import Any
+
+from numpy.typing import NDArray
 
 from mixwell.compiling import inlined, kernel
 from mixwell.compiling.arrays import copy
-from mixwell.forest.routing import CHUNK_WORDS, add_chunk, scale_chunk, sum_chunk
+from mixwell.forest.routing import CHUNK_WORDS, add_chunk, is_absent, scale_chunk, sum_chunk
 from mixwell.forest.state import GAMMA, Forest
 from mixwell.forest.walking import list_nodes
 
@@ -38,16 +41,29 @@ def apply_queue(forest: Forest) -> None:
         for index in range(len(terms)):
             terms[index].value = math.exp(-terms[index].value)
     for start in range(0, forest.rows.shape[1], CHUNK_WORDS):
+        present = terms[: _bring_forward(forest, terms, start)]
         if status.leaf_kind == GAMMA:
-            scale_chunk(forest.residual, forest.rows, terms, status.constant, start)
+            scale_chunk(forest.residual, forest.rows, present, status.constant, start)
         else:
-            add_chunk(forest.residual, forest.precision, forest.rows, terms, status.constant, start)
+            add_chunk(forest.residual, forest.precision, forest.rows, present, status.constant, start)
         for index in range(n_leaves):
             leaf = forest.nodes[forest.leaves[index]]
             leaf.total += sum_chunk(forest.residual, forest.rows[leaf.id], start)
             if weighted:
                 leaf.weight += sum_chunk(forest.precision, forest.rows[leaf.id], start)
     status.n_terms, status.constant = 0, 0.0
+
+
+@inlined
+def _bring_forward(forest: Forest, terms: NDArray[Any], start: int) -> int:
+    """Move the terms with rows in the chunk to the front, and count them."""
+    n_present = 0
+    for index in range(len(terms)):
+        term, front = terms[index], terms[n_present]
+        if not is_absent(forest.rows[term.slot], start):
+            term.slot, term.value, front.slot, front.value = front.slot, front.value, term.slot, term.value
+            n_present += 1
+    return n_present
 
 
 @kernel

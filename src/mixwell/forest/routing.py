@@ -45,19 +45,32 @@ def goes_left(table: Table, rule: Any, subset: Mask, row: int) -> bool:
 
 
 @inlined
-def divide_rows(table: Table, rule: Any, subset: Mask, rows: Mask, left: Mask, right: Mask) -> int:
-    """Divide `rows`, and return how many go left.
+def is_absent(rows: Mask, start: int) -> bool:
+    """Whether none of `rows` lies in the chunk beginning at word `start`."""
+    if rows[start]:
+        return False
+    chunk, found = rows[start : start + CHUNK_WORDS], np.uint64(0)
+    for word in range(len(chunk)):
+        found |= chunk[word]
+    return found == 0
+
+
+@inlined
+def divide_rows(
+    table: Table, rule: Any, subset: Mask, rows: Mask, left: Mask, right: Mask, start: int = 0
+) -> int:
+    """Divide `rows`, and return how many go left. The masks may be parts that begin at word `start`.
 
     `rule` has the fields `column`, `cut` and `missing_left`; a categorical one has its left levels in `subset`.
     """
     column = table.columns[rule.column]
-    bins = table.bins[rule.column]
+    bins = table.bins[rule.column][start * WORD :]
     if column.n_subset_words == 0:
         lowest, highest = 0 if rule.missing_left else 1, rule.cut
         for word in range(len(rows)):
             left[word] = between(bins, word, lowest, highest)
     elif column.n_subset_words == 1:
-        _unite_levels(table.level_rows[column.first_level :], subset[0], left)
+        _unite_levels(table.level_rows[column.first_level :], start, subset[0], left)
     else:
         _look_up_levels(bins, subset, rows, left)
     n_left = 0
@@ -69,12 +82,27 @@ def divide_rows(table: Table, rule: Any, subset: Mask, rows: Mask, left: Mask, r
     return n_left
 
 
+@inlined
+def divide_by_chunks(table: Table, rule: Any, subset: Mask, rows: Mask, left: Mask, right: Mask) -> int:
+    """The same, without reading the bins where there is nothing to divide."""
+    n_left = 0
+    for start in range(0, len(rows), CHUNK_WORDS):
+        stop = start + CHUNK_WORDS
+        chunk, left_chunk, right_chunk = rows[start:stop], left[start:stop], right[start:stop]
+        if is_absent(rows, start):
+            for word in range(len(chunk)):
+                left_chunk[word] = right_chunk[word] = 0
+        else:
+            n_left += divide_rows(table, rule, subset, chunk, left_chunk, right_chunk, start)
+    return n_left
+
+
 @kernel
-def _unite_levels(level_rows: Mask, levels: np.uint64, united: Mask) -> None:
+def _unite_levels(level_rows: Mask, start: int, levels: np.uint64, united: Mask) -> None:
     for word in range(len(united)):
         united[word] = 0
     while levels:
-        rows = level_rows[lowest_bit(levels)]
+        rows = level_rows[lowest_bit(levels)][start:]
         for word in range(len(united)):
             united[word] |= rows[word]
         levels &= levels - ONE
@@ -94,6 +122,8 @@ def _look_up_levels(bins: NDArray[Any], subset: Mask, rows: Mask, inside: Mask) 
 @inlined
 def sum_chunk(values: Singles, rows: Mask, start: int) -> float:
     """The sum over those of `rows` that lie in the chunk beginning at word `start`."""
+    if is_absent(rows, start):
+        return 0.0
     running = vectors.filled(0.0)
     for word in range(start, min(start + CHUNK_WORDS, len(rows))):
         running = vectors.where(rows, word, vectors.add(running, vectors.load(values, word)), running)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from mixwell.aliases import Floats
+from mixwell.forest.arranging import arranged
 from mixwell.forest.binning import Binning
 from mixwell.forest.problem import Problem
-from mixwell.forest.table import indexed
 from mixwell.models.columns import Columns
 from mixwell.models.columns.inputs import FrameInput, as_input
 from mixwell.models.limits import require_room_for_table
@@ -79,8 +79,9 @@ def prepare(model: "TreeModel", X: Any, y: Any, sample_weight: Any, **given: Any
     encoded, unsplit = model._training_rows(columns, X, y, weights)
     is_categorical = np.pad(columns.is_categorical, (0, encoded.shape[1] - len(columns)))
     binning = Binning.learn(encoded, is_categorical, weights, model.max_bins).without_cuts(unsplit)
-    data = Data(encoded, y, weights, indexed(binning.table(encoded)))
-    return Training(data, columns, binning, *model._pose(columns, data))
+    data = Data(encoded, y, weights, binning.table(encoded))
+    response, problem = model._pose(columns, data)
+    return Training(data, columns, binning, response, arranged(problem))
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln, xlogy
 
 from mixwell.aliases import Floats
+from mixwell.forest.arranging import arranged
 from mixwell.forest.chain import advance, start_chain
 from mixwell.forest.moves import make_schedule
 from mixwell.forest.problem import ForestPrior, Outcome, Problem
@@ -112,8 +113,10 @@ def _is_overdispersed(problem: Problem, data: Data, exposures: Floats) -> bool:
         ScalePrior(1.0, 3.0),
     )
     leaf = ScalePrior(max(float(roots.std()), 1.0) / math.sqrt(_PILOT_TREES), math.inf)
-    pilot = Problem(
-        data.table, "normal", outcome, (ForestPrior(_PILOT_TREES, problem.priors[0].log_shape, leaf),)
+    pilot = arranged(
+        Problem(
+            data.table, "normal", outcome, (ForestPrior(_PILOT_TREES, problem.priors[0].log_shape, leaf),)
+        )
     )
     schedule = make_schedule(data.table, {"grow_prune": 1, "shift": 1}, 2)
     chain = start_chain(pilot, schedule, _PILOT_SWEEPS, 1, np.random.default_rng(0))
