@@ -22,8 +22,11 @@ def coin(rng: Generator) -> bool:
 
 @inlined
 def accepts(log_ratio: float, rng: Generator) -> bool:
-    """The Metropolis test. NaN fails it."""
-    return log_ratio >= 0 or (log_ratio > _HOPELESS and log_ratio > -rng.standard_exponential())
+    """The Metropolis test. NaN fails it.
+
+    It draws even for a sure acceptance. Otherwise rounding, in a ratio of 1, would shift every later draw.
+    """
+    return log_ratio > _HOPELESS and log_ratio > -rng.standard_exponential()
 
 
 @inlined
