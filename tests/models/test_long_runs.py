@@ -1,12 +1,15 @@
 """Checkpoints, interruption and clusters. However a run is broken up, its draws are the same."""
 
+import copyreg
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -18,6 +21,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import mixwell as mw
+from mixwell.forest.table import Table
 from mixwell.models import limits, plan, sampling
 from mixwell.models.progress import Progress
 from mixwell.running import rounds
@@ -67,6 +71,15 @@ def test_so_does_an_automatic_run_that_is_stopped_at_every_stage(tmp_path, monke
     assert n_stops >= 2
     assert resumed.diagnostics_.function.n_chains > 4
     assert_array_equal(resumed.mean_draws(X), model.fit(X, Y).mean_draws(X))
+
+
+def test_a_checkpoint_of_format_1_still_goes_on(tmp_path):
+    (model, arguments), path = FAMILIES["varying"], tmp_path / "progress"
+    shutil.copy(Path(__file__).with_name("format-1") / "varying.checkpoint", path)
+    kept = read_archive(path).arrays["kept0_scales"]
+    resumed = clone(model).fit(X, **arguments, checkpoint=path)
+    assert 0 < len(kept) < model.n_draws
+    assert_array_equal(resumed._posterior.draws.scales[: len(kept)], kept)
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
@@ -154,7 +167,20 @@ def test_a_cluster_gives_the_local_draws(name, client):
     assert_array_equal(remote.mean_draws(X), clone(model).fit(X, **arguments).mean_draws(X))
 
 
-def test_so_does_the_command_when_a_worker_is_killed_on_the_way(client, tmp_path):
+def test_the_table_is_not_sent_with_each_round(client, monkeypatch):
+    packings, rounds_done = [], []
+    monkeypatch.setitem(
+        copyreg.dispatch_table, Table, lambda table: packings.append(1) or (Table, tuple(table))
+    )
+    monkeypatch.setattr(rounds, "_MOST_GROWTH", 1)
+    monkeypatch.setattr(sampling._Saver, "__call__", lambda _: rounds_done.append(1))
+    with joblib.parallel_config("dask"):
+        mw.BARTRegressor(n_trees=3, n_chains=2, n_warmup=10, n_draws=10).fit(X, Y)
+    assert len(rounds_done) == 20
+    assert 1 <= len(packings) <= 3  # to name it, and to send it
+
+
+def test_the_command_gives_the_local_draws_when_a_worker_is_killed_on_the_way(client, tmp_path):
     fit, victim = command(tmp_path, "--thin", 600), next(iter(client.run(os.getpid).values()))
 
     def n_done():
