@@ -171,7 +171,7 @@ def test_levels_classes_and_names_in_another_case_give_the_clean_model(fit, out)
         clean["size"].clone().scatter([0, 1, 2, 3], ["SÃO PAULO", "Yes.", "No", "São\u00a0Paulo"]),
         clean["y"].clone().scatter(0, "LOW"),
     )
-    assert "read 'LOW' as 'low'" in fit(typed.rename({"y": "Y"})).stderr
+    assert "read 'LOW' as 'low'" in fit(typed).stderr
     assert_array_equal(mw.load(out).mean_draws(typed), expected)
     fit(typed, "--categorical", "size", "--categorical", "y")
     assert (len(mw.load(out).columns_["size"].levels), len(mw.load(out).classes_)) == (7, 3)
@@ -187,3 +187,21 @@ def test_an_event_may_be_text_in_parquet(tmp_path, out):
     fit = ["fit", tmp_path / "data", "--target", "y", "--event", "dead", "--out", out, *SHORT_CHAINS]
     assert run(*fit).error is None
     assert "--exposure does not apply" in run(*fit, "--exposure", "x").error
+
+
+def test_an_option_in_another_case_leaves_the_file_s_names(fit, out):
+    assert fit(TABLE, "--categorical", "CODE", "--ordered", "Size=S,M,L").error is None
+    assert [(column.name, column.kind) for column in mw.load(out).columns_][1:] == [
+        ("size", "ordered"),
+        ("code", "category"),
+    ]
+    assert "no column named 'X'" in fit(TABLE, "--drop", "X").error
+
+
+def test_genotypes_and_leading_points_stay_apart(fit, out):
+    levels = ["A/A", "A/a", "a/a", ".NET", "NET", "01", "1", "other", "other", "OTHER"]
+    table = TABLE.with_columns(size=pl.Series(levels * 6))
+    fit(table)
+    assert set(mw.load(out).columns_["size"].levels) == set(levels[:-1])
+    assert not mw.load(out).check_rows(table).unusual.any()
+    assert "has both" in fit(TABLE.with_columns(size=pl.Series(["AABB", "aabb"] * 30))).error

@@ -146,7 +146,7 @@ def test_xyz_keeps_every_digit(tmp_path):
         ({"packing": 0.95}, "densest start"),
         ({"aspect": 1000}, "height"),
         ({"walls": "no"}, "True or False"),
-        ({"method": "gibbs"}, "'event_chain' or 'metropolis'"),
+        ({"method": "gibbs"}, "'event_chain', 'metropolis'"),
         ({"step": 0.1}, "Only Metropolis"),
         ({"method": "metropolis", "step": 50}, "half the box"),
         ({"n_sweeps": 10}, "250 or more"),
@@ -182,7 +182,7 @@ def test_pictures_show_every_disc_and_its_images():
     assert len(discs.plot().axes[0].collections[0].get_offsets()) == 4 + 1 + 2
     image = lattice(150**2, 0.7, aspect=2 / np.sqrt(3)).plot("order").axes[0].images[0].get_array()
     np.testing.assert_allclose(image[..., 0], 0.993, atol=0.01)  # the top of the colour map
-    with pytest.raises(ValueError, match="'order' or 'orientation'"):
+    with pytest.raises(ValueError, match="'order', 'orientation'"):
         discs.plot("red")
 
 

@@ -49,6 +49,7 @@ def test_files_of_format_1_still_open(name, tmp_path):
     assert_allclose(model.predict_summary(X[:4]).ravel(), expected["value"], rtol=1e-4)
     mw.write_report(model, tmp_path / "page.html")
     assert "Importance" in (tmp_path / "page.html").read_text("utf-8")
+    assert model.extend(X, **FAMILIES[name][1]).diagnostics_.function.n_draws == 8
 
 
 def test_a_file_does_not_hold_the_fit_at_its_rows(saved):

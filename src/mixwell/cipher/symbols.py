@@ -79,11 +79,12 @@ def _enciphered_letters(text: str, counts: Counter[str]) -> list[str]:
     if len(set(scripts.values())) > 1:
         usual = scripts[max(scripts, key=counts.__getitem__)]
         words = set(re.findall(r"[^\W\d_]+", text))
-        mingled = set().union(*(word for word in words if usual in map(scripts.get, word)))
-        if sum(counts[letter] for letter in mingled) > _LEAST_USUAL_SHARE * sum(
+        mingled = {lower(letter) for word in words if usual in map(scripts.get, word) for letter in word}
+        letters = [letter for letter in scripts if lower(letter) in mingled]
+        if sum(counts[letter] for letter in letters) > _LEAST_USUAL_SHARE * sum(
             map(counts.__getitem__, scripts)
         ):
-            return [letter for letter in scripts if letter in mingled]
+            return letters
     return list(scripts)
 
 

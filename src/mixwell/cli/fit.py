@@ -118,15 +118,10 @@ def fit(
             raise ValueError("the options for other outcomes need a numeric target. Leave out --task.")
         task = Task.regression
     training = read_training_table(data, said, task, decimal, sheet)
+    plain_kind = "Classifier" if training.is_classification else "Regressor"
     estimator = _estimator(
         model,
-        "BARTSurvival"
-        if event
-        else "CausalBART"
-        if treatment
-        else "Classifier"
-        if training.is_classification
-        else "Regressor",
+        "BARTSurvival" if event else "CausalBART" if treatment else plain_kind,
         n_trees=trees,
         n_chains=chains,
         n_warmup=warmup,
@@ -135,11 +130,11 @@ def fit(
         moves=moves,
         n_jobs=jobs,
         random_state=seed,
-        categorical=said.overrides or None,
+        categorical=training.roles.overrides or None,
         target_scale="log" if log_target else None,
         sparse=sparse,
         noise=noise and noise.value,
-        exposure=exposure,
+        exposure=training.roles.exposure,
         family=family.value if family else "count" if exposure else None,
     )
     held = training.hold_out(holdout, seed)

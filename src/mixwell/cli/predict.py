@@ -45,6 +45,7 @@ def predict(
     from mixwell.io import check_outputs, read_table, write_csv
     from mixwell.io.cells import naming
     from mixwell.io.output import as_csv_column
+    from mixwell.io.spellings import respelt
 
     require_level(level, "--level")
     check_outputs([out], [model, data])
@@ -54,6 +55,7 @@ def predict(
     columns = fitted.columns_
     types = {column.name: _type_in_file(column) for column in columns} if columns.has_names else {}
     table = read_table(data, types, only_typed=columns.has_names, decimal=decimal, sheet=sheet)
+    table.columns = respelt(table.columns, types)
     copied = pl.DataFrame()
     if copy:
         copied = read_table(data, dict.fromkeys(copy, "verbatim"), only_typed=True, sheet=sheet)

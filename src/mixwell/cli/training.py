@@ -11,12 +11,13 @@ import polars as pl
 from mixwell.io.cells import naming
 from mixwell.io.column_types import ColumnType
 from mixwell.io.identifiers import holds_whole_numbers, why_identifier
-from mixwell.io.spellings import merge_spellings
+from mixwell.io.spellings import merge_spellings, respelt
 from mixwell.io.tables import read_table
 from mixwell.io.words import (
     counted,
     listing,
     printable,
+    require_columns,
 )
 from mixwell.models.columns import Column, Columns
 
@@ -44,6 +45,25 @@ class Roles:
             if count > 1:
                 raise ValueError(f"column {name!r} is named by two options that exclude each other. Use one.")
 
+    def as_in(self, columns: list[str]) -> "Roles":
+        """With each name as the file spells it."""
+
+        def found(name: str) -> str:
+            (name,) = respelt([name], columns)
+            require_columns([name], columns)
+            return name
+
+        return Roles(
+            found(self.target),
+            self.weights and found(self.weights),
+            [*map(found, self.drop)],
+            [*map(found, self.keep)],
+            [*map(found, self.categorical)],
+            {found(name): levels for name, levels in self.orders.items()},
+            {role: found(name) for role, name in self.given.items()},
+            self.exposure and found(self.exposure),
+        )
+
     @property
     def overrides(self) -> dict[str, list[str] | None]:
         """The estimators' `categorical` argument."""
@@ -54,6 +74,7 @@ class Roles:
 class TrainingTable:
     """The arguments of an estimator's `fit`, and lines that say how they were found."""
 
+    roles: Roles  # as the file spells them
     X: pl.DataFrame
     y: np.ndarray
     weights: np.ndarray | None
@@ -90,9 +111,11 @@ def read_training_table(
             types[name] = "number"
     if task == "regression":
         types[roles.target] = "number"
-    named = [roles.target, *roles.keep, *roles.given.values()]
-    table = read_table(path, types, required=named, decimal=decimal, sheet=sheet)
+    table = read_table(path, types, decimal=decimal, sheet=sheet)
     with naming(path):
+        roles = roles.as_in(table.columns)
+        if roles.target in roles.categorical:
+            task = task or "classification"
         target = table[roles.target]
         has_target = (target.fill_nan(None) if target.dtype.is_float() else target).is_not_null()
         if not has_target.any():
@@ -117,7 +140,7 @@ def read_training_table(
         remarks.append(f"Task: {'classification' if is_classification else name}, {reason}.")
         given = {role: _given(role, table[name]) for role, name in roles.given.items()}
         weights = None if roles.weights is None else _weights(table[roles.weights])
-    return TrainingTable(X, y, weights, given, is_classification, remarks)
+    return TrainingTable(roles, X, y, weights, given, is_classification, remarks)
 
 
 def _unused_columns(table: pl.DataFrame, roles: Roles) -> dict[str, str]:

@@ -27,7 +27,8 @@ def arranged(problem: Problem) -> Problem:
     n_chunks = table.n_rows // (CHUNK_WORDS * WORD)
     if n_chunks < _FEWEST_CHUNKS:
         return problem._replace(table=indexed(table))
-    target = outcome.y + (outcome.groups if len(outcome.groups) else 0)
+    groups = outcome.tallies.argmax(axis=0)[: table.n_rows] if len(outcome.tallies) else outcome.groups
+    target = outcome.y + groups if len(groups) else outcome.y
     n_halvings = min((_CELLS_PER_CHUNK * n_chunks).bit_length(), _MOST_HALVINGS)
     order = np.argsort(_cells(table, target, n_halvings), kind="stable")
     fields = {name: getattr(outcome, name) for name in ("y", "repeats", "by_row", "groups")}

@@ -61,12 +61,15 @@ def start_chain(problem: Problem, schedule: Schedule, n_warmup: int, thin: int, 
     blind = problem._replace(family="none", priors=tuple(p._replace(is_sparse=False) for p in problem.priors))
     shuffle = make_schedule(problem.table, {"grow_prune": 1.0}, _PRIOR_MOVES_PER_TREE)
     chain, _ = advance(blind, Chain(bare_ensemble(problem), shuffle, new_clock(thin=2), rng), 1)
-    if problem.family == "probit" and np.any(problem.outcome.repeats % 1):
-        chain.ensemble.first.nodes["value"] = (
-            0  # A row that began far on its wrong side would be pinned there.
-        )
+    if _can_pin_rows(problem):
+        chain.ensemble.first.nodes["value"] = 0
     chain.ensemble.statuses["n_leaves_swept"] = chain.ensemble.statuses["sum_of_squares"] = 0
     return chain._replace(schedule=schedule, clock=new_clock(0, n_warmup, thin))
+
+
+def _can_pin_rows(problem: Problem) -> bool:
+    """Whether a row that began far on its wrong side would be held there by its latents."""
+    return problem.family == "probit" and bool(np.any(problem.outcome.repeats % 1))
 
 
 def advance(problem: Problem, chain: Chain, n_sweeps: int) -> tuple[Chain, Draws]:
@@ -128,8 +131,10 @@ def _first_power(problem: Problem) -> float:
 
     So the likelihood comes in gradually. A single tree needs its whole warm-up to grow.
     """
+    if problem.n_trees == 1 or _can_pin_rows(problem):
+        return 1.0
     n_observations = problem.outcome.repeats.sum() or problem.table.n_rows
-    return 1.0 if problem.n_trees == 1 else min(_FIRST_OBSERVATIONS / float(n_observations), 1.0)
+    return min(_FIRST_OBSERVATIONS / float(n_observations), 1.0)
 
 
 @callee

@@ -1,5 +1,6 @@
 """One word, typed in several ways."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,31 +8,29 @@ from collections.abc import Iterable
 import polars as pl
 
 _LONGEST_CODE = 2
+_REPEATED_LETTERS = re.compile(r"(?i)(?:([a-z])(?:/?\1)++\W*)+")
 
 
 def folded(label: str) -> str:
-    """The same for Male, MALE and "male.". Short codes such as Aa and AA may well differ, and stay as they are."""
-    word = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).strip(".")
-    return word if len(word) > _LONGEST_CODE or word == "no" else label
+    """The same for Male, MALE and "male.". Short codes such as A/a and A/A may well differ, and stay as they are."""
+    word = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+    return word if sum(map(str.isalpha, word)) > _LONGEST_CODE or word == "no" else label
 
 
 def has_plain_case(label: str) -> bool:
-    """Otherwise its capitals may carry meaning, as in the genotype AaBb."""
-    return label in (label.lower(), label.upper(), label.title(), label.capitalize())
+    """Otherwise its capitals may carry meaning, as in the genotypes AaBb and aabb."""
+    is_plain = label in (label.lower(), label.upper(), label.title(), label.capitalize())
+    return is_plain and not _REPEATED_LETTERS.fullmatch(label)
 
 
 def respelt(names: list[str], wanted: Iterable[str]) -> list[str]:
     """The names, with a wanted one in place of the only one that differs from it in case or spacing alone."""
     wanted, present, spare = set(wanted), set(names), defaultdict(list)
     for name in present - wanted:
-        spare[_as_name(name)].append(name)
-    alike = {name: spare[_as_name(name)] for name in sorted(wanted - present)}
+        spare[folded(name)].append(name)
+    alike = {name: spare[folded(name)] for name in sorted(wanted - present)}
     changes = {found[0]: name for name, found in alike.items() if len(found) == 1}
     return [changes.get(name, name) for name in names]
-
-
-def _as_name(name: str) -> str:
-    return folded(name).casefold()
 
 
 def merge_spellings(column: pl.Series) -> tuple[pl.Series, dict[str, str]]:

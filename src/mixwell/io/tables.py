@@ -1,6 +1,6 @@
 """Read a table with named columns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -18,34 +18,34 @@ def read_table(
     types: Mapping[str, ColumnType] | None = None,
     *,
     only_typed: bool = False,
-    required: Iterable[str] = (),
     decimal: str | None = None,
     sheet: str | None = None,
 ) -> pl.DataFrame:
     """Read delimited text, a workbook or Parquet. What could be read two ways raises ValueError.
 
     `types` fixes the type of the columns that it names; with `only_typed`, the others are left out unread.
-    Those and the `required` ones must exist, in any letter case.
+    Each must exist, but may be in another letter case, which it keeps.
     `decimal` ("." or ",") and `sheet` are needed only when an error asks for them.
     """
-    types = types or {}
-    wanted = [*required, *types]
     with naming(path):
         cells = read_cells(path, sheet)
         if isinstance(cells, pl.DataFrame):
-            return _with_types(_choose(cells, wanted, only_typed), types, decimal)
+            return _with_types(*_choose(cells, types or {}, only_typed), decimal)
         header, body = split_header(cells)
         if header is None:
             header, body = _numbers_as_header(body)
         body.text.columns = name_columns(header)
-        text = _choose(body.text, wanted, only_typed)
+        text, types = _choose(body.text, types or {}, only_typed)
         return type_columns(text, body.row_numbers, types, decimal, body.delimiter)
 
 
-def _choose(table: pl.DataFrame, wanted: list[str], only_wanted: bool) -> pl.DataFrame:
-    table.columns = respelt(table.columns, wanted)
-    require_columns(wanted, table.columns)
-    return pl.DataFrame([table[name] for name in dict.fromkeys(wanted)]) if only_wanted else table
+def _choose(
+    table: pl.DataFrame, types: Mapping[str, ColumnType], only_typed: bool
+) -> tuple[pl.DataFrame, Mapping[str, ColumnType]]:
+    """The columns to read, and the types under the file's names."""
+    types = dict(zip(respelt(list(types), table.columns), types.values(), strict=True))
+    require_columns(types, table.columns)
+    return pl.DataFrame([table[name] for name in types]) if only_typed else table, types
 
 
 def _with_types(table: pl.DataFrame, types: Mapping[str, ColumnType], decimal: str | None) -> pl.DataFrame:

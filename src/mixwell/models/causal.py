@@ -70,6 +70,15 @@ class CausalBART(TreeModel):
             warnings.warn(f"{overlap} See overlap().", UserWarning, stacklevel=2)
         return self
 
+    def extend(
+        self, X: Any, y: Any, sample_weight: Any = None, *, n_draws: int | None = None, **given: Any
+    ) -> Self:
+        """As for any model, with the propensities that this one estimated."""
+        given["propensity"], kept = self._propensity(X, given.get("propensity")), self.propensity_model_
+        super().extend(X, y, sample_weight, n_draws=n_draws, **given)
+        self.propensity_model_ = kept
+        return self
+
     def effect(self, X: Any) -> Floats:
         """The posterior mean of each row's effect."""
         return self._mean(X)

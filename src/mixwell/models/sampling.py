@@ -22,7 +22,7 @@ from mixwell.models.limits import require_room_for_chains
 from mixwell.models.plan import Plan, first_schedule
 from mixwell.models.posterior import Posterior
 from mixwell.models.progress import Progress, State, Track
-from mixwell.models.training import Training
+from mixwell.models.training import Training, fingerprint_of
 from mixwell.models.verdict import FitDiagnostics
 from mixwell.running import Run, is_distributed, run_chains, spawn_generators
 from mixwell.running.seeds import seed_of
@@ -97,7 +97,9 @@ def _new_progress(model: "TreeModel", training: Training) -> Progress:
     schedule = first_schedule(model, training.problem)
     given = int(seed) if isinstance(seed, Integral) else None
     moves = [schedule.moves["frequency"].tolist(), schedule.moves_per_tree, schedule.adapt_frequencies]
-    identity = json.dumps([training.fingerprint, given, repr(plan), moves])
+    # A checkpoint holds numbers for each row, in the engine's order.
+    fingerprint = fingerprint_of(training.problem, training.response, training.binning)
+    identity = json.dumps([fingerprint, given, repr(plan), moves])
     return Progress(identity, seed_of(seed), plan, [], plan.n_chains)
 
 

@@ -27,30 +27,31 @@ class Training:
     columns: Columns
     binning: Binning
     response: Response
-    problem: Problem
+    problem: Problem  # with its rows in the engine's order
+    fingerprint: str  # of the problem in the user's order
 
-    @property
-    def fingerprint(self) -> str:
-        """Equal only for the same posterior."""
-        table, family, outcome, priors, *_ = self.problem
-        settings = (
-            [(p.n_trees, *p.leaf, *p[3:]) for p in priors],
-            family,
-            *outcome.noise,
-            self.response.offset,
-        )
-        digest = hashlib.sha256(repr(settings).encode())
-        arrays: list[Any] = [
-            table.bins,
-            outcome.y,
-            outcome.repeats,
-            outcome.by_row,
-            outcome.groups,
-            outcome.tallies,
-        ]
-        for array in (*arrays, *(prior.log_shape.round(9) for prior in priors), *self.binning.cuts):
-            digest.update(np.ravel(array).data)
-        return digest.hexdigest()
+
+def fingerprint_of(problem: Problem, response: Response, binning: Binning) -> str:
+    """Equal only for the same posterior."""
+    table, family, outcome, priors, *_ = problem
+    settings = (
+        [(p.n_trees, *p.leaf, *p[3:]) for p in priors],
+        family,
+        *outcome.noise,
+        response.offset,
+    )
+    digest = hashlib.sha256(repr(settings).encode())
+    arrays: list[Any] = [
+        table.bins,
+        outcome.y,
+        outcome.repeats,
+        outcome.by_row,
+        outcome.groups,
+        outcome.tallies,
+    ]
+    for array in (*arrays, *(prior.log_shape.round(9) for prior in priors), *binning.cuts):
+        digest.update(np.ravel(array).data)
+    return digest.hexdigest()
 
 
 def check_target(model: "TreeModel", n_rows: int, y: Any, **given: Any) -> NDArray[Any]:
@@ -81,7 +82,9 @@ def prepare(model: "TreeModel", X: Any, y: Any, sample_weight: Any, **given: Any
     binning = Binning.learn(encoded, is_categorical, weights, model.max_bins).without_cuts(unsplit)
     data = Data(encoded, y, weights, binning.table(encoded))
     response, problem = model._pose(columns, data)
-    return Training(data, columns, binning, response, arranged(problem))
+    return Training(
+        data, columns, binning, response, arranged(problem), fingerprint_of(problem, response, binning)
+    )
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:

@@ -1,6 +1,7 @@
 """What training saw of one column, and how its values become numbers."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -122,8 +123,9 @@ class Column:
     @cached_property
     def _indices(self) -> dict[object, float]:
         exact: dict[object, float] = {level: float(index) for index, level in enumerate(self.levels)}
-        loose = {_loosely(level): float(index) for index, level in enumerate(self.levels)}
-        return loose | exact if len(loose) == len(exact) else exact
+        keys = list(map(_loosely, self.levels))
+        counts = Counter(keys)
+        return {key: float(index) for index, key in enumerate(keys) if counts[key] == 1} | exact
 
 
 def _loosely(label: str) -> object:

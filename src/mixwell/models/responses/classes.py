@@ -176,9 +176,7 @@ class Classes(_Labelled):
             tallies = padded(groups == np.arange(len(classes))[:, None], np.float32)
             tallies[:, : len(groups)] *= data.counts
             prior = prior._replace(leaf_kind=DIRICHLET, is_weighted=False)
-            problem = Problem(
-                data.table, "dirichlet", outcome._replace(groups=groups, tallies=tallies), (prior,)
-            )
+            problem = Problem(data.table, "dirichlet", outcome._replace(tallies=tallies), (prior,))
             return cls(0.0, 1.0, classes, forests.tolist(), [1.0] * len(classes)), problem
         counts = np.bincount(groups, data.weights)
         shares = np.maximum(counts / counts.sum(), 1e-9)
