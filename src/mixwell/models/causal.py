@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,9 @@ class CausalBART(TreeModel):
     noise_scale: float | None = None
     noise_df: float = 3.0
 
+    if TYPE_CHECKING:  # At run time it would become a parameter.
+        propensity_model_: BARTClassifier | None = None
+
     def fit(  # type: ignore[override]
         self,
         X: Any,
@@ -74,7 +77,8 @@ class CausalBART(TreeModel):
         self, X: Any, y: Any, sample_weight: Any = None, *, n_draws: int | None = None, **given: Any
     ) -> Self:
         """As for any model, with the propensities that this one estimated."""
-        given["propensity"], kept = self._propensity(X, given.get("propensity")), self.propensity_model_
+        given["propensity"] = self._propensity(X, given.get("propensity"))
+        kept = self.propensity_model_
         super().extend(X, y, sample_weight, n_draws=n_draws, **given)
         self.propensity_model_ = kept
         return self
@@ -176,7 +180,7 @@ class CausalBART(TreeModel):
 
     def _finish(self, training: Training, fit: Fit) -> None:
         super()._finish(training, fit)
-        self.propensity_model_: BARTClassifier | None = self.__dict__.pop("_next_propensity_model")
+        self.propensity_model_ = self.__dict__.pop("_next_propensity_model")
         rows, weights = training.data.X, training.data.counts
         groups = {"all rows": weights, "the treated": weights * rows[:, TREATMENT]}
         notes = [
