@@ -50,7 +50,7 @@ def friedman(n_rows: int, seed: int = 0) -> tuple[pd.DataFrame, pd.Series]:
     """Ten uniform columns, of which the first five matter."""
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.random((n_rows, 10)), columns=[f"x{j}" for j in range(1, 11)])
-    return X, friedman_function(X) + rng.normal(size=n_rows)
+    return X, pd.Series(friedman_function(X) + rng.normal(size=n_rows))
 
 
 def table(package: str, name: str) -> pd.DataFrame:
