@@ -2,6 +2,7 @@
 
 import copyreg
 import errno
+import gc
 import os
 import shutil
 import signal
@@ -11,6 +12,7 @@ import threading
 import time
 from pathlib import Path
 
+import dask
 import joblib
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import mixwell as mw
+from mixwell.forest.snapshots import Snapshot
 from mixwell.forest.table import Table
 from mixwell.models import limits, plan, sampling
 from mixwell.models.progress import Progress
@@ -153,6 +156,7 @@ def test_the_command_goes_on_after_it_is_killed(how, tmp_path):
 @pytest.fixture(scope="module")
 def client():
     with (
+        dask.config.set({"distributed.admin.low-level-log-length": 0}),  # which would hold on to messages
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
         Client(cluster) as client,
     ):
@@ -178,6 +182,18 @@ def test_the_table_is_not_sent_with_each_round(client, monkeypatch):
         mw.BARTRegressor(n_trees=3, n_chains=2, n_warmup=10, n_draws=10).fit(X, Y)
     assert len(rounds_done) == 20
     assert 1 <= len(packings) <= 3  # to name it, and to send it
+
+
+def test_old_states_do_not_pile_up(client, monkeypatch):
+    monkeypatch.setattr(rounds, "_MOST_GROWTH", 1)
+    gc.collect()
+    gc.disable()  # as good as it is in a command
+    try:
+        with joblib.parallel_config("dask"):
+            mw.BARTRegressor(n_trees=3, n_chains=2, n_warmup=20, n_draws=4).fit(X, Y)
+        assert sum(type(each) is Snapshot for each in gc.get_objects()) < 24
+    finally:
+        gc.enable()
 
 
 def test_the_command_gives_the_local_draws_when_a_worker_is_killed_on_the_way(client, tmp_path):

@@ -13,12 +13,7 @@ from mixwell.io.column_types import ColumnType
 from mixwell.io.identifiers import holds_whole_numbers, why_identifier
 from mixwell.io.spellings import merge_spellings, respelt
 from mixwell.io.tables import read_table
-from mixwell.io.words import (
-    counted,
-    listing,
-    printable,
-    require_columns,
-)
+from mixwell.io.words import counted, listing, printable, require_columns
 from mixwell.models.columns import Column, Columns
 
 _FLAGS = dict.fromkeys(["1", "1.0", "true", "yes"], 1) | dict.fromkeys(["0", "0.0", "false", "no"], 0)

@@ -132,9 +132,8 @@ def _by_arviz(values: Floats) -> Floats:
     n_quantities, n_chains, n_draws = values.shape
     if n_draws < _FEWEST_DRAWS:
         return np.full((4, n_quantities), np.nan)
-    even = np.delete(
-        values, [n_draws // 2] * (n_draws % 2), axis=2
-    )  # Split in two, a chain loses its middle.
+    # Split in two, a chain loses its middle.
+    even = np.delete(values, [n_draws // 2] * (n_draws % 2), axis=2)
     bulk, rhat = _normal_scores(even), np.full(n_quantities, np.nan)
     if n_chains > 1:
         tails = _normal_scores(np.abs(even - np.median(even, axis=(1, 2), keepdims=True)))

@@ -12,17 +12,7 @@ from mixwell.running.seeds import generator_at
 from mixwell.storage import read_kind, write_archive
 
 from .box import Box
-from .chain import (
-    IMAGINARY,
-    MOVES,
-    N_CENTRES,
-    N_ROWS,
-    N_VIRIALS,
-    PAIRS,
-    REAL,
-    Chain,
-    sweeps_per_row,
-)
+from .chain import IMAGINARY, MOVES, N_CENTRES, N_ROWS, N_VIRIALS, PAIRS, REAL, Chain, sweeps_per_row
 from .configuration import Configuration
 from .estimates import FEWEST_SWEEPS
 from .plan import Plan, make_plan

@@ -97,9 +97,8 @@ class Draws:
 
 def _joined(pieces: Sequence[Trees]) -> Trees:
     is_split, rules, values, subsets = zip(Trees.empty(0, 0), *pieces, strict=True)
-    as_words = np.concatenate(
-        [each.view(np.uint64) for each in rules]
-    )  # NumPy joins records ten times slower
+    # NumPy joins records ten times slower.
+    as_words = np.concatenate([each.view(np.uint64) for each in rules])
     return Trees(
         np.concatenate(is_split), as_words.view(RULE), np.concatenate(values), np.concatenate(subsets)
     )
@@ -123,7 +122,7 @@ def keep_trees(trees: Trees, ends: NDArray[np.int64], kept: NDArray[np.bool_]) -
     picks = (
         np.repeat(stop - n.cumsum(), n) + np.arange(n.sum()) for stop, n in zip(stops, sizes, strict=True)
     )
-    return Trees(*(np.take(array, pick) for array, pick in zip(trees, picks, strict=True)))
+    return Trees(*(np.take(array, pick) for array, pick in zip(map(np.asarray, trees), picks, strict=True)))
 
 
 def _checked_ends(trees: Trees, columns: NDArray[Any]) -> NDArray[np.int64]:

@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
 from mixwell.compiling.arrays import aligned_zeros
 from mixwell.forest.problem import Problem
 from mixwell.forest.routing import TERM
@@ -19,16 +20,14 @@ class Ensemble(NamedTuple):
     first: Forest
     sizes: NDArray[np.int64]  # (forest, 2): the lengths of its `roots` and its `precision`
     roots: NDArray[np.uint32]
-    log_shapes: NDArray[np.float64]
+    log_shapes: Floats
     odds: NDArray[Any]
     targets: NDArray[np.float32]
     residuals: NDArray[np.float32]
     precisions: NDArray[np.float32]
     statuses: NDArray[Any]
-    scales: NDArray[
-        np.float64
-    ]  # the sd of the noise and of forest 0's leaves, then the family's own parameters
-    scratch: NDArray[np.float64]  # (3, scale), for the family
+    scales: Floats  # the sd of the noise and of forest 0's leaves, then the family's own parameters
+    scratch: Floats  # (3, scale), for the family
 
 
 @njit(inline="always")  # as source, since a compiled function cannot return a record inside a tuple

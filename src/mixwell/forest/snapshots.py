@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mixwell.forest.chain import Chain, new_clock
 from mixwell.forest.draws import Draws, Trees
@@ -11,6 +10,7 @@ from mixwell.forest.ensemble import bare_ensemble, view_forest, with_room
 from mixwell.forest.moves import MOST_MOVES_PER_TREE, MOVES, Schedule, make_schedule
 from mixwell.forest.problem import Problem
 from mixwell.forest.recording import plant_forest, write_forest
+from mixwell.forest.routing import Singles
 from mixwell.running.seeds import generator_at
 
 ROW_FIELDS = ("targets", "residuals", "precisions")
@@ -21,9 +21,7 @@ _CARRIED = ("n_leaves_swept", "sum_of_squares", "concentration")
 class Snapshot(NamedTuple):
     bookmark: dict[str, Any]  # the generator, the tuning and the clock, as JSON. It says nothing of any row
     forests: Draws  # one draw
-    rows: dict[
-        str, NDArray[np.float32]
-    ]  # ROW_FIELDS. Without them the chain is valid, but not bit for bit the same
+    rows: dict[str, Singles]  # ROW_FIELDS. Without them the chain is valid, but not bit for bit the same
 
 
 def bookmark_of(chain: Chain) -> dict[str, Any]:

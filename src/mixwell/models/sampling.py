@@ -175,10 +175,8 @@ class _Saver:
 def _assess(training: Training, tracks: list[Track], thin: int, n_sweeps: int) -> Fit:
     for track in tracks:
         track.pieces = [Draws.concatenate(track.pieces)]
-    draws, bookmarks = (
-        Draws.concatenate([track.pieces[0] for track in tracks]),
-        [track.bookmark for track in tracks],
-    )
+    draws = Draws.concatenate([track.pieces[0] for track in tracks])
+    bookmarks = [track.bookmark for track in tracks]
     posterior = Posterior(training.binning, training.response, draws, len(tracks))
     moves = np.array([[tuple(bookmark["moves"][name]) for name in MOVES] for bookmark in bookmarks], MOVE)
     counts = zip(MOVES, moves["n_accepted"].sum(axis=0), moves["n_proposed"].sum(axis=0), strict=True)

@@ -24,9 +24,8 @@ _WORST_PARETO_K = 0.7
 class Scores:
     n_rows: int
     figures: dict[str, float]  # The log score is the mean log predictive density: higher is better.
-    calibration: list[
-        list[float]
-    ]  # for groups of rows, in order: what was expected, what was seen, and its error
+    # For groups of rows, in order: what was expected, what was seen, and its error.
+    calibration: list[list[float]]
 
     def __repr__(self) -> str:
         shown = (

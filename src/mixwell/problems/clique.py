@@ -50,13 +50,11 @@ def planted_clique(
 class CliqueSearch:
     graph: Graph
     clique: tuple[Hashable, ...]  # the largest that any chain met
-    probabilities: NDArray[
-        np.float64
-    ]  # that each vertex is in the planted clique, in the order of `graph.names`
+    # The chance that each vertex is in the planted clique, in the order of `graph.names`.
+    probabilities: NDArray[np.float64]
     chain_probabilities: NDArray[np.float64]  # (chain, vertex)
-    reached: tuple[
-        NDArray[np.intp], ...
-    ]  # for each chain, the move at which it first met a clique of size 1, 2...
+    # For each chain, the move at which it first met a clique of size 1, 2 and so on.
+    reached: tuple[NDArray[np.intp], ...]
 
     @property
     def errors(self) -> NDArray[np.float64]:

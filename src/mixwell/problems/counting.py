@@ -199,9 +199,8 @@ def _anneal(
             for run in range(n_runs):
                 own[run] = (drawn[run] < np.uint32(n_winning)) & (blocked[run] == 0)
                 counts[run] += own[run]
-            if (
-                sweep == 0
-            ):  # From the empty set, a sweep is an importance sample: each free vertex had two options.
+            # From the empty set, a sweep is an importance sample: each free vertex had two options.
+            if sweep == 0:
                 for run in range(n_runs):
                     log_estimates[run] += (1 - blocked[run]) * math.log1p(fugacity)
         for run in range(n_runs):

@@ -1,5 +1,7 @@
 """Advance chains side by side in short rounds, between which Python sees Ctrl-C and shows progress."""
 
+import gc
+import itertools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
-from mixwell.running.cluster import workers
+from mixwell.running.cluster import is_distributed, workers
 
 Data = TypeVar("Data")
 State = TypeVar("State")
@@ -19,6 +21,7 @@ Draws = TypeVar("Draws")
 # Long enough to hide joblib's 10 ms polling, short enough for a prompt Ctrl-C.
 _ROUND_SECONDS = 0.6
 _MOST_GROWTH = 30
+_ROUNDS_PER_COLLECTION = 8  # On Dask, joblib leaves each round's states in reference cycles.
 
 
 @dataclass
@@ -56,7 +59,7 @@ def run_chains(
     task = bar.add_task(escape(progress or ""), total=n_steps)
     # Ctrl-C waits only for the chains that are running, so the round's length applies to each of those.
     n_waves = -(-len(states) // effective_n_jobs(n_jobs))
-    round_steps = 1
+    round_steps, rounds_done = 1, itertools.count(1)
     with bar, workers(data, n_jobs) as parallel:
         if shown:
             console.show_cursor()  # Ctrl-C may end the process before the bar could bring it back.
@@ -70,6 +73,8 @@ def run_chains(
                 run.states[chain] = state
                 run.draws[chain].append(draws)
             run.n_steps += steps
+            if is_distributed() and next(rounds_done) % _ROUNDS_PER_COLLECTION == 0:
+                gc.collect()
             if after_round is not None:
                 after_round(run)
             if run.n_steps == n_steps and more_steps is not None:

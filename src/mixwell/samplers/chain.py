@@ -117,9 +117,8 @@ def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
 
 def _kept(keep: Callable[[Any], Any], position: Any) -> Any:
     value = keep(position)
-    return (
-        value.copy() if isinstance(value, np.ndarray) else value
-    )  # a slice would hold on to the whole state
+    # A slice would hold on to the whole state.
+    return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def _next_pause(chain: Chain) -> int:

@@ -79,9 +79,8 @@ class Meetings:
         n_met = np.searchsorted(np.sort(self.times), steps, side="right")
         if level is None:
             return (n - n_met) / n
-        return np.where(
-            n_met > 0, special.betaincinv(n - n_met + 1, n_met, level), 1.0
-        )  # Clopper and Pearson
+        # Clopper and Pearson.
+        return np.where(n_met > 0, special.betaincinv(n - n_met + 1, n_met, level), 1.0)
 
 
 @dataclass(frozen=True, eq=False)
