@@ -77,7 +77,7 @@ class Block:
     @cached_property
     def rates(self) -> np.ndarray:
         """All of them, by increasing real part."""
-        solve = np.linalg.eigvalsh if self.is_reversible else np.linalg.eigvals
+        solve: Any = np.linalg.eigvalsh if self.is_reversible else np.linalg.eigvals
         return np.sort(interruptibly(10 * self.n**3, solve, self.dense_laplacian()))
 
     @property
