@@ -76,16 +76,14 @@ def _enciphered_letters(text: str, counts: Counter[str]) -> list[str]:
     scripts = {
         letter: unicodedata.name(letter, " ").partition(" ")[0] for letter in counts if is_letter(letter)
     }
-    if len(set(scripts.values())) > 1:
-        usual = scripts[max(scripts, key=counts.__getitem__)]
-        words = set(re.findall(r"[^\W\d_]+", text))
-        mingled = {lower(letter) for word in words if usual in map(scripts.get, word) for letter in word}
-        letters = [letter for letter in scripts if lower(letter) in mingled]
-        if sum(counts[letter] for letter in letters) > _LEAST_USUAL_SHARE * sum(
-            map(counts.__getitem__, scripts)
-        ):
-            return letters
-    return list(scripts)
+    if len(set(scripts.values())) <= 1:
+        return list(scripts)
+    usual = scripts[max(scripts, key=counts.__getitem__)]
+    words = set(re.findall(r"[^\W\d_]+", text))
+    mingled = {lower(letter) for word in words if usual in map(scripts.get, word) for letter in word}
+    letters = [letter for letter in scripts if lower(letter) in mingled]
+    n_mingled, n_all = (sum(counts[letter] for letter in group) for group in (letters, scripts))
+    return letters if n_mingled > _LEAST_USUAL_SHARE * n_all else list(scripts)
 
 
 def _tokens(text: str) -> list[str]:

@@ -11,9 +11,9 @@ import polars as pl
 from mixwell.io.cells import naming
 from mixwell.io.column_types import ColumnType
 from mixwell.io.identifiers import holds_whole_numbers, why_identifier
-from mixwell.io.spellings import merge_spellings, respelt
+from mixwell.io.spellings import find_columns, merge_spellings
 from mixwell.io.tables import read_table
-from mixwell.io.words import counted, listing, printable, require_columns
+from mixwell.io.words import counted, listing, printable
 from mixwell.models.columns import Column, Columns
 
 _FLAGS = dict.fromkeys(["1", "1.0", "true", "yes"], 1) | dict.fromkeys(["0", "0.0", "false", "no"], 0)
@@ -44,9 +44,7 @@ class Roles:
         """With each name as the file spells it."""
 
         def found(name: str) -> str:
-            (name,) = respelt([name], columns)
-            require_columns([name], columns)
-            return name
+            return find_columns([name], columns)[0]
 
         return Roles(
             found(self.target),

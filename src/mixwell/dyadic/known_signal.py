@@ -6,7 +6,7 @@ from functools import partial
 from typing import Unpack
 
 from mixwell import chains
-from mixwell.checks import require_between
+from mixwell.checks import require_positive
 
 from .cart import DyadicCART
 from .moves import Tuning, uses_twigs
@@ -49,7 +49,7 @@ class KnownSignal:
 
     def log_v1(self, tree: Iterable[int], max_coefficient: float) -> float:
         """The log of V1, which falls as the fit improves. `max_coefficient` is in units of the noise."""
-        require_between("max_coefficient", max_coefficient, 0)
+        require_positive("max_coefficient", max_coefficient)
         return 2 * self.cart.residual_sum_of_squares(tree) / (max_coefficient * self.cart.n) ** 2
 
     def log_v2(self, tree: Iterable[int]) -> float:

@@ -6,7 +6,7 @@ signal whose non-zero coefficients lie between `signal_strength * log(n) / sqrt(
 
 import math
 
-from mixwell.checks import require_between, require_count
+from mixwell.checks import require_between, require_count, require_positive
 
 _LOG_LARGEST_FLOAT = 709.0
 
@@ -19,7 +19,7 @@ def grow_prune_upper_bound(
     _check_prior(c)
     require_count("true_size", true_size, least=0)
     require_between("true_size", true_size, -1, 1 << depth)
-    require_between("max_coefficient", max_coefficient, 0)
+    require_positive("max_coefficient", max_coefficient)
     per_point = (c + 0.5) * math.log1p(n) + true_size * max_coefficient**2 + 1
     return 2.0 ** (2 * depth + 3) * (n * per_point + 4 * true_size * math.log(n) + math.log(2 / eps))
 
@@ -72,8 +72,8 @@ def informed_twiggy_rate(
 ) -> float:
     """The order of the informed twiggy sampler's mixing time. A constant is hidden: this is no guarantee."""
     _check_setting(n, depth, eps)
-    require_between("max_coefficient", max_coefficient, 0)
-    require_between("signal_strength", signal_strength, 0)
+    require_positive("max_coefficient", max_coefficient)
+    require_positive("signal_strength", signal_strength)
     finding_signal = 9 * n * (max_coefficient / (signal_strength * math.log(n))) ** 2
     return math.log(6 / eps) * 2.0**depth * max(finding_signal, 32)
 

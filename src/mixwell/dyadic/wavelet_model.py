@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixwell.checks import require_between, require_count
+from mixwell.checks import require_between, require_count, require_positive
 
 from . import haar
 from .checks import as_signal
@@ -23,7 +23,7 @@ class WaveletModel:
         self.n = n = len(self.y)
         self.depth = _checked_depth(n, depth)
         require_between("c", c, 1e-6, 1e6)
-        require_between("noise_sd", noise_sd, 0)
+        require_positive("noise_sd", noise_sd)
         self.c, self.noise_sd = float(c), float(noise_sd)
         if (gaps := np.isnan(self.y)).any():
             raise ValueError(f"the signal is missing at index {gaps.argmax()}; denoise() accepts gaps")

@@ -133,8 +133,7 @@ def _first_power(problem: Problem) -> float:
     """
     if problem.n_trees == 1 or _can_pin_rows(problem):
         return 1.0
-    n_observations = problem.outcome.repeats.sum() or problem.table.n_rows
-    return min(_FIRST_OBSERVATIONS / float(n_observations), 1.0)
+    return min(_FIRST_OBSERVATIONS / problem.n_observations, 1.0)
 
 
 @callee

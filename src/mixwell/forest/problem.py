@@ -47,6 +47,11 @@ class Problem(NamedTuple):
         return sum(prior.n_trees for prior in self.priors)
 
     @property
+    def n_observations(self) -> float:
+        """The rows, each counted as often as it repeats."""
+        return float(self.outcome.repeats.sum() or self.table.n_rows)
+
+    @property
     def n_outputs(self) -> int:
         """The forests in a draw. A tree of Dirichlet leaves is written once for each class."""
         return len(self.outcome.tallies) or len(self.priors)

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from .words import require_columns
+
 _LONGEST_CODE = 2
 _REPEATED_LETTERS = re.compile(r"(?i)(?:([a-z])(?:/?\1)++\W*)+")
 
@@ -31,6 +33,13 @@ def respelt(names: list[str], wanted: Iterable[str]) -> list[str]:
     alike = {name: spare[folded(name)] for name in sorted(wanted - present)}
     changes = {found[0]: name for name, found in alike.items() if len(found) == 1}
     return [changes.get(name, name) for name in names]
+
+
+def find_columns(wanted: list[str], present: list[str]) -> list[str]:
+    """The wanted names as a table spells them. All must be there."""
+    names = respelt(wanted, present)
+    require_columns(names, present)
+    return names
 
 
 def merge_spellings(column: pl.Series) -> tuple[pl.Series, dict[str, str]]:

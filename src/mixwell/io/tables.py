@@ -9,8 +9,7 @@ from mixwell.aliases import FilePath
 from .cells import Cells, naming, read_cells
 from .column_types import ColumnType, type_columns
 from .layout import name_columns, split_header
-from .spellings import respelt
-from .words import require_columns
+from .spellings import find_columns
 
 
 def read_table(
@@ -43,8 +42,7 @@ def _choose(
     table: pl.DataFrame, types: Mapping[str, ColumnType], only_typed: bool
 ) -> tuple[pl.DataFrame, Mapping[str, ColumnType]]:
     """The columns to read, and the types under the file's names."""
-    types = dict(zip(respelt(list(types), table.columns), types.values(), strict=True))
-    require_columns(types, table.columns)
+    types = dict(zip(find_columns(list(types), table.columns), types.values(), strict=True))
     return pl.DataFrame([table[name] for name in types]) if only_typed else table, types
 
 

@@ -76,7 +76,7 @@ def most_probable_rules(training: Training, posterior: Posterior) -> TreeRules:
         forest.status.noise_precision, forest.status.leaf_precision = 1.0, leaf_sd**-2
     root = forest.nodes[forest.roots[0]]
     root["total"] = forest.target.sum(dtype=np.float64)
-    root["weight"] = problem.outcome.repeats.sum() or problem.table.n_rows
+    root["weight"] = problem.n_observations
 
     def weigh(draw: int) -> tuple[float, Floats]:
         """The tree's log posterior, and its leaves' predictions. It stays planted."""
