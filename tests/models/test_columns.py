@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from mixwell.models.columns import MAX_LEVELS, Columns
+from mixwell.columns import MAX_LEVELS, Columns
 
 NAN = np.nan
 DAY = 86_400

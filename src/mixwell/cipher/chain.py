@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from mixwell.compiling import entry_point, inlined, kernel
 from mixwell.compiling.arrays import copy
-from mixwell.compiling.chance import accepts, below
+from mixwell.compiling.randomness import accepts, below
 
 from .lexicon import Lexicon
 from .target import Target

@@ -11,8 +11,8 @@ from mixwell.checks import require_level
 from mixwell.cli.options import DecimalMark, Out, SavedModel, Sheet
 
 if TYPE_CHECKING:
+    from mixwell.columns import Column
     from mixwell.io.column_types import ColumnType
-    from mixwell.models.columns import Column
 
 
 class Interval(StrEnum):

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from mixwell.columns import Column, Columns
 from mixwell.io.cells import naming
 from mixwell.io.column_types import ColumnType
 from mixwell.io.identifiers import holds_whole_numbers, why_identifier
 from mixwell.io.spellings import find_columns, merge_spellings
 from mixwell.io.tables import read_table
 from mixwell.io.words import counted, listing, printable
-from mixwell.models.columns import Column, Columns
 
 _FLAGS = dict.fromkeys(["1", "1.0", "true", "yes"], 1) | dict.fromkeys(["0", "0.0", "false", "no"], 0)
 

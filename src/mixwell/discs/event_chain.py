@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mixwell.compiling import entry_point, inlined, kernel
-from mixwell.compiling.chance import below, coin
+from mixwell.compiling.randomness import below, coin
 
 from .grid import NOTHING, WALL, Grid, cell_of, free_flight, move, wrap
 from .window import prefetch

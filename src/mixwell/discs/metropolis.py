@@ -3,7 +3,7 @@
 from numpy.random import Generator
 
 from mixwell.compiling import entry_point, inlined
-from mixwell.compiling.chance import below
+from mixwell.compiling.randomness import below
 
 from .grid import Grid, free_flight, is_free, move, wrap
 

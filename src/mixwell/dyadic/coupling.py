@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from mixwell.checks import require_count
 from mixwell.compiling import entry_point, inlined, kernel
-from mixwell.compiling.chance import coin
+from mixwell.compiling.randomness import coin
 from mixwell.running import RandomState
 from mixwell.samplers.couplings.meetings import LEVEL, MIXED_DISTANCE, Meetings, check_level
 from mixwell.samplers.couplings.pairs import run_pairs

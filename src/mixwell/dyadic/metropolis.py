@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from mixwell.compiling import inlined
-from mixwell.compiling.chance import accepts, below, coin
+from mixwell.compiling.randomness import accepts, below, coin
 
 from .moves import Moves, grow_weight, log_grow_weight, twig_log_odds
 from .state import TreeState, level_of, toggle

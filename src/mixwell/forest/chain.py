@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mixwell.compiling import callee, entry_point, inlined
 from mixwell.compiling.arrays import Record, record
+from mixwell.compiling.callbacks import Callback, call
 from mixwell.forest.draws import IS_SPLIT, Draws, Trees
 from mixwell.forest.ensemble import Ensemble, bare_ensemble, forest_of, with_room
 from mixwell.forest.families import UPDATES
@@ -24,7 +25,6 @@ from mixwell.forest.sweep import sweep
 from mixwell.forest.table import Table
 from mixwell.forest.tuning import sweeps_to_next_tuning, tuned
 from mixwell.forest.walking import list_nodes
-from mixwell.samplers.callbacks import Callback, call
 
 _REBUILD_EVERY = 64
 _MOST_NODES_AT_ONCE = 2**22

@@ -9,7 +9,7 @@ import math
 from numpy.random import Generator
 
 from mixwell.compiling import inlined, kernel
-from mixwell.compiling.chance import log_gamma_draw
+from mixwell.compiling.randomness import log_gamma_draw
 from mixwell.forest.prior import leaf_log_prior, split_log_prior
 from mixwell.forest.routing import Mask, Singles, sum_rows
 from mixwell.forest.state import DIRICHLET, GAMMA, NORMAL, Forest, Node

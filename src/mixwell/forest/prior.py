@@ -11,7 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mixwell.compiling import inlined, kernel
-from mixwell.compiling.chance import below, coin
+from mixwell.compiling.randomness import below, coin
 from mixwell.compiling.vectors import WORD, count_bits
 from mixwell.forest.routing import ONE
 from mixwell.forest.state import NO_NODE, Forest, Node

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mixwell.compiling import inlined, kernel
+from mixwell.compiling import blocks, inlined, kernel
+from mixwell.compiling.blocks import between
 from mixwell.compiling.vectors import WORD, count_bits, lowest_bit
-from mixwell.forest import vectors
 from mixwell.forest.table import MISSING_BIN, Table
-from mixwell.forest.vectors import between
 
 Mask = NDArray[np.uint64]
 Singles = NDArray[np.float32]
@@ -124,10 +123,10 @@ def sum_chunk(values: Singles, rows: Mask, start: int) -> float:
     """The sum over those of `rows` that lie in the chunk beginning at word `start`."""
     if is_absent(rows, start):
         return 0.0
-    running = vectors.filled(0.0)
+    running = blocks.filled(0.0)
     for word in range(start, min(start + CHUNK_WORDS, len(rows))):
-        running = vectors.where(rows, word, vectors.add(running, vectors.load(values, word)), running)
-    return vectors.total(running)
+        running = blocks.where(rows, word, blocks.add(running, blocks.load(values, word)), running)
+    return blocks.total(running)
 
 
 @inlined
@@ -144,24 +143,24 @@ def add_chunk(
 ) -> None:
     """Add a constant and the terms to one chunk of `values`, times each row's factor if there are any."""
     for word in range(start, min(start + CHUNK_WORDS, masks.shape[1])):
-        change = vectors.filled(constant)
+        change = blocks.filled(constant)
         for index in range(len(terms)):
             term = terms[index]
-            added = vectors.add(change, vectors.filled(term.value))
-            change = vectors.where(masks[term.slot], word, added, change)
+            added = blocks.add(change, blocks.filled(term.value))
+            change = blocks.where(masks[term.slot], word, added, change)
         if len(factors):
-            change = vectors.multiply(change, vectors.load(factors, word))
-        vectors.store(values, word, vectors.add(vectors.load(values, word), change))
+            change = blocks.multiply(change, blocks.load(factors, word))
+        blocks.store(values, word, blocks.add(blocks.load(values, word), change))
 
 
 @inlined
 def scale_chunk(values: Singles, masks: Mask, terms: NDArray[Any], constant: float, start: int) -> None:
     """Multiply one chunk of `values` by a constant and the terms."""
     for word in range(start, min(start + CHUNK_WORDS, masks.shape[1])):
-        block = vectors.multiply(vectors.load(values, word), vectors.filled(constant))
+        block = blocks.multiply(blocks.load(values, word), blocks.filled(constant))
         for index in range(len(terms)):
             term = terms[index]
-            block = vectors.where(
-                masks[term.slot], word, vectors.multiply(block, vectors.filled(term.value)), block
+            block = blocks.where(
+                masks[term.slot], word, blocks.multiply(block, blocks.filled(term.value)), block
             )
-        vectors.store(values, word, block)
+        blocks.store(values, word, block)

@@ -8,7 +8,7 @@ import math
 from numpy.random import Generator
 
 from mixwell.compiling import callee, inlined
-from mixwell.compiling.chance import accepts, log_gamma_draw
+from mixwell.compiling.randomness import accepts, log_gamma_draw
 from mixwell.forest.prior import weigh_rule
 from mixwell.forest.state import Forest
 from mixwell.forest.table import Table

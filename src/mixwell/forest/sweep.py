@@ -5,7 +5,7 @@ import math
 from numpy.random import Generator
 
 from mixwell.compiling import inlined, kernel
-from mixwell.compiling.chance import accepts
+from mixwell.compiling.randomness import accepts
 from mixwell.forest.drafts import adopt, complete
 from mixwell.forest.leaves import draw_value, note_deviate, score_leaf, score_split
 from mixwell.forest.moves import LONGEST_TWIG, Schedule, choose_move, propose, tally

@@ -3,7 +3,7 @@
 from numpy.random import Generator
 
 from mixwell.compiling import inlined
-from mixwell.compiling.chance import below
+from mixwell.compiling.randomness import below
 from mixwell.forest.state import NO_NODE, Forest, Node
 
 

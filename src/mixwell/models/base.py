@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixwell.aliases import FilePath, Floats
 from mixwell.checks import require_choice
+from mixwell.columns import Categorical, Columns, RowFindings
 from mixwell.diagnostics import to_arviz
 from mixwell.forest.problem import Problem
 from mixwell.models import sampling
-from mixwell.models.columns import Categorical, Columns, RowFindings
 from mixwell.models.interpretation import Interpretable
 from mixwell.models.overview import Overview, notebook_summary, overview_of
 from mixwell.models.posterior import Posterior

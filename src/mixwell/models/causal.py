@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixwell.aliases import FilePath, Floats
 from mixwell.checks import require_level
+from mixwell.columns import Columns
 from mixwell.forest.problem import Problem
 from mixwell.models.base import TreeModel
-from mixwell.models.columns import Columns
 from mixwell.models.effects import AverageEffect, Overlap
 from mixwell.models.estimators import BARTClassifier
 from mixwell.models.interpretation.dependence import average_over_rows

@@ -9,9 +9,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from mixwell.aliases import Floats
+from mixwell.columns import Columns
 from mixwell.forest.problem import Problem
 from mixwell.models.base import TreeModel
-from mixwell.models.columns import Columns
 from mixwell.models.responses import Binary, Classes, Count, Numeric, Response
 from mixwell.models.responses.base import Data
 from mixwell.models.responses.classes import check_labels, pose_classes

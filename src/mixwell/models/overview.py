@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mixwell.models.columns import Columns
+from mixwell.columns import Columns
 from mixwell.models.interpretation.dependence import Dependence, dependence
 from mixwell.models.interpretation.influence import Influence
 from mixwell.models.posterior import Posterior, spread_evenly

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.aliases import FilePath
+from mixwell.columns import Columns
 from mixwell.forest.binning import MAX_BINS, Binning
 from mixwell.forest.draws import Draws
 from mixwell.models import estimators
 from mixwell.models.base import TreeModel
 from mixwell.models.causal import CausalBART
-from mixwell.models.columns import Columns
 from mixwell.models.overview import Overview
 from mixwell.models.posterior import Posterior
 from mixwell.models.responses import RESPONSES, Count

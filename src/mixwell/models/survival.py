@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from mixwell.aliases import FilePath, Floats
+from mixwell.columns import Columns
 from mixwell.forest.problem import Problem
 from mixwell.models.base import TreeModel
-from mixwell.models.columns import Columns
 from mixwell.models.concordance import concordance
 from mixwell.models.posterior import Reading
 from mixwell.models.responses import Response, Survival

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from mixwell.aliases import Floats
+from mixwell.columns import Columns
+from mixwell.columns.inputs import FrameInput, as_input
 from mixwell.forest.arranging import arranged
 from mixwell.forest.binning import Binning
 from mixwell.forest.problem import Problem
-from mixwell.models.columns import Columns
-from mixwell.models.columns.inputs import FrameInput, as_input
 from mixwell.models.limits import require_room_for_table
 from mixwell.models.responses.base import Data, Response
 

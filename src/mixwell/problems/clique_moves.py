@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mixwell.compiling import entry_point, inlined, kernel
 from mixwell.compiling.arrays import Record, copy, record
-from mixwell.compiling.chance import below
+from mixwell.compiling.randomness import below
 from mixwell.compiling.vectors import WORD, count_bits, lowest_bit
 
 # A search that has set no record for this many moves starts again, since a large decoy can hold it for ever.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mixwell.samplers.callbacks import run
+from mixwell.compiling.callbacks import run
 from mixwell.samplers.contract import Kernel, Mover, adapt, step
 from mixwell.samplers.target import Density, Target
 

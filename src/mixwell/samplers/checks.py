@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from mixwell.aliases import Floats
 from mixwell.checks import refusal
-from mixwell.samplers.callbacks import bind
+from mixwell.compiling.callbacks import bind
 from mixwell.samplers.target import Density, Point, Target, evaluate, new_counts
 
 _DIFFERENCE_STEPS = 10.0 ** -np.array([5, 6, 4, 7, 3, 8, 2, 9, 10, 12, 14])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import typeof
 
-from mixwell.samplers.callbacks import Callback, bind, call
+from mixwell.compiling.callbacks import Callback, bind, call
 from mixwell.samplers.checks import require_function
 from mixwell.samplers.contract import Kernel
 from mixwell.samplers.target import Point, Target, evaluate, height, metropolis

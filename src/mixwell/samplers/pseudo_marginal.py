@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from mixwell.aliases import Floats
 from mixwell.checks import require_choice, require_count
+from mixwell.compiling.callbacks import bind, bind_own, call
 from mixwell.samplers.adaptive import AdaptiveMetropolis
-from mixwell.samplers.callbacks import bind, bind_own, call
 from mixwell.samplers.checks import (
     checked_density,
     checked_target,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mixwell.aliases import Floats
-from mixwell.samplers.callbacks import bind, compiled_for
+from mixwell.compiling.callbacks import bind, compiled_for
 from mixwell.samplers.target import Density
 
 

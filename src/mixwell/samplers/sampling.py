@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.checks import require_count
+from mixwell.compiling.callbacks import is_compilable
 from mixwell.memory import require_memory
 from mixwell.running import RandomState, Run, run_chains, spawn_generators
 from mixwell.samplers.adaptive import AdaptiveMetropolis
-from mixwell.samplers.callbacks import is_compilable
 from mixwell.samplers.chain import Chain, Piece, Recipe, advance, start_chain
 from mixwell.samplers.checks import require_function, require_tuple
 from mixwell.samplers.contract import Kernel

@@ -10,7 +10,7 @@ from numba.extending import register_jitable
 from mixwell.aliases import Floats
 from mixwell.compiling import OPTIONS
 from mixwell.compiling.arrays import Record, record
-from mixwell.samplers.callbacks import call
+from mixwell.compiling.callbacks import call
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

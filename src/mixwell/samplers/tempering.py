@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from mixwell.aliases import Floats
 from mixwell.checks import require_count
+from mixwell.compiling.callbacks import bind, call, is_compilable
+from mixwell.compiling.held import Held
 from mixwell.samplers.adaptive import AdaptiveMetropolis
-from mixwell.samplers.callbacks import bind, call, is_compilable
 from mixwell.samplers.checks import (
     check_gradient,
     checked_density,
@@ -21,7 +22,6 @@ from mixwell.samplers.checks import (
 )
 from mixwell.samplers.contract import Kernel, Mover, adapt, step
 from mixwell.samplers.hastings import require_same_type
-from mixwell.samplers.held import Held
 from mixwell.samplers.ladder import Ladder, forget, new_ladder, respace, swap
 from mixwell.samplers.ladder_report import summarise
 from mixwell.samplers.reference import gaussian_reference

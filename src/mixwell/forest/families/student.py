@@ -8,7 +8,7 @@ import math
 from numpy.random import Generator
 
 from mixwell.compiling import callee, inlined
-from mixwell.compiling.chance import accepts, stepped
+from mixwell.compiling.randomness import accepts, stepped
 from mixwell.forest.ensemble import Ensemble
 from mixwell.forest.families.rows import aim_normal, draw_noise, noise_precision, repeats_of
 from mixwell.forest.problem import Outcome

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mixwell.compiling import inlined
-from mixwell.compiling.chance import coin
+from mixwell.compiling.randomness import coin
 from mixwell.forest.drafts import drafted
 from mixwell.forest.moves.change import propose_change
 from mixwell.forest.moves.grow import propose_grow

@@ -5,7 +5,7 @@ import math
 from numpy.random import Generator
 
 from mixwell.compiling import inlined
-from mixwell.compiling.chance import coin
+from mixwell.compiling.randomness import coin
 from mixwell.forest.drafts import draft_leaf, route, sprout
 from mixwell.forest.moves.informed import draw_informed_cut
 from mixwell.forest.prior import LOG_HALF, can_split, draw_rule

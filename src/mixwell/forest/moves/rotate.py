@@ -8,7 +8,7 @@ import math
 from numpy.random import Generator
 
 from mixwell.compiling import inlined
-from mixwell.compiling.chance import coin
+from mixwell.compiling.randomness import coin
 from mixwell.forest.drafts import copy_rule, draft_leaf
 from mixwell.forest.state import NO_NODE, Forest, Node
 from mixwell.forest.table import Table

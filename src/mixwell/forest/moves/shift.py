@@ -7,7 +7,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mixwell.compiling import inlined, kernel
-from mixwell.compiling.chance import below
+from mixwell.compiling.randomness import below
 from mixwell.forest.drafts import copy_source, copy_split, draft_leaf, drafted
 from mixwell.forest.prior import weigh_rule
 from mixwell.forest.routing import flip_bit, goes_left, has_bit

@@ -8,7 +8,7 @@ import math
 from numpy.random import Generator
 
 from mixwell.compiling import inlined
-from mixwell.compiling.chance import coin
+from mixwell.compiling.randomness import coin
 from mixwell.forest.drafts import draft_leaf, route, sprout
 from mixwell.forest.prior import draw_rule
 from mixwell.forest.state import NO_NODE, Forest

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from mixwell.aliases import Floats
-from mixwell.models.columns import Columns
+from mixwell.columns import Columns
 from mixwell.models.interpretation.dependence import Dependence, dependence
 from mixwell.models.interpretation.export import tree_table
 from mixwell.models.interpretation.influence import Influence

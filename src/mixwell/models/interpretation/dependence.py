@@ -10,9 +10,9 @@ import polars as pl
 
 from mixwell.aliases import Floats
 from mixwell.checks import require_count
+from mixwell.columns import Column, Columns
 from mixwell.forest.boxes import average_on_grid
 from mixwell.forest.prediction import BLOCK_ROWS
-from mixwell.models.columns import Column, Columns
 from mixwell.models.interpretation.parts import TreeIndex, with_bins
 from mixwell.models.posterior import Posterior, forests_at, interval
 from mixwell.models.responses import Classes, Count, Latent

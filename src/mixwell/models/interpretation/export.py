@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from mixwell.columns import Columns
 from mixwell.forest.draws import IS_SPLIT, RULES, tree_ends
 from mixwell.forest.table import as_flags
-from mixwell.models.columns import Columns
 from mixwell.models.posterior import Posterior
 from mixwell.models.responses import Causal, Classes, Count, Numeric, Response
 

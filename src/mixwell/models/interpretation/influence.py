@@ -12,9 +12,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
+from mixwell.columns import Columns
 from mixwell.forest.draws import Draws
 from mixwell.forest.prediction import BLOCK_ROWS
-from mixwell.models.columns import Columns
 from mixwell.models.interpretation.parts import TreeIndex, with_bins
 from mixwell.models.posterior import Posterior, forests_at, interval
 from mixwell.models.responses import Classes, Count, Latent

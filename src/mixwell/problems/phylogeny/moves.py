@@ -13,7 +13,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mixwell.compiling import entry_point, inlined, kernel
-from mixwell.compiling.chance import accepts, below
+from mixwell.compiling.randomness import accepts, below
 from mixwell.problems.phylogeny.likelihood import Sites, branch_gain, divisor_gain, face, find_overlap, join
 from mixwell.problems.phylogeny.tree import Tree, connect, is_tip, neighbour, onward, tour_length, turn
 

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from mixwell.aliases import Floats
 from mixwell.compiling.arrays import Record
+from mixwell.compiling.callbacks import run
 from mixwell.diagnostics.matrices import covariance_root, differs_from_last
 from mixwell.running import RandomState, spawn_generators
 from mixwell.samplers.adaptive import AdaptiveMetropolis
-from mixwell.samplers.callbacks import run
 from mixwell.samplers.checks import (
     as_vector,
     checked_target,

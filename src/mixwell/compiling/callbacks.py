@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import NativeValue, intrinsic, is_jitted, models, overload, register_model, unbox
 
 from mixwell.compiling import OPTIONS
-from mixwell.samplers.held import Held
+from mixwell.compiling.held import Held
 
 
 class CallbackType(types.Type):
