@@ -7,6 +7,9 @@ import time
 
 import numpy as np
 import pandas as pd
+from mixwell.forest.chain import advance, start_chain
+from mixwell.models.concordance import concordance
+from mixwell.models.plan import first_schedule
 from scipy import special, stats
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -16,9 +19,6 @@ from sklearn.model_selection import KFold
 import mixwell as mw
 from benchmarks.common import friedman_function, print_header, run_job
 from benchmarks.forest.data import table
-from mixwell.forest.chain import advance, start_chain
-from mixwell.models.concordance import concordance
-from mixwell.models.plan import first_schedule
 
 
 def held_out(n_rows, predict):

@@ -13,7 +13,8 @@ from .models.estimators import BARTClassifier as BARTClassifier
 from .models.estimators import BARTRegressor as BARTRegressor
 from .models.estimators import BayesianCARTClassifier as BayesianCARTClassifier
 from .models.estimators import BayesianCARTRegressor as BayesianCARTRegressor
-from .models.saving import load as load
+from .models.forest_sampler import ForestSampler as ForestSampler
+from .models.loading import load as load
 from .models.survival import BARTSurvival as BARTSurvival
 from .report import write_report as write_report
 from .samplers.sampling import sample as sample

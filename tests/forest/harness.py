@@ -6,18 +6,25 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import stats
 
-from mixwell.forest.chain import advance, start_chain
-from mixwell.forest.draws import RULES, tree_ends
+from mixwell.columns import Columns
+from mixwell.families import Data, Model
+from mixwell.families.base import PredictorPrior
+from mixwell.families.external import External
+from mixwell.families.normal import Normal
+from mixwell.fitting.chain import Chain
+from mixwell.fitting.specification import Specification
+from mixwell.forest.binning import Binning
+from mixwell.forest.draws import RULES
 from mixwell.forest.moves import make_schedule
-from mixwell.forest.prior import shape_log_probabilities
-from mixwell.forest.problem import ForestPrior, Outcome, Problem
 from mixwell.forest.scales import ScalePrior
-from mixwell.forest.table import BIN, describe_columns, indexed, make_table
+from mixwell.terms import Role
+from mixwell.terms.forest import ForestTerm
+from mixwell.terms.rows import Block, Rows
 
 from . import enumerator
 
+NORMAL, NO_LIKELIHOOD, PLAIN = Normal(0.0, 1.0), External(0.0, 1.0), Role(1.0)
 N_BATCHES = 40
 FALSE_ALARM = 1e-4  # per comparison of a whole distribution
 
@@ -52,39 +59,50 @@ class Case:
         model = self.y, self.weights, self.n_trees, self.leaf_sd, self.sigma
         return enumerator.posterior(self.bins, self.is_categorical, *self.shape, *model)
 
-    def problem(self, family="normal"):
-        columns = describe_columns(self.bins.max(axis=0), self.is_categorical, (self.bins == 0).any(axis=0))
-        repeats = np.array(self.weights or [], float)
-        outcome = Outcome(np.array(self.y, np.float32), repeats, ScalePrior(self.sigma, math.inf))
-        table = indexed(make_table(self.bins.T.astype(BIN), columns))
-        log_shape = shape_log_probabilities(*self.shape)
-        return Problem(
-            table,
-            family,
-            outcome,
-            (ForestPrior(self.n_trees, log_shape, ScalePrior(self.leaf_sd, math.inf)),),
+    @cached_property
+    def data(self):
+        X = np.where(self.bins == 0, np.nan, self.bins)
+        cuts = [np.arange(1.5, most) for most in self.bins.max(axis=0)]
+        binning = Binning.from_cuts(cuts, self.is_categorical, (self.bins == 0).any(axis=0))
+        weights = None if self.weights is None else np.array(self.weights, float)
+        return Data(Rows(X), np.array(self.y), weights, binning.table(X), binning, Columns.learn(X))
+
+    @property
+    def term(self):
+        return ForestTerm(self.n_trees, self.shape, ScalePrior(self.leaf_sd, math.inf))
+
+    def specification(self, family=NORMAL, terms=None, role=PLAIN, noise=None, **values):
+        prior = PredictorPrior(role, terms or (self.term,))
+        noise = noise or ScalePrior(self.sigma, math.inf)
+        return Specification.of(
+            Model(family, self.data.values(self.data.y, **values), (prior,), noise), self.data
         )
 
+    def fits(self, draws):
+        """Of the first predictor, shape (draw, row)."""
+        block = Block.of(self.data.rows.X, self.data.binning)
+        return sum(term.at(block) for (number, _), term in draws.terms.items() if number == 0)
 
-def sample(problem, frequencies, n_draws=24_000, thin=4, moves_per_tree=8, tamper=None, seed=0):
-    schedule = make_schedule(problem.table, frequencies, moves_per_tree)
+
+def sample(specification, frequencies, n_draws=24_000, thin=4, moves_per_tree=8, tamper=None, seed=0):
+    schedule = make_schedule(specification.training.table, frequencies, moves_per_tree)
     if tamper:
         schedule = tamper(schedule)
-    chain = start_chain(problem, schedule, 200, thin, np.random.default_rng(seed))
-    return advance(problem, chain, 200 + n_draws * thin)
+    chain = Chain.start(specification, schedule, 200, thin, np.random.default_rng(seed))
+    return chain, chain.advance(200 + n_draws * thin)
 
 
-def visited_forests(case, draws):
+def visited_forests(case, draws, kind="forest"):
     """Each draw, in the enumerator's notation."""
-    columns = case.problem().table.columns
-    ends = tree_ends(draws.trees, columns).tolist()
-    is_split, subsets = draws.trees.is_split.tolist(), draws.trees.subsets.tolist()
-    rules, decoded, trees = draws.trees.rules.tolist(), {}, []
+    forests = draws.terms[0, kind].forests
+    ends = forests.tree_ends.tolist()
+    is_split, subsets = forests.trees.is_split.tolist(), forests.trees.subsets.tolist()
+    rules, decoded, trees = forests.trees.rules.tolist(), {}, []
     for start, end in zip([[0] * 4, *ends], ends, strict=False):
         key = tuple(is_split[start[0] : end[0]]), tuple(rules[start[RULES] : end[RULES]])
         key += (tuple(subsets[start[3] : end[3]]),)
         if key not in decoded:
-            decoded[key] = _decode(*key, columns, case.bins)
+            decoded[key] = _decode(*key, forests.columns, case.bins)
         trees.append(decoded[key])
     return list(zip(*[iter(trees)] * case.n_trees, strict=True))
 

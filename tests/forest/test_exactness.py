@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from mixwell.forest.moves import MOVES
-from mixwell.forest.prediction import evaluate
 
-from .harness import Case, excess_error, frequency_error, sample, visited_forests
+from .harness import NO_LIKELIHOOD, Case, excess_error, frequency_error, sample, visited_forests
 
 Y = [-1.2, 0.9, -0.4, 1.3, 0.2, -0.8, 1.6, 0.1]
 CASES = {
@@ -36,29 +35,31 @@ def mostly(move):
 @pytest.mark.parametrize("name", CASES)
 def test_visits_match_the_posterior(name, move):
     case = CASES[name]
-    problem = case.problem()
-    chain, draws = sample(problem, mostly(move))
+    specification = case.specification()
+    chain, draws = sample(specification, mostly(move))
     assert chain.schedule.moves["n_accepted"][MOVES.index(move)] > 1000
     assert frequency_error(visited_forests(case, draws), case.posterior.probabilities) <= 1
-    fits, exact = evaluate(problem.table, draws), case.posterior
+    fits, exact = case.fits(draws), case.posterior
     assert excess_error(np.hstack([fits, (fits - exact.mean) ** 2]), [*exact.mean, *exact.variance]) <= 1
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_shifts_that_visit_only_the_crossed_rows_match_the_posterior(name):
     case = CASES[name]
-    _, draws = sample(case.problem(), mostly("shift"), tamper=lambda usual: usual._replace(most_crossed=8))
+    _, draws = sample(
+        case.specification(), mostly("shift"), tamper=lambda usual: usual._replace(most_crossed=8)
+    )
     assert frequency_error(visited_forests(case, draws), case.posterior.probabilities) <= 1
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if CASES[name].n_trees == 1])
 def test_without_the_likelihood_visits_match_the_prior(name):
     case = CASES[name]
-    problem = case.problem("none")
-    _, draws = sample(problem, dict.fromkeys(MOVES, 1.0))
+    specification = case.specification(NO_LIKELIHOOD)
+    _, draws = sample(specification, dict.fromkeys(MOVES, 1.0))
     trees = [tree for (tree,) in visited_forests(case, draws)]
     assert frequency_error(trees, case.prior) <= 1
-    fits = evaluate(problem.table, draws)
+    fits = case.fits(draws)
     assert excess_error(np.hstack([fits, fits**2]), np.repeat([0, case.leaf_sd**2], len(case.y))) <= 1
 
 
@@ -72,7 +73,7 @@ def test_a_wrong_ratio_fails_the_harness(move):
             schedule.moves["growth_correction"][MOVES.index(move)] = log_correction
             return schedule
 
-        _, draws = sample(case.problem(), mostly(move), tamper=favour_growth)
+        _, draws = sample(case.specification(), mostly(move), tamper=favour_growth)
         return frequency_error(visited_forests(case, draws), case.posterior.probabilities)
 
     assert error(np.log(0.45 / 0.55)) <= 1 < error(0.0)

@@ -5,13 +5,12 @@ Each family's function draws a truth and data, and returns the model, what `fit`
 
 import numpy as np
 import pytest
-from scipy import special, stats
 
-import mixwell as mw
-from mixwell.forest.chain import advance, start_chain
-from mixwell.models.plan import first_schedule
-from mixwell.models.posterior import Posterior
-from mixwell.models.responses import count as count_response
+from mixwell.families import count as count_family
+from mixwell.fitting.chain import Chain
+from mixwell.fitting.plan import first_schedule
+from mixwell.fitting.posterior import Posterior
+from mixwell.settings import RunSettings
 from tests.forest import enumerator
 
 N_REPLICATES, N_DRAWS, N_TREES, THIN = 250, 19, 4, 60
@@ -62,9 +61,9 @@ def varying(rng):
 
 
 def student(rng):
-    sigma, f, freedom = scale(rng), OFFSET + normal_forest(rng), 1 + rng.gamma(2, 10)
-    y = f + sigma * rng.standard_t(freedom, N_ROWS)
-    truth = {"mean": f, "sigma": sigma, "freedom": freedom, "fit": stats.t.logpdf(y, freedom, f, sigma)}
+    sigma, f, df = scale(rng), OFFSET + normal_forest(rng), 1 + rng.gamma(2, 10)
+    y = f + sigma * rng.standard_t(df, N_ROWS)
+    truth = {"mean": f, "sigma": sigma, "df": df, "fit": stats.t.logpdf(y, df, f, sigma)}
     return mw.BARTRegressor(noise="student", **FIXED, **NOISE), {"y": y}, truth
 
 
@@ -133,20 +132,23 @@ def causal(rng):
 def ranks(family, rng, **wrong):
     """Of each true quantity, or its first two entries, among what `fit` samples."""
     model, given, truth = family(rng)
-    training = model.set_params(**wrong)._prepare(X, sample_weight=None, **given)
-    problem, response = training.problem, training.response
-    if problem.family == "multinomial":  # Its shares come from the data, and here must be fixed.
-        problem.outcome.by_group[:] = response.shares[:] = [1 / 3] * 3
-    chain = start_chain(problem, first_schedule(model, problem), 300, THIN, rng)
-    posterior = Posterior(training.binning, response, advance(problem, chain, 300 + THIN * N_DRAWS)[1], 1)
-    latent = posterior.latent(training.data.X)
-    drawn = response.parameters(latent.scales) | {"mean": response.mean(latent)}
-    drawn["fit"], truth["fit"] = response.log_density(latent, training.data.y).sum(axis=1), truth["fit"].sum()
+    model.set_params(**wrong)
+    y = np.column_stack([given.pop("y"), given.pop("event")]) if "event" in given else given.pop("y")
+    given = {name: values.astype(float) for name, values in given.items()}
+    data, _, specification = model._prepare(X, y, None, model._settings(), None, given)
+    family = specification.model.family
+    if family.name == "multinomial":  # Its shares come from the data, and here must be fixed.
+        family.shares[:] = [1 / 3] * 3
+    chain = Chain.start(specification, first_schedule(RunSettings(), specification), 300, THIN, rng)
+    posterior = Posterior(data.columns, data.binning, family, chain.advance(300 + THIN * N_DRAWS), 1, N_ROWS)
+    latent = posterior.latent(data.rows)
+    drawn = {name: values[0] for name, values in posterior.parameters.items()} | {"mean": family.mean(latent)}
+    drawn["fit"], truth["fit"] = family.log_density(latent, data.y).sum(axis=1), truth["fit"].sum()
     return np.concatenate([np.sum(drawn[name] < value, axis=0).ravel()[:2] for name, value in truth.items()])
 
 
 def least_p_value(family, monkeypatch, **wrong):
-    monkeypatch.setattr(count_response, "_is_overdispersed", lambda *_: family is not count)
+    monkeypatch.setattr(count_family, "_is_overdispersed", lambda *_: family is not count)
     rng = np.random.default_rng(1)
     found = np.array([ranks(family, rng, **wrong) for _ in range(100 if wrong else N_REPLICATES)])
     return min(stats.chisquare(np.bincount(column // 2, minlength=10)).pvalue for column in found.T)

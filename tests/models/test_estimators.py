@@ -66,8 +66,8 @@ def test_means_and_intervals_are_those_of_the_draws(model):
     assert_allclose(model.predict_summary(X)[:, 0], draws.mean(axis=0), atol=1e-5)
     assert_allclose(model.mean_interval(X, 0.8), np.quantile(draws, [0.1, 0.9], axis=0).T, atol=1e-5)
     sigma = model.sigma_draws_.reshape(-1, 1)
-    for limit, chance in zip(model.predict_interval(X, 0.8).T, (0.1, 0.9), strict=True):
-        assert_allclose(stats.norm.cdf(limit, draws, sigma).mean(axis=0), chance, atol=0.02)
+    for limit, probability in zip(model.predict_interval(X, 0.8).T, (0.1, 0.9), strict=True):
+        assert_allclose(stats.norm.cdf(limit, draws, sigma).mean(axis=0), probability, atol=0.02)
     noise = (model.predict_draws(X).reshape(draws.shape) - draws) / sigma
     assert stats.kstest(noise.ravel(), "norm").pvalue > 1e-3
 
@@ -111,8 +111,8 @@ def test_weights_count_repeats(kind, y):
 def test_trees_summed_by_hand_give_the_prediction_far_from_zero(model):
     far = mw.BARTRegressor(**SHORT).fit(X, Y + 1e12)
     posterior = far._posterior
-    by_hand = naive.sum_trees(posterior.binning.table(X[:20]), posterior.draws.forest(-1))
-    by_hand = posterior.response.offset + posterior.response.scale * by_hand
+    by_hand = naive.sum_trees(posterior.binning.table(X[:20]), posterior.draws.terms[0, "forest"].forests[-1])
+    by_hand = posterior.family.offset + posterior.family.scale * by_hand
     assert_allclose(far.mean_draws(X[:20])[-1, -1], by_hand, rtol=0, atol=2e-4)
     assert agree(model, far, X, shift=1e12)
 
@@ -134,7 +134,7 @@ def test_a_classifier_draws_its_own_labels():
     assert_allclose(
         (model.predict_draws(X) == "low").mean(axis=(0, 1)), model.predict_proba(X)[:, 1], atol=0.07
     )
-    assert_array_equal(model.predict_draws(X), model.predict_draws(X))
+    assert_array_equal(model.predict_draws(X, 1), model.predict_draws(X, 1))
 
 
 def test_export_to_arviz(model):

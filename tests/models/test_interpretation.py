@@ -95,7 +95,7 @@ def test_exported_trees_add_up_to_the_prediction(fitted):
     elif getattr(model, "target_scale", "") == "log":
         by_hand = np.exp(sums["mean"] + model.sigma_draws_[1, 2] ** 2 / 2)
     elif isinstance(model, mw.BARTSurvival):
-        first_rate = model.parameters_["baseline_hazard"][1, 2, 0] / np.exp(model._posterior.response.offset)
+        first_rate = model.parameters_["baseline_hazard"][1, 2, 0] / np.exp(model._posterior.family.offset)
         assert_allclose(
             np.exp(-100 * first_rate * np.exp(sums["mean"])),
             model.survival_draws(rows, 100)[1, 2, :, 0],
@@ -111,7 +111,8 @@ def test_the_log_likelihood_of_new_rows_and_loo(model):
     new, y = X[:30] * 1, Y[30:60].to_numpy()
     expected = stats.norm.logpdf(y, model.mean_draws(new), model.sigma_draws_[..., None])
     assert_allclose(model.log_likelihood(new, y), expected, rtol=1e-6)
-    theirs, ours = loo(model.to_arviz(X, Y), reff=1.0), model.loo(X, Y)
+    ours = model.loo(X, Y)
+    theirs = loo(model.to_arviz(X, Y), reff=ours.r_eff)
     assert (ours.elpd, ours.error, ours.n_parameters) == pytest.approx(
         (theirs.elpd, theirs.se, theirs.p), rel=1e-3
     )

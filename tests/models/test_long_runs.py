@@ -23,10 +23,10 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import mixwell as mw
-from mixwell.forest.snapshots import Snapshot
+from mixwell.fitting import limits, plan, sampling
+from mixwell.fitting.chain import Snapshot
+from mixwell.fitting.checkpoint import Checkpoint
 from mixwell.forest.table import Table
-from mixwell.models import limits, plan, sampling
-from mixwell.models.progress import Progress
 from mixwell.running import rounds
 from mixwell.storage import read_archive, write_archive
 from tests.cli.running import run
@@ -36,7 +36,7 @@ from tests.models.families import FAMILIES, PENGUINS, X, Y
 
 def fit_until(n_saves, model, arguments, path):
     """Save after every round, and stop as a user would after so many."""
-    saves, save = iter(range(n_saves - 1, -1, -1)), Progress.save
+    saves, save = iter(range(n_saves - 1, -1, -1)), Checkpoint.save
 
     def save_then_stop(*given):
         save(*given)
@@ -47,10 +47,10 @@ def fit_until(n_saves, model, arguments, path):
         patch.setattr(
             sampling._Saver,
             "__call__",
-            lambda self: self._path and self._progress.save(self._path, self._problem),
+            lambda self: self._path and self._checkpoint.save(self._path),
         )
         patch.setattr(rounds, "_MOST_GROWTH", 4)
-        patch.setattr(Progress, "save", save_then_stop)
+        patch.setattr(Checkpoint, "save", save_then_stop)
         try:
             return clone(model).fit(X, **arguments, checkpoint=path)
         except KeyboardInterrupt:
@@ -82,7 +82,7 @@ def test_a_checkpoint_of_format_1_still_goes_on(tmp_path):
     kept = read_archive(path).arrays["kept0_scales"]
     resumed = clone(model).fit(X, **arguments, checkpoint=path)
     assert 0 < len(kept) < model.n_draws
-    assert_array_equal(resumed._posterior.draws.scales[: len(kept)], kept)
+    assert_array_equal(resumed._posterior.draws.parameters["sigma"][: len(kept)], kept[:, :1])
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):

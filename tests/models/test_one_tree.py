@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import mixwell as mw
-from mixwell.models.responses import Binary
+from mixwell.families.probit import Probit
 from tests.forest import enumerator
 from tests.forest.harness import Case
 
@@ -79,7 +79,7 @@ def test_rules_read_in_the_user_s_terms():
 @pytest.mark.parametrize(("n_second", "n_first"), [(1, 0), (3, 5), (400, 0), (70_000, 30_000)])
 def test_a_class_leaf_s_evidence_matches_adaptive_quadrature(n_second, n_first):
     totals, weights = np.array([[n_second - n_first], [n_second + n_first]], float)
-    (evidence,), _ = Binary(0.2, 1.0, np.arange(2)).fit_leaves(totals, weights, 1.5, 1.0)
+    (evidence,), _ = Probit(0.2, 1.0, np.arange(2)).integrate_leaves(totals, weights, 1.5)
 
     def density(value):
         log_likelihood = n_second * special.log_ndtr(0.2 + value) + n_first * special.log_ndtr(-0.2 - value)

@@ -10,8 +10,8 @@ from scipy import integrate, special, stats
 from sklearn.model_selection import cross_val_score
 
 import mixwell as mw
-from mixwell.models.concordance import concordance
-from mixwell.models.responses.chances import _poisson_quantile
+from mixwell.families.concordance import concordance
+from mixwell.families.noise import _poisson_quantile
 
 RUN = {"n_trees": 40, "n_chains": 2, "n_warmup": 300, "n_draws": 200, "thin": 2, "random_state": 0}
 RNG = np.random.default_rng(0)

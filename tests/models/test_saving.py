@@ -1,6 +1,6 @@
 """A model file opens as the model that was saved, or gives an error. Even a resealed edit cannot crash."""
 
-import contextlib
+import re
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +58,7 @@ def test_a_file_does_not_hold_the_fit_at_its_rows(saved):
 
 def test_another_kind_or_a_later_version_is_named(saved, tmp_path):
     archive = read_archive(saved)
-    for change, message in (({"kind": "discs"}, "holds a 'discs'"), ({"version": 2}, "Upgrade")):
+    for change, message in (({"kind": "discs"}, "holds a 'discs'"), ({"version": 3}, "Upgrade")):
         write_archive(tmp_path / "other", *archive._replace(**change))
         with pytest.raises(ValueError, match=message):
             mw.load(tmp_path / "other")
@@ -74,10 +74,37 @@ def use_or_refuse(archive, saved):
         return
     assert str(model.diagnostics_)
     assert model._repr_html_()
-    given = FAMILIES[saved.name][1]
-    with contextlib.suppress(ValueError):  # such as an edited column name, which X then lacks
-        assert len(model.predict_summary(X)) == len(X)
-        assert model.extend(X, n_draws=2, **given).mean_draws(X).shape[2] == len(X)
+    given = (
+        FAMILIES[saved.name][1] | {"propensity": np.full(len(Y), 0.6)}
+        if saved.name == "causal"
+        else FAMILIES[saved.name][1]
+    )
+    # An edit may have changed what the columns are called or hold, or what the rows and the prior were.
+    if (summary := unless_refused("column|features|exposure", model.predict_summary, X)) is not None:
+        assert len(summary) == len(X)
+        assert not np.isnan(summary).any()
+    if (
+        extended := unless_refused(
+            "same rows|is damaged|column|features|exposure|leaf|offset|far from|limit",
+            model.extend,
+            X,
+            n_draws=2,
+            **given,
+        )
+    ) is not None:
+        assert extended.mean_draws(X).shape[1:3] == (
+            TINY["n_draws"] * 2 // len(model._fit.samplers) + 2,
+            len(X),
+        )
+
+
+def unless_refused(reasons, call, *arguments, **options):
+    try:
+        return call(*arguments, **options)
+    except ValueError as error:
+        if type(error) is not ValueError or not re.search(reasons, str(error)):
+            raise
+        return None
 
 
 @settings(max_examples=35)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from mixwell.models.verdict import FitDiagnostics
 from numpy.testing import assert_array_equal
 
 import mixwell as mw
 from mixwell.forest.draws import Draws
 from mixwell.models import plan
-from mixwell.models.verdict import FitDiagnostics
 
 RNG = np.random.default_rng(0)
 X, NEW = RNG.integers(0, 12, (600, 4)).astype(float), RNG.integers(0, 12, (200, 4))
@@ -61,7 +61,7 @@ def test_one_chain_in_a_poor_mode_is_named():
     good = fit(EASY, n_chains=8, n_draws=200, thin=30)._posterior
     # A chain that has missed the signal: its posterior is that of the same target against useless columns.
     poor = mw.BARTRegressor(n_trees=30, n_chains=1, n_draws=200, random_state=0).fit(X[::-1], EASY)._posterior
-    rows = mw.BARTRegressor()._prepare(X, EASY, None).data
+    rows = Rows(NEW)
     assert FitDiagnostics.assess(good, rows, {}, 0).converged
     chains = [poor.draws if chain == 5 else good.chain(chain) for chain in range(8)]
     diagnostics = FitDiagnostics.assess(replace(good, draws=Draws.concatenate(chains)), rows, {}, 0)

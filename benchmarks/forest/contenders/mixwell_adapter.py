@@ -16,11 +16,18 @@ from benchmarks.forest.contenders.base import (
     matched_leaf_sd,
     timed,
 )
-from mixwell.forest.chain import advance, start_chain
-from mixwell.models.plan import first_schedule
+from mixwell.fitting.chain import Chain
+from mixwell.fitting.plan import first_schedule
 from mixwell.running import run_chains, spawn_generators
+from mixwell.settings import RunSettings
 
 SHORTEST_RUN = {"n_warmup": 4, "n_draws": 8, "thin": 1}
+
+
+def started_chains(model, X, y, n_warmup, rngs, **given):
+    specification = model._prepare(X, y, None, model._settings(), None, given).specification
+    schedule = first_schedule(RunSettings.among(model.get_params()), specification)
+    return [Chain.start(specification, schedule, n_warmup, 1, rng) for rng in rngs]
 
 
 class Adapter(Contender):
@@ -51,21 +58,21 @@ class Adapter(Contender):
     def chains(self, X: pd.DataFrame, y: pd.Series):
         self.rehearse(X, y)
         run, model = self.settings, self.estimator(y)
-        problem = model._prepare(X, y, None).problem
-        rngs = spawn_generators(self.seed, run.n_chains)
-        return problem, [
-            start_chain(problem, first_schedule(model, problem), run.n_warmup, 1, rng) for rng in rngs
-        ]
+        return started_chains(model, X, y, run.n_warmup, spawn_generators(self.seed, run.n_chains))
 
     def seconds_per_sweep(self, X: pd.DataFrame, y: pd.Series) -> float:
-        problem, (chain,) = self.chains(X, y)
-        chain, _ = advance(problem, chain, self.settings.n_warmup)
-        return timed(lambda: advance(problem, chain, self.settings.n_draws)).wall / self.settings.n_draws
+        (chain,) = self.chains(X, y)
+        chain.advance(self.settings.n_warmup)
+        return timed(lambda: chain.advance(self.settings.n_draws)).wall / self.settings.n_draws
 
     def sampling_seconds(self, X: pd.DataFrame, y: pd.Series) -> float:
-        run, (problem, chains) = self.settings, self.chains(X, y)
+        run, chains = self.settings, self.chains(X, y)
+
+        def advance(_, chain, n_sweeps):
+            return chain, chain.advance(n_sweeps)
+
         return timed(
-            lambda: run_chains(advance, problem, chains, run.n_warmup + run.n_draws, n_jobs=run.n_jobs)
+            lambda: run_chains(advance, None, chains, run.n_warmup + run.n_draws, n_jobs=run.n_jobs)
         ).wall
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:

@@ -10,8 +10,9 @@ from mixwell.compiling import inlined
 Record: TypeAlias = Any  # named numbers that a kernel updates in place
 
 
-def record(**values: float) -> Record:
-    return np.array([tuple(values.values())], [(name, type(value)) for name, value in values.items()])[0]
+def record(**values: Any) -> Record:
+    layout = np.dtype([(name, type(value)) for name, value in values.items()], align=True)
+    return np.array([tuple(values.values())], (np.record, layout))[0]
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
 from mixwell.compiling.vectors import WORD
-from mixwell.forest.problem import Problem
 from mixwell.forest.routing import CHUNK_WORDS
-from mixwell.forest.table import Table, indexed, make_table, padded
+from mixwell.forest.table import Table
 
 _FEWEST_CHUNKS = 4
 _CELLS_PER_CHUNK = 4
@@ -21,22 +20,13 @@ _MOST_HALVINGS = 16  # NumPy sorts keys this short in linear time.
 _MOST_JUDGED_ROWS = 50_000
 
 
-def arranged(problem: Problem) -> Problem:
-    """The same problem, with its table ready for sampling."""
-    table, outcome = problem.table, problem.outcome
+def row_order(table: Table, target: NDArray[Any]) -> NDArray[np.intp] | None:
+    """The rows in the order in which to sample them, or None if the table is too small to gain."""
     n_chunks = table.n_rows // (CHUNK_WORDS * WORD)
     if n_chunks < _FEWEST_CHUNKS:
-        return problem._replace(table=indexed(table))
-    groups = outcome.tallies.argmax(axis=0)[: table.n_rows] if len(outcome.tallies) else outcome.groups
-    target = outcome.y + groups if len(groups) else outcome.y
+        return None
     n_halvings = min((_CELLS_PER_CHUNK * n_chunks).bit_length(), _MOST_HALVINGS)
-    order = np.argsort(_cells(table, target, n_halvings), kind="stable")
-    fields = {name: getattr(outcome, name) for name in ("y", "repeats", "by_row", "groups")}
-    fields = {name: values[order] for name, values in fields.items() if len(values)}
-    if len(outcome.tallies):
-        fields["tallies"] = padded(outcome.tallies[:, order], np.float32)
-    table = make_table(np.take(table.bins, order, axis=1), table.columns)
-    return problem._replace(table=indexed(table), outcome=outcome._replace(**fields))
+    return np.argsort(_cells(table, target, n_halvings), kind="stable")
 
 
 def _cells(table: Table, target: NDArray[Any], n_halvings: int) -> NDArray[np.uint16]:
@@ -62,7 +52,7 @@ def _by_bin(bins: NDArray[Any], column: Any, centred: Floats) -> tuple[Floats, F
 
 
 def _explained(counts: Floats, means: Floats, variance: float) -> float:
-    """A column's sum of squares, beyond what chance would give it."""
+    """A column's sum of squares, beyond what noise would give it."""
     return max(float(np.sum(counts * means**2) - np.count_nonzero(counts) * variance), 0.0)
 
 

@@ -35,10 +35,14 @@ class Binning:
         cuts, has_missing = [], []
         for column, categorical in zip(X.T, is_categorical, strict=True):
             values = np.ascontiguousarray(column)
-            seen = ~np.isnan(values)
-            has_missing.append(seen.any() and not seen.all())  # with no value at all, it must never be open
+            observed = ~np.isnan(values)
+            has_missing.append(
+                observed.any() and not observed.all()
+            )  # with no value at all, it must never be open
             most_bins = MAX_BINS if categorical else max_bins
-            cuts.append(_choose_cuts(values[seen], None if weights is None else weights[seen], most_bins))
+            cuts.append(
+                _choose_cuts(values[observed], None if weights is None else weights[observed], most_bins)
+            )
         return cls.from_cuts(cuts, is_categorical, np.array(has_missing))
 
     @classmethod
@@ -46,16 +50,21 @@ class Binning:
         return cls(cuts, describe_columns([len(c) + 1 for c in cuts], is_categorical, has_missing))
 
     def without_cuts(self, columns: list[int]) -> Self:
-        """No tree can then split those columns, provided that they have no gaps."""
+        """No tree can then split those columns, provided that they have no missing values."""
         cuts = [each[: 0 if index in columns else None] for index, each in enumerate(self.cuts)]
         return self.from_cuts(cuts, self.columns["n_subset_words"] > 0, self.columns["has_missing"])
 
     def table(self, X: Floats) -> Table:
         """Bin the rows of `X`."""
         bins = np.empty(X.shape[::-1], BIN)
-        for column, (values, cuts) in enumerate(zip(X.T, self.cuts, strict=True)):
-            _find_bins(np.array(values, np.float64), cuts + 0.0, bins[column])  # The sum turns -0 into 0.
+        for column, values in zip(range(len(self.cuts)), X.T, strict=True):
+            bins[column] = self.bins(column, values)
         return make_table(bins, self.columns)
+
+    def bins(self, column: int, values: Floats) -> NDArray[BIN]:
+        bins = np.empty(len(values), BIN)
+        _find_bins(np.array(values, np.float64), self.cuts[column] + 0.0, bins)  # The sum turns -0 into 0.
+        return bins
 
 
 @entry_point
@@ -73,6 +82,20 @@ def _find_bins(values: Floats, cuts: Floats, bins: NDArray[BIN]) -> None:
         n_left -= half
     for row in range(len(values)):
         bins[row] = MISSING_BIN if np.isnan(values[row]) else bins[row] + 1
+
+
+def round_between(low: Floats, high: Floats) -> Floats:
+    """A number of few digits above each `low` and below its `high`. It is `low` if there is none between them."""
+    middle = low / 2 + high / 2
+    found = np.where(middle < high, middle, low)
+    with np.errstate(all="ignore"):
+        finest = np.floor(np.log10(high / 2 - low / 2))
+        for exponent in (*(finest + coarser for coarser in range(4)), np.inf):
+            # Dividing by a whole power of ten gives the float nearest to the decimal.
+            up, down = 10.0 ** np.maximum(exponent, 0), 10.0 ** np.maximum(-exponent, 0)
+            rounder = np.nan_to_num(np.round(middle / up * down) * up / down)
+            found = np.where((low < rounder) & (rounder < high), rounder, found)
+    return found
 
 
 def _choose_cuts(values: Floats, weights: Floats | None, max_bins: int) -> Floats:

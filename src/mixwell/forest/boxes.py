@@ -10,20 +10,29 @@ from numpy.typing import NDArray
 from mixwell.compiling import entry_point, inlined
 from mixwell.compiling.arrays import aligned_zeros
 from mixwell.compiling.vectors import count_bits
-from mixwell.forest.draws import IS_SPLIT, Draws, Trees, tree_ends
-from mixwell.forest.routing import TERM, Mask, Singles, add_chunk, divide_rows
+from mixwell.forest.draws import IS_SPLIT, Forests, Trees
+from mixwell.forest.reading import Cursor, read_leaf, read_split
+from mixwell.forest.routing import INCREMENT, Mask, Singles, add_chunk, divide_rows
 from mixwell.forest.table import Table, as_mask
 
 
-def average_on_grid(rows: Table, grid: Table, is_set: NDArray[np.bool_], draws: Draws) -> Singles:
+def average_on_grid(rows: Table, grid: Table, is_set: NDArray[np.bool_], forests: Forests) -> Singles:
     """Shape (forest, point), for up to BLOCK_ROWS points. `is_set` marks the columns that the grid sets."""
-    n_nodes = np.diff(tree_ends(draws.trees, rows.columns)[:, IS_SPLIT], prepend=0).max()
+    n_nodes = np.diff(forests.tree_ends[:, IS_SPLIT], prepend=0).max()
     row_masks, grid_masks = (
         np.tile(as_mask(np.ones(t.n_rows, np.bool_)), (n_nodes, 1)) for t in (rows, grid)
     )
-    sums = aligned_zeros((len(draws.ends), grid.bins.shape[1]), np.float32)
+    sums = aligned_zeros((len(forests.ends), grid.bins.shape[1]), np.float32)
     _add_boxes(
-        rows, grid, is_set, draws.trees, draws.ends, row_masks, grid_masks, np.zeros(n_nodes, TERM), sums
+        rows,
+        grid,
+        is_set,
+        forests.trees,
+        forests.ends,
+        row_masks,
+        grid_masks,
+        np.zeros(n_nodes, INCREMENT),
+        sums,
     )
     return sums[:, : grid.n_rows]
 
@@ -43,16 +52,16 @@ def _add_boxes(
     ends: NDArray[np.int64],
     row_masks: Mask,
     grid_masks: Mask,
-    terms: NDArray,
+    increments: NDArray,
     sums: Singles,
 ) -> None:
-    first_node = n_rules = n_values = n_words = 0
+    at = Cursor(0, 0, 0, 0)
     for forest in range(len(ends)):
-        while first_node < ends[forest, IS_SPLIT]:
-            node, n_nodes, n_terms = 0, 1, 0
+        while at.node < ends[forest, IS_SPLIT]:
+            node, n_nodes, n_leaves = 0, 1, 0
             while node < n_nodes:
-                if trees.is_split[first_node + node]:
-                    rule, subset = trees.rules[n_rules], trees.subsets[n_words:]
+                if trees.is_split[at.node]:
+                    rule, subset, at = read_split(rows, trees, at)
                     table, split, whole = (
                         (grid, grid_masks, row_masks)
                         if is_set[rule.column]
@@ -60,17 +69,14 @@ def _add_boxes(
                     )
                     divide_rows(table, rule, subset, split[node], split[n_nodes], split[n_nodes + 1])
                     _pass_down(whole, node, n_nodes)
-                    n_nodes, n_rules = n_nodes + 2, n_rules + 1
-                    n_words += rows.columns[rule.column].n_subset_words
+                    n_nodes += 2
                 else:
+                    value, at = read_leaf(trees, at)
                     n_inside = 0
                     for word in range(row_masks.shape[1]):
                         n_inside += count_bits(row_masks[node, word])
-                    terms[n_terms].slot, terms[n_terms].value = (
-                        node,
-                        trees.values[n_values] * n_inside / rows.n_rows,
-                    )
-                    n_terms, n_values = n_terms + 1, n_values + 1
+                    increments[n_leaves].slot = node
+                    increments[n_leaves].value = value * n_inside / rows.n_rows
+                    n_leaves += 1
                 node += 1
-            add_chunk(sums[forest], sums[forest][:0], grid_masks, terms[:n_terms], 0.0, 0)
-            first_node += n_nodes
+            add_chunk(sums[forest], sums[forest][:0], grid_masks, increments[:n_leaves], 0.0, 0)

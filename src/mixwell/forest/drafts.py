@@ -17,13 +17,13 @@ from mixwell.forest.table import Table
 @inlined
 def drafted(forest: Forest, index: int) -> Node:
     """The draft's nodes come parents first, so its top is number 0."""
-    return forest.nodes[forest.pool[forest.status.n_used + index]]
+    return forest.nodes[forest.pool[forest.draft.first + index]]
 
 
 @inlined
 def _new_leaf(forest: Forest) -> Node:
-    node = drafted(forest, forest.status.n_drafted)
-    forest.status.n_drafted += 1
+    node = drafted(forest, forest.draft.n_nodes)
+    forest.draft.n_nodes += 1
     node.left = node.source = NO_NODE
     node.routed = False
     node.deviate = math.nan
@@ -33,12 +33,12 @@ def _new_leaf(forest: Forest) -> Node:
 @inlined
 def draft_leaf(forest: Forest, replaced: Node) -> Node:
     """Start a draft with a leaf that holds the rows of `replaced`."""
-    forest.status.n_drafted, forest.status.lacks_masks = 0, False
+    forest.draft.n_nodes, forest.draft.lacks_masks = 0, False
     top = _new_leaf(forest)
     top.parent, top.is_left = replaced.parent, replaced.is_left
     top.depth, top.n_open = replaced.depth, replaced.n_open
     top.n_rows, top.total, top.weight = replaced.n_rows, replaced.total, replaced.weight
-    forest.status.replaced = replaced.id
+    forest.draft.replaced = replaced.id
     return top
 
 
@@ -72,7 +72,7 @@ def copy_split(forest: Forest, node: Node, source: Node) -> None:
 @inlined
 def mask_slot(forest: Forest, node: Node) -> int:
     """Where a drafted node's mask is. The top reads that of the node it replaces, which saves a copy."""
-    return forest.status.replaced if node.id == drafted(forest, 0).id else node.id
+    return forest.draft.replaced if node.id == drafted(forest, 0).id else node.id
 
 
 @kernel
@@ -93,10 +93,10 @@ def route(table: Table, forest: Forest, node: Node) -> bool:
     smaller, larger = (left, right) if left.n_rows < right.n_rows else (right, left)
     if smaller.n_rows == 0:
         return False
-    smaller.total = sum_rows(forest.residual, forest.rows[smaller.id])
+    smaller.total = sum_rows(forest.predictor.residual, forest.rows[smaller.id])
     smaller.weight = smaller.n_rows
-    if len(forest.precision):
-        smaller.weight = sum_rows(forest.precision, forest.rows[smaller.id])
+    if len(forest.predictor.precision):
+        smaller.weight = sum_rows(forest.predictor.precision, forest.rows[smaller.id])
     larger.total, larger.weight = node.total - smaller.total, max(node.weight - smaller.weight, 0.0)
     node.routed = True
     return True
@@ -116,13 +116,13 @@ def copy_source(forest: Forest, node: Node) -> None:
 def complete(table: Table, forest: Forest) -> float:
     """Finish copying, route the rows down the draft and return its score."""
     index = 0
-    while index < forest.status.n_drafted:
+    while index < forest.draft.n_nodes:
         node = drafted(forest, index)
         copy_source(forest, node)
         if node.left != NO_NODE and not node.routed and not route(table, forest, node):
             return -math.inf
         index += 1
-    for index in range(forest.status.n_drafted - 1, -1, -1):
+    for index in range(forest.draft.n_nodes - 1, -1, -1):
         node = drafted(forest, index)
         if node.left == NO_NODE:
             score_leaf(forest, node, mask_slot(forest, node))
@@ -134,22 +134,22 @@ def complete(table: Table, forest: Forest) -> float:
 @inlined
 def adopt(table: Table, forest: Forest) -> None:
     """Put the draft in the tree, and free the subtree that it replaces."""
-    status, top = forest.status, drafted(forest, 0)
-    replaced, parent = forest.nodes[status.replaced], forest.nodes[top.parent]
-    if status.lacks_masks:
-        for index in range(status.n_drafted):
+    top = drafted(forest, 0)
+    replaced, parent = forest.nodes[forest.draft.replaced], forest.nodes[top.parent]
+    if forest.draft.lacks_masks:
+        for index in range(forest.draft.n_nodes):
             if drafted(forest, index).left != NO_NODE:
                 _divide(table, forest, drafted(forest, index))
     for word in range(forest.rows.shape[1]):
         forest.rows[top.id, word] = forest.rows[replaced.id, word]
     if top.parent == NO_NODE:
-        forest.roots[status.tree] = top.id
+        forest.roots[forest.visit.tree] = top.id
     elif top.is_left:
         parent.left = top.id
     else:
         parent.right = top.id
     # The free list doubles as the queue of nodes whose children have yet to be freed.
-    first_free = unvisited = status.n_used + status.n_drafted - 1
+    first_free = unvisited = forest.draft.first + forest.draft.n_nodes - 1
     forest.pool[first_free] = replaced.id
     while unvisited >= first_free:
         node = forest.nodes[forest.pool[unvisited]]
@@ -157,4 +157,4 @@ def adopt(table: Table, forest: Forest) -> None:
         if node.left != NO_NODE:
             first_free -= 2
             forest.pool[first_free], forest.pool[first_free + 1] = node.left, node.right
-    status.n_used = first_free
+    forest.draft.first = first_free

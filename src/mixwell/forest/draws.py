@@ -1,4 +1,4 @@
-"""Kept forests, in flat arrays: draw after draw, forest after forest, tree after tree, each tree breadth first."""
+"""Kept forests, in flat arrays: forest after forest, tree after tree, each tree breadth first."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -36,63 +36,72 @@ class Trees(NamedTuple):
 IS_SPLIT, RULES, VALUES, SUBSETS = range(4)
 
 
-@dataclass(frozen=True)
-class Draws:
-    """Forest `k` of draw `d` is number `d * n_forests + k`."""
+@dataclass(frozen=True, eq=False)
+class Forests:
+    """Recorded forests, one after another."""
 
     trees: Trees
     ends: NDArray[np.int64]  # (forest, 4): the position in `trees` just after each
-    scales: NDArray[np.float64]  # (draw, scale): as `Ensemble.scales`
-    n_forests: int = 1  # in a draw
+    columns: NDArray[Any]  # of the table that they split
 
     def __len__(self) -> int:
-        return len(self.scales)
+        return len(self.ends)
+
+    def __getitem__(self, number: int) -> Trees:
+        return self.trees.part(self.starts[number], self.ends[number])
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
         return np.concatenate([np.zeros((1, 4), np.int64), self.ends])[:-1]
 
-    def forest(self, number: int) -> Trees:
-        return self.trees.part(self.starts[number], self.ends[number])
+    @cached_property
+    def tree_ends(self) -> NDArray[np.int64]:
+        return tree_ends(self.trees, self.columns)
 
-    def select(self, draws: Any, forest: int | None = None) -> Self:
-        """The draws in a slice or a list, with all of their forests or with one."""
-        numbers = np.arange(len(self.ends)).reshape(-1, self.n_forests)[draws]
-        numbers = numbers.ravel() if forest is None else numbers[:, forest]
-        trees, ends = (
-            _joined([self.forest(n) for n in numbers]),
-            np.cumsum((self.ends - self.starts)[numbers], axis=0),
-        )
-        return type(self)(trees, ends, self.scales[draws], self.n_forests if forest is None else 1)
+    def select(self, numbers: NDArray[np.intp]) -> Self:
+        ends = np.cumsum((self.ends - self.starts)[numbers], axis=0)
+        return type(self)(_joined([self[number] for number in numbers]), ends, self.columns)
+
+    def using(self, column: int) -> NDArray[np.bool_]:
+        """For each tree, whether it splits on the column."""
+        uses = np.zeros(len(self.tree_ends), np.bool_)
+        uses[self._tree_of_rule[self.trees.rules["column"] == column]] = True
+        return uses
+
+    def with_trees(self, kept: NDArray[np.bool_]) -> Self:
+        """As many forests, with only the trees marked."""
+        places, ends = np.flatnonzero(kept), self.tree_ends
+        sizes = ends[places] - ends[places - 1] * (places > 0)[:, None]
+        new_ends = np.vstack([np.zeros((1, 4), np.int64), np.cumsum(sizes, axis=0)])
+        n_kept = np.searchsorted(ends[places, IS_SPLIT], self.ends[:, IS_SPLIT], "right")
+        return type(self)(keep_trees(self.trees, ends, kept), new_ends[n_kept], self.columns)
+
+    @cached_property
+    def _tree_of_rule(self) -> NDArray[np.intp]:
+        return np.repeat(np.arange(len(self.tree_ends)), np.diff(self.tree_ends[:, RULES], prepend=0))
 
     @classmethod
     def concatenate(cls, pieces: Sequence[Self]) -> Self:
         ends = np.cumsum(np.concatenate([piece.ends - piece.starts for piece in pieces]), axis=0)
-        scales = np.concatenate([piece.scales for piece in pieces])
-        return cls(_joined([piece.trees for piece in pieces]), ends, scales, pieces[0].n_forests)
+        return cls(_joined([piece.trees for piece in pieces]), ends, pieces[0].columns)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         arrays = self.trees._asdict() | {name: self.trees.rules[name].copy() for name in RULE.names or ()}
         del arrays["rules"]
-        return arrays | {"scales": self.scales}
+        return arrays
 
     @classmethod
-    def from_arrays(
-        cls, arrays: Mapping[str, NDArray[Any]], sizes: Sequence[int], n_scales: int, columns: NDArray[Any]
-    ) -> Self:
-        """`sizes` counts each forest's trees. Everything is checked, since kernels index without looking."""
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], n_forests: int, columns: NDArray[Any]) -> Self:
+        """Forests of equally many trees. Everything is checked, since kernels index without looking."""
         rules = np.zeros(len(typed(arrays, "column", np.uint32)), RULE)
         for name in RULE.names or ():
             rules[name] = typed(arrays, name, RULE[name])
         is_split, values = typed(arrays, "is_split", np.bool_), typed(arrays, "values", np.float32)
-        trees, scales = (
-            Trees(is_split, rules, values, typed(arrays, "subsets", np.uint64)),
-            typed(arrays, "scales", np.float64, n_scales),
-        )
-        _require(np.all((scales > 0) & np.isfinite(scales)), "a scale is not a positive number")
+        trees = Trees(is_split, rules, values, typed(arrays, "subsets", np.uint64))
         ends = _checked_ends(trees, columns)
-        _require(len(ends) == sum(sizes) * len(scales), "the number of trees is wrong")
-        return cls(trees, ends[np.cumsum(np.tile(sizes, len(scales))) - 1], scales, len(sizes))
+        n_trees = max(len(ends) // max(n_forests, 1), 1)
+        _require(len(ends) == n_trees * n_forests, "the number of trees is wrong")
+        return cls(trees, ends[n_trees - 1 :: n_trees].copy(), columns)
 
 
 def _joined(pieces: Sequence[Trees]) -> Trees:

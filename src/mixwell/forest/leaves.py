@@ -9,7 +9,6 @@ import math
 from numpy.random import Generator
 
 from mixwell.compiling import inlined, kernel
-from mixwell.compiling.randomness import log_gamma_draw
 from mixwell.forest.prior import leaf_log_prior, split_log_prior
 from mixwell.forest.routing import Mask, Singles, sum_rows
 from mixwell.forest.state import DIRICHLET, GAMMA, NORMAL, Forest, Node
@@ -17,52 +16,47 @@ from mixwell.forest.state import DIRICHLET, GAMMA, NORMAL, Forest, Node
 
 @inlined
 def set_leaf_precision(forest: Forest, precision: float) -> None:
-    forest.status.leaf_precision = precision
-    forest.status.leaf_constant = (precision + 0.5) * math.log(precision) - math.lgamma(precision + 0.5)
+    forest.leaf.precision = precision
+    forest.leaf.log_constant = (precision + 0.5) * math.log(precision) - math.lgamma(precision + 0.5)
 
 
 @inlined
 def _gamma_law(forest: Forest, total: float, weight: float) -> tuple[float, float]:
-    precision, power = forest.status.leaf_precision, forest.status.noise_precision
+    precision, power = forest.leaf.precision, forest.predictor.noise_precision[0]
     return precision + 0.5 + power * max(weight, 0.0), precision + power * max(total, 0.0)
 
 
 @kernel
-def _dirichlet_evidence(tallies: Singles, rows: Mask, prior: float, power: float) -> float:
-    evidence, total = math.lgamma(prior * len(tallies)), prior * len(tallies)
-    for label in range(len(tallies)):
-        count = power * sum_rows(tallies[label], rows)
+def _dirichlet_evidence(class_weights: Singles, rows: Mask, prior: float, power: float) -> float:
+    evidence, total = math.lgamma(prior * len(class_weights)), prior * len(class_weights)
+    for label in range(len(class_weights)):
+        count = power * sum_rows(class_weights[label], rows)
         evidence, total = evidence + math.lgamma(prior + count) - math.lgamma(prior), total + count
     return evidence - math.lgamma(total)
 
 
 @inlined
-def draw_class_value(forest: Forest, leaf: Node, label: int, rng: Generator) -> None:
-    """The log of one class's chance in a Dirichlet leaf, before the classes are scaled to add up to 1."""
-    count = forest.status.noise_precision * sum_rows(forest.tallies[label], forest.rows[leaf.id])
-    leaf.value = log_gamma_draw(forest.status.leaf_precision + count, rng)
-
-
-@inlined
 def log_evidence(forest: Forest, total: float, weight: float) -> float:
-    """A leaf's log marginal likelihood, less a term for each row that is the same in every tree."""
-    status = forest.status
-    if status.leaf_kind == GAMMA:
+    """A leaf's log marginal likelihood, less a increment for each row that is the same in every tree."""
+    if forest.leaf.kind == GAMMA:
         shape, rate = _gamma_law(forest, total, weight)
-        return status.leaf_constant + math.lgamma(shape) - shape * math.log(rate)
-    variance = 1 / (status.leaf_precision + status.noise_precision * weight)
+        return forest.leaf.log_constant + math.lgamma(shape) - shape * math.log(rate)
+    variance = 1 / (forest.leaf.precision + forest.predictor.noise_precision[0] * weight)
     return 0.5 * (
-        math.log(status.leaf_precision * variance) + (status.noise_precision * total) ** 2 * variance
+        math.log(forest.leaf.precision * variance)
+        + (forest.predictor.noise_precision[0] * total) ** 2 * variance
     )
 
 
 @inlined
 def score_leaf(forest: Forest, leaf: Node, slot: int) -> None:
     """`slot` is where its mask is."""
-    status = forest.status
-    if status.leaf_kind == DIRICHLET:
+    if forest.leaf.kind == DIRICHLET:
         evidence = _dirichlet_evidence(
-            forest.tallies, forest.rows[slot], status.leaf_precision, status.noise_precision
+            forest.class_weights,
+            forest.rows[slot],
+            forest.leaf.precision,
+            forest.predictor.noise_precision[0],
         )
     else:
         evidence = log_evidence(forest, leaf.total, leaf.weight)
@@ -81,27 +75,26 @@ def score_split(forest: Forest, split: Node) -> None:
 @inlined
 def value_law(forest: Forest, leaf: Node) -> tuple[float, float]:
     """The mean and standard deviation of a leaf's value, given everything else."""
-    status = forest.status
-    variance = 1 / (status.leaf_precision + status.noise_precision * leaf.weight)
-    return status.noise_precision * leaf.total * variance, math.sqrt(variance)
+    variance = 1 / (forest.leaf.precision + forest.predictor.noise_precision[0] * leaf.weight)
+    return forest.predictor.noise_precision[0] * leaf.total * variance, math.sqrt(variance)
 
 
 @inlined
 def note_deviate(forest: Forest, leaf: Node) -> None:
-    if forest.status.leaf_kind == NORMAL:
+    if forest.leaf.kind == NORMAL:
         mean, sd = value_law(forest, leaf)
         leaf.deviate = (leaf.value - mean) / sd
 
 
 @inlined
 def draw_value(forest: Forest, leaf: Node, relaxation: float, rng: Generator) -> None:
-    if forest.status.leaf_kind == NORMAL:
+    if forest.leaf.kind == NORMAL:
         _draw_normal_value(forest, leaf, relaxation, rng)
-    elif forest.status.leaf_kind == GAMMA:
+    elif forest.leaf.kind == GAMMA:
         shape, rate = _gamma_law(forest, leaf.total, leaf.weight)
         leaf.value = math.log(rng.standard_gamma(shape) / rate)
     else:
-        leaf.value = 0.0  # The chances are drawn only when a draw is kept.
+        leaf.value = 0.0  # The probabilities are drawn only when a draw is kept.
 
 
 @inlined
@@ -116,5 +109,5 @@ def _draw_normal_value(forest: Forest, leaf: Node, relaxation: float, rng: Gener
     if not math.isnan(leaf.deviate):
         deviate = math.sqrt(1 - relaxation**2) * deviate - relaxation * leaf.deviate
     leaf.value = mean + sd * deviate
-    forest.status.n_leaves_swept += 1
-    forest.status.sum_of_squares += leaf.value**2
+    forest.leaf.n_swept += 1
+    forest.leaf.sum_of_squares += leaf.value**2

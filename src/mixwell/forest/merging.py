@@ -1,12 +1,10 @@
 """The posterior mean as a single forest, in which a tree that recurs across draws stands once."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.compiling import entry_point, inlined
-from mixwell.forest.draws import IS_SPLIT, RULES, SUBSETS, VALUES, Draws, Trees, keep_trees, tree_ends
+from mixwell.forest.draws import IS_SPLIT, RULES, SUBSETS, VALUES, Forests, Trees, keep_trees
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _TREES_PER_PART = 512  # few enough to sum well in float32
@@ -20,21 +18,20 @@ def first_alike(trees: Trees, ends: NDArray[np.int64]) -> NDArray[np.int64]:
     return firsts
 
 
-def mean_forest(draws: Draws, columns: NDArray[Any]) -> Draws:
-    """The mean of the draws, as parts that add up to it."""
-    trees = draws.trees
-    ends = tree_ends(trees, columns)
+def mean_forest(forests: Forests) -> Forests:
+    """Their mean, as parts that add up to it."""
+    trees, ends = forests.trees, forests.tree_ends
     sizes = np.diff(ends, axis=0, prepend=0)
     firsts = first_alike(trees, ends)
     is_first = firsts == np.arange(len(ends))
     places = np.arange(len(trees.values)) + np.repeat(
         ends[firsts, VALUES] - ends[:, VALUES], sizes[:, VALUES]
     )
-    means = np.bincount(places, trees.values, len(trees.values)) / len(draws)
+    means = np.bincount(places, trees.values, len(trees.values)) / len(forests)
     averaged = trees._replace(values=means.astype(np.float32))
     merged = keep_trees(averaged, ends, is_first)
     part_ends = np.cumsum(sizes[is_first], axis=0)[::-_TREES_PER_PART][::-1].copy()
-    return Draws(merged, part_ends, np.ones((len(part_ends), 2)))
+    return Forests(merged, part_ends, forests.columns)
 
 
 @entry_point

@@ -35,18 +35,18 @@ def shape_log_probabilities(
 
 @inlined
 def can_split(forest: Forest, node: Node) -> bool:
-    return node.n_open > 0 and node.depth + 1 < len(forest.log_shape)
+    return node.n_open > 0 and node.depth + 1 < len(forest.prior.log_shape)
 
 
 @inlined
 def leaf_log_prior(forest: Forest, node: Node) -> float:
-    return forest.log_shape[node.depth, 0] if node.n_open else 0.0
+    return forest.prior.log_shape[node.depth, 0] if node.n_open else 0.0
 
 
 @inlined
 def split_log_prior(forest: Forest, node: Node) -> float:
-    log_tilt = forest.odds[node.column].log_tilt if forest.status.is_sparse else 0.0
-    return forest.log_shape[node.depth, 1] + node.log_rule + log_tilt
+    log_tilt = forest.prior.choices[node.column].log_tilt if forest.prior.sparsity.is_on else 0.0
+    return forest.prior.log_shape[node.depth, 1] + node.log_rule + log_tilt
 
 
 @inlined
@@ -97,8 +97,12 @@ def weigh_rule(table: Table, forest: Forest, node: Node) -> bool:
         n_left, n_right, log_rule = _weigh_subset(table, forest, node)
     else:
         n_left, n_right, log_rule = _weigh_cut(table, forest, node)
-    is_sparse = forest.status.is_sparse
-    log_column = forest.odds[node.column].log_proposal if is_sparse else -forest.log_integer[node.n_open]
+    is_sparse = forest.prior.sparsity.is_on
+    log_column = (
+        forest.prior.choices[node.column].log_proposal
+        if is_sparse
+        else -forest.prior.log_integer[node.n_open]
+    )
     node.log_rule = log_rule + node.n_coins * LOG_HALF + log_column
     forest.nodes[node.left].n_open = node.n_open - (n_left == 1)
     forest.nodes[node.right].n_open = node.n_open - (n_right == 1)
@@ -114,7 +118,7 @@ def _weigh_cut(table: Table, forest: Forest, node: Node) -> tuple[int, int, floa
         return int(missing), high - low + 1, _LOG_MISSING_APART if high > low else 0.0
     if not low <= node.cut < high:
         return 0, 0, 0.0
-    log_rule = (LOG_HALF + _LOG_NOT_APART) * missing - forest.log_integer[high - low]
+    log_rule = (LOG_HALF + _LOG_NOT_APART) * missing - forest.prior.log_integer[high - low]
     n_left = node.cut - low + 1 + (missing and node.missing_left)
     return n_left, high - low + 1 + missing - n_left, log_rule
 
@@ -129,17 +133,17 @@ def _weigh_subset(table: Table, forest: Forest, node: Node) -> tuple[int, int, f
         n_left += count_bits(levels & forest.subsets[node.id, word])
     n_right = n_available - n_left
     node.n_coins = column.n_bins + column.has_missing - n_available
-    log_factorial = forest.log_factorial
+    log_factorial = forest.prior.log_factorial
     log_subsets = log_factorial[n_available] - log_factorial[n_left] - log_factorial[n_right]
-    return n_left, n_right, -log_subsets - forest.log_integer[n_available - 1]
+    return n_left, n_right, -log_subsets - forest.prior.log_integer[n_available - 1]
 
 
 @kernel
 def draw_rule(table: Table, forest: Forest, node: Node, rng: Generator) -> bool:
     """Give a node that can split a rule from the prior. False if the sparse prior picked a closed column."""
     while True:
-        is_sparse = forest.status.is_sparse
-        node.column = _draw_column(forest, rng) if is_sparse else below(rng, forest.status.n_columns)
+        is_sparse = forest.prior.sparsity.is_on
+        node.column = _draw_column(forest, rng) if is_sparse else below(rng, len(forest.prior.choices))
         if table.columns[node.column].n_subset_words:
             drawn = _draw_subset(table, forest, node, rng)
         else:
@@ -150,10 +154,12 @@ def draw_rule(table: Table, forest: Forest, node: Node, rng: Generator) -> bool:
 
 @inlined
 def _draw_column(forest: Forest, rng: Generator) -> int:
-    position, low, high = rng.random(), 0, forest.status.n_columns - 1
+    position, low, high = rng.random(), 0, len(forest.prior.choices) - 1
     while low < high:
         middle = (low + high) >> 1
-        low, high = (low, middle) if position < forest.odds[middle].cumulative else (middle + 1, high)
+        low, high = (
+            (low, middle) if position < forest.prior.choices[middle].cumulative else (middle + 1, high)
+        )
     return low
 
 

@@ -1,23 +1,64 @@
 """From a forest in the middle of sampling to flat arrays, and back."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from mixwell.compiling import entry_point, inlined
+from mixwell.aliases import Floats
+from mixwell.compiling import callee, entry_point, inlined, kernel
+from mixwell.compiling.arrays import Record, copy, record
 from mixwell.forest.drafts import adopt, complete, draft_leaf, drafted, sprout
-from mixwell.forest.draws import IS_SPLIT, RULES, SUBSETS, VALUES, Trees
+from mixwell.forest.draws import IS_SPLIT, RULES, SUBSETS, VALUES, Forests, Trees
+from mixwell.forest.reading import Cursor, read_leaf, read_split
 from mixwell.forest.routing import ONE
 from mixwell.forest.state import NO_NODE, Forest, Node
 from mixwell.forest.table import Table
 from mixwell.forest.walking import list_nodes, listed_node
 
+_MOST_BUFFERED_WORDS = 2**21
 
-@entry_point
-def write_forest(table: Table, forest: Forest, trees: Trees, position: NDArray[np.int64]) -> None:
-    """Write every tree at `position`, and move that on. The caller makes sure of the room."""
+
+class Recording(NamedTuple):
+    """Room for forests, into which a kernel writes."""
+
+    trees: Trees
+    ends: NDArray[np.int64]  # (forest + 1, 4): 0, then the position after each
+    scales: Floats  # (forest,): the prior sd of its leaves
+    count: Record  # `n_forests`
+
+    @classmethod
+    def empty(cls, forest: Forest, most_forests: int, fewest_forests: int = 1) -> "Recording":
+        n_nodes, n_words = forest.subsets.shape
+        n_forests = max(min(most_forests, _MOST_BUFFERED_WORDS // (n_nodes * (1 + n_words))), fewest_forests)
+        trees = Trees.empty(n_forests * n_nodes, n_words)
+        return cls(trees, np.zeros((n_forests + 1, 4), np.int64), np.zeros(n_forests), record(n_forests=0))
+
+    def take(self, table: Table) -> tuple[Forests, Floats]:
+        """Copy out what has been written, and start again."""
+        n, self.count.n_forests = self.count.n_forests, 0
+        trees = Trees(*map(np.copy, self.trees.part(self.ends[0], self.ends[n])))
+        return Forests(trees, self.ends[1 : n + 1].copy(), table.columns), self.scales[:n].copy()
+
+
+@callee
+def record_forest(table: Table, forest: Forest, recording: Recording) -> bool:
+    """False if there is no room."""
+    if recording.count.n_forests == len(recording.scales):
+        return False
+    write_forest(table, forest, recording)
+    return True
+
+
+@kernel
+def write_forest(table: Table, forest: Forest, recording: Recording) -> None:
+    trees, number = recording.trees, recording.count.n_forests
+    position = recording.ends[number + 1]
+    copy(recording.ends[number], position)
+    recording.scales[number], recording.count.n_forests = forest.leaf.precision**-0.5, number + 1
     for tree in range(len(forest.roots)):
         list_nodes(forest, tree)
-        n_leaves = forest.status.n_leaves
+        n_leaves = forest.visit.n_leaves
         trees.is_split[position[IS_SPLIT]] = n_leaves > 1
         for index in range(1, 2 * n_leaves - 1):
             trees.is_split[position[IS_SPLIT] + index] = listed_node(forest, index).left != NO_NODE
@@ -48,32 +89,29 @@ def plant_forest(table: Table, forest: Forest, trees: Trees) -> bool:
 
     The pool must have a free node for each of theirs. The residual is left as it was.
     """
-    first_node = n_rules = n_values = n_words = 0
+    at = Cursor(0, 0, 0, 0)
     for tree in range(len(forest.roots)):
-        forest.status.tree = tree
+        forest.visit.tree = tree
         draft_leaf(forest, forest.nodes[forest.roots[tree]])
         index = 0
-        while index < forest.status.n_drafted:
+        while index < forest.draft.n_nodes:
             node = drafted(forest, index)
-            if trees.is_split[first_node + index]:
-                rule = trees.rules[n_rules]
+            if trees.is_split[at.node]:
+                rule, subset, at = read_split(table, trees, at)
                 column = table.columns[rule.column]
                 node.column, node.cut = rule.column, rule.cut
                 node.missing_left = rule.missing_left and column.has_missing
                 for word in range(column.n_subset_words):
-                    forest.subsets[node.id, word] = trees.subsets[n_words + word]
+                    forest.subsets[node.id, word] = subset[word]
                 if column.n_subset_words and not column.has_missing:
                     forest.subsets[node.id, 0] &= ~ONE
                 sprout(forest, node)
-                n_rules, n_words = n_rules + 1, n_words + column.n_subset_words
             else:
-                node.value = trees.values[n_values]
-                n_values += 1
+                node.value, at = read_leaf(trees, at)
             index += 1
-        first_node += index
         if complete(table, forest) == -np.inf:
             return False
         adopt(table, forest)
         list_nodes(forest, tree)
-    forest.status.tree = 0
+    forest.visit.tree = 0
     return True

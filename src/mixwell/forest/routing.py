@@ -20,8 +20,8 @@ ONE = np.uint64(1)
 # Rows taken together: few enough to stay in the first-level cache and to sum well in float32.
 CHUNK_WORDS = 64
 
-# A term adds `value` to the rows of the mask in `slot`.
-TERM = np.dtype([("slot", np.uint32), ("value", np.float32)], align=True)
+# An increment adds `value` to the rows of the mask in `slot`.
+INCREMENT = np.dtype([("slot", np.uint32), ("value", np.float32)], align=True)
 
 
 @inlined
@@ -139,28 +139,28 @@ def sum_rows(values: Singles, rows: Mask) -> float:
 
 @inlined
 def add_chunk(
-    values: Singles, factors: Singles, masks: Mask, terms: NDArray[Any], constant: float, start: int
+    values: Singles, factors: Singles, masks: Mask, increments: NDArray[Any], constant: float, start: int
 ) -> None:
-    """Add a constant and the terms to one chunk of `values`, times each row's factor if there are any."""
+    """Add a constant and the increments to one chunk of `values`, times each row's factor if there are any."""
     for word in range(start, min(start + CHUNK_WORDS, masks.shape[1])):
         change = blocks.filled(constant)
-        for index in range(len(terms)):
-            term = terms[index]
-            added = blocks.add(change, blocks.filled(term.value))
-            change = blocks.where(masks[term.slot], word, added, change)
+        for index in range(len(increments)):
+            increment = increments[index]
+            added = blocks.add(change, blocks.filled(increment.value))
+            change = blocks.where(masks[increment.slot], word, added, change)
         if len(factors):
             change = blocks.multiply(change, blocks.load(factors, word))
         blocks.store(values, word, blocks.add(blocks.load(values, word), change))
 
 
 @inlined
-def scale_chunk(values: Singles, masks: Mask, terms: NDArray[Any], constant: float, start: int) -> None:
-    """Multiply one chunk of `values` by a constant and the terms."""
+def scale_chunk(values: Singles, masks: Mask, increments: NDArray[Any], constant: float, start: int) -> None:
+    """Multiply one chunk of `values` by a constant and the increments."""
     for word in range(start, min(start + CHUNK_WORDS, masks.shape[1])):
         block = blocks.multiply(blocks.load(values, word), blocks.filled(constant))
-        for index in range(len(terms)):
-            term = terms[index]
+        for index in range(len(increments)):
+            increment = increments[index]
             block = blocks.where(
-                masks[term.slot], word, blocks.multiply(block, blocks.filled(term.value)), block
+                masks[increment.slot], word, blocks.multiply(block, blocks.filled(increment.value)), block
             )
         blocks.store(values, word, block)

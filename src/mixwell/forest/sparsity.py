@@ -1,4 +1,4 @@
-"""Linero's sparsity prior: the columns' chances are Dirichlet, so those that are not used fade away.
+"""Linero's sparsity prior: the columns' probabilities are Dirichlet, so those that are not used fade away.
 
 The concentration c has `c / (c + columns) ~ Beta(1/2, 1)`.
 """
@@ -18,49 +18,51 @@ _EVEN_SHARE = 0.2  # of the proposals, so that a faded column is still tried
 
 
 @callee
-def draw_odds(table: Table, forest: Forest, rng: Generator) -> None:
-    status, odds = forest.status, forest.odds[: forest.status.n_columns]
-    # Until the last loop, `cumulative` counts the splits, and `log_tilt` holds unscaled chances.
-    for column in range(len(odds)):
-        odds[column].cumulative = 0.0
+def draw_column_probabilities(table: Table, forest: Forest, rng: Generator) -> None:
+    choices = forest.prior.choices
+    # Until the last loop, `cumulative` counts the splits, and `log_tilt` holds unscaled probabilities.
+    for column in range(len(choices)):
+        choices[column].cumulative = 0.0
     for tree in range(len(forest.roots)):
         list_nodes(forest, tree)
-        for index in range(status.n_leaves - 1):
-            odds[forest.nodes[forest.splits[index]].column].cumulative += 1
-    proposed = status.concentration * math.exp(0.5 * rng.standard_normal())
-    if accepts(_log_density(forest, proposed) - _log_density(forest, status.concentration), rng):
-        status.concentration = proposed
+        for index in range(forest.visit.n_leaves - 1):
+            choices[forest.nodes[forest.splits[index]].column].cumulative += 1
+    proposed = forest.prior.sparsity.concentration * math.exp(0.5 * rng.standard_normal())
+    if accepts(
+        _log_density(forest, proposed) - _log_density(forest, forest.prior.sparsity.concentration), rng
+    ):
+        forest.prior.sparsity.concentration = proposed
 
     largest, total, cumulative = -math.inf, 0.0, 0.0
-    for column in range(len(odds)):
-        odds[column].log_tilt = log_gamma_draw(
-            status.concentration / len(odds) + odds[column].cumulative, rng
+    for column in range(len(choices)):
+        choices[column].log_tilt = log_gamma_draw(
+            forest.prior.sparsity.concentration / len(choices) + choices[column].cumulative, rng
         )
-        largest = max(largest, odds[column].log_tilt)
-    for column in range(len(odds)):
-        total += math.exp(odds[column].log_tilt - largest)
+        largest = max(largest, choices[column].log_tilt)
+    for column in range(len(choices)):
+        total += math.exp(choices[column].log_tilt - largest)
     log_total = largest + math.log(total)
-    for column in range(len(odds)):
-        entry = odds[column]
-        proposal = (1 - _EVEN_SHARE) * math.exp(entry.log_tilt - log_total) + _EVEN_SHARE / len(odds)
+    for column in range(len(choices)):
+        entry = choices[column]
+        proposal = (1 - _EVEN_SHARE) * math.exp(entry.log_tilt - log_total) + _EVEN_SHARE / len(choices)
         cumulative += proposal
         entry.cumulative, entry.log_proposal = cumulative, math.log(proposal)
         entry.log_tilt -= log_total + entry.log_proposal
 
-    status.is_sparse = True
+    forest.prior.sparsity.is_on = True
     for tree in range(len(forest.roots)):
         list_nodes(forest, tree)
-        for index in range(status.n_leaves - 1):
+        for index in range(forest.visit.n_leaves - 1):
             weigh_rule(table, forest, forest.nodes[forest.splits[index]])
 
 
 @inlined
 def _log_density(forest: Forest, concentration: float) -> float:
-    """Of the concentration's log, given the counts, with the chances integrated out."""
-    n_columns = forest.status.n_columns
+    """Of the concentration's log, given the counts, with the probabilities integrated out."""
+    n_columns = len(forest.prior.choices)
     total, n_splits = 0.5 * math.log(concentration) - 1.5 * math.log(concentration + n_columns), 0.0
     for column in range(n_columns):
-        count = forest.odds[column].cumulative
+        count = forest.prior.choices[column].cumulative
         if count:
             total += math.lgamma(concentration / n_columns + count) - math.lgamma(concentration / n_columns)
             n_splits += count

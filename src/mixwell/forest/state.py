@@ -1,10 +1,10 @@
 """A forest in the middle of sampling.
 
-All trees share one pool of nodes, so memory follows the trees' real sizes. Invariants:
+Its trees share one pool of nodes, so memory follows their real sizes. Invariants:
 
 - every node has a mask of its training rows, and a split's mask is the disjoint union of its children's;
 - no node is empty;
-- `pool[:n_used]` is scrap, and the rest lists the free nodes, of which the first `n_drafted` form a proposal;
+- `pool[:draft.first]` is scrap, and the rest lists the free nodes, of which the first `draft.n_nodes` form a proposal;
 - `total`, `weight` and `score` are current only in the tree being visited.
 """
 
@@ -13,10 +13,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from mixwell.aliases import Floats
+from mixwell.compiling.arrays import Record, record
+from mixwell.forest.routing import INCREMENT, Mask, Singles
+from mixwell.forest.table import Table, as_mask
+
 Node: TypeAlias = Any  # one NODE record, which kernels pass by reference
 NO_NODE = 0  # the first node is never used
 
-# Kinds of leaf. Normal ones add up, gamma ones multiply, and a Dirichlet one holds the chance of every class.
+# Kinds of leaf. Normal ones add up, gamma ones multiply, and a Dirichlet one holds every class's probability.
 NORMAL, GAMMA, DIRICHLET = range(3)
 
 NODE = np.dtype(
@@ -24,7 +29,10 @@ NODE = np.dtype(
         ("total", np.float64),  # sum over its rows of precision times the residual without this tree
         ("weight", np.float64),  # sum over its rows of precision
         ("score", np.float64),  # log prior and log marginal likelihood of the subtree
-        ("log_rule", np.float64),  # log chance of proposing a split's rule, the choice of column included
+        (
+            "log_rule",
+            np.float64,
+        ),  # log probability of proposing a split's rule, the choice of column included
         ("value", np.float32),  # of a leaf
         ("deviate", np.float32),  # that value, standardised by its conditional law; NaN for a new leaf
         ("id", np.uint32),  # its place in `nodes`, `rows` and `subsets`
@@ -45,73 +53,119 @@ NODE = np.dtype(
     align=True,
 )
 
-STATUS = np.dtype(
+COLUMN_CHOICE = np.dtype(
     [
-        ("tree", np.int64),  # being visited
-        ("moves_left", np.int64),  # in this visit
-        ("n_leaves", np.int64),  # of that tree
-        ("n_used", np.int64),
-        ("n_drafted", np.int64),
-        ("replaced", np.uint32),  # the node whose place the draft would take
-        ("lacks_masks", np.bool_),  # the draft's sums were found without them
-        ("n_terms", np.int64),
-        ("constant", np.float64),  # with the terms: what has yet to be added to the residual
-        ("leaf_precision", np.float64),  # of the prior on leaf values
-        ("noise_precision", np.float64),  # multiplies each row's own; 0 switches the likelihood off
-        ("leaf_kind", np.int64),
-        ("n_columns", np.int64),  # the first so many may be split
-        ("is_sparse", np.bool_),  # columns are chosen by `odds`, not evenly
-        ("concentration", np.float64),  # of the Dirichlet prior on those odds
-        ("leaf_constant", np.float64),  # the part of a gamma leaf's log evidence that comes from its prior
-        ("n_leaves_swept", np.int64),  # in all the trees that this sweep has visited
-        ("sum_of_squares", np.float64),  # of their values
-    ],
-    align=True,
-)
-
-ODDS = np.dtype(
-    [
-        ("cumulative", np.float64),  # of the chances of proposing the columns up to this one
+        ("cumulative", np.float64),  # of the probabilities of proposing the columns up to this one
         ("log_proposal", np.float64),
-        ("log_tilt", np.float64),  # log of the column's prior chance over that of proposing it
+        ("log_tilt", np.float64),  # log of the column's prior probability over that of proposing it
     ]
 )
 
 
-class Forest(NamedTuple):
-    """With gamma leaves, a row's likelihood is `f**precision * exp(-target * f)`, where f is the product of its
-    leaves. Then `residual` is `target * f`, and a leaf's `value` is the log of its factor.
+class Predictor(NamedTuple):
+    """The likelihood of each row, given the family's latents. Every term of a predictor works on these arrays.
+
+    Where terms add up to f, a row is normal about f. Where they multiply, its likelihood is
+    `f**precision * exp(-target * f)`; then `residual` is `target * f`, and a leaf's value is the log of its factor.
     """
 
-    nodes: NDArray[Any]  # (node,) of NODE
-    rows: NDArray[np.uint64]  # (node, word)
-    subsets: NDArray[np.uint64]  # (node, word): the bins that a categorical split sends left
-    pool: NDArray[np.uint32]  # (node,)
-    leaves: NDArray[np.uint32]  # of the tree being visited, breadth first
-    splits: NDArray[np.uint32]  # likewise
-    terms: NDArray[Any]  # of TERM
-    log_factorial: NDArray[np.float64]
-    log_integer: NDArray[np.float64]
-    histogram: NDArray[np.float64]  # (bin, 3): scratch for informed proposals
-    tallies: NDArray[np.float32]  # (class, row) for Dirichlet leaves: each row's weight in each class
-    # The forests of an ensemble share the fields above. Each has its own of those below.
+    target: Singles  # (row,): precision times what the terms are to explain
+    residual: Singles  # (row,): precision times what they leave unexplained
+    precision: Singles  # (row,), or empty when it is 1 throughout
+    noise_precision: Floats  # (1,): multiplies each row's own; 0 switches the likelihood off
+
+
+class RulePrior(NamedTuple):
+    """The prior on a tree's shape and rules."""
+
+    log_shape: Floats  # (depth, 2): log probability of a leaf, and of a split
+    choices: NDArray[
+        Any
+    ]  # (column,) of COLUMN_CHOICE, for the first columns of the table, which may be split
+    sparsity: Record  # `is_on`: columns are chosen by `choices`, not evenly; the Dirichlet's `concentration`
+    log_factorial: Floats
+    log_integer: Floats
+
+
+class Forest(NamedTuple):
+    # The trees
     roots: NDArray[np.uint32]  # (tree,)
-    log_shape: NDArray[np.float64]  # (depth, 2): log prior probability of a leaf, and of a split
-    odds: NDArray[Any]  # (column,) of ODDS
-    target: NDArray[np.float32]  # (row,): precision times what the trees are to explain
-    residual: NDArray[np.float32]  # (row,): precision times what they leave unexplained
-    precision: NDArray[np.float32]  # (row,), or empty when it is 1 throughout
-    status: Any  # one STATUS record
+    nodes: NDArray[Any]  # (node,) of NODE
+    rows: Mask  # (node, word)
+    subsets: Mask  # (node, word): the bins that a categorical split sends left
+    # The tree being visited
+    visit: Record  # `tree`, its `n_leaves`, and `moves_left`
+    leaves: NDArray[np.uint32]  # breadth first
+    splits: NDArray[np.uint32]  # likewise
+    # The proposal
+    draft: Record  # `first`, `n_nodes`, the node to be `replaced`, and whether it `lacks_masks`
+    pool: NDArray[np.uint32]  # (node,)
+    histogram: Floats  # (bin, 3): scratch for informed proposals
+    # What has yet to be added to the residual
+    queue: Record  # a `constant`, and `n_increments`
+    increments: NDArray[Any]  # of INCREMENT
+    # The model
+    prior: RulePrior
+    leaf: Record  # see `new_forest`
+    predictor: Predictor
+    class_weights: Singles  # (class, row), for Dirichlet leaves
 
 
-_PER_NODE = ("nodes", "subsets", "pool", "leaves", "splits", "terms")
+def new_forest(
+    table: Table,
+    predictor: Predictor,
+    n_trees: int,
+    log_shape: Floats,
+    leaf_kind: int,
+    n_columns: int,
+    class_weights: Singles | None = None,
+) -> Forest:
+    """Single leaves of value 0, which may split the table's first `n_columns`."""
+    columns, n_nodes = table.columns, 1 + n_trees
+    n_bins = int(columns["n_bins"].max()) + 1
+    log_integer = np.log(np.maximum(np.arange(max(n_bins, len(columns)) + 1), 1))
+    nodes = np.zeros(n_nodes, NODE)
+    nodes["id"], nodes["n_rows"] = np.arange(n_nodes), table.n_rows
+    nodes["n_open"] = np.count_nonzero((columns["n_bins"] + columns["has_missing"] > 1)[:n_columns])
+    sparsity = record(is_on=False, concentration=1.0)
+    forest = Forest(
+        roots=np.arange(1, n_nodes, dtype=np.uint32),
+        nodes=nodes,
+        rows=np.repeat(as_mask(np.ones(table.n_rows, np.bool_))[None], n_nodes, axis=0),
+        subsets=np.zeros((n_nodes, columns["n_subset_words"].max()), np.uint64),
+        visit=record(tree=0, n_leaves=0, moves_left=0),
+        leaves=np.zeros(n_nodes, np.uint32),
+        splits=np.zeros(n_nodes, np.uint32),
+        draft=record(first=n_nodes, n_nodes=0, replaced=np.uint32(0), lacks_masks=False),
+        pool=np.arange(n_nodes, dtype=np.uint32),
+        histogram=np.zeros((n_bins, 3)),
+        queue=record(constant=0.0, n_increments=0),
+        increments=np.zeros(n_nodes, INCREMENT),
+        prior=RulePrior(
+            log_shape, np.zeros(n_columns, COLUMN_CHOICE), sparsity, np.cumsum(log_integer), log_integer
+        ),
+        leaf=record(
+            kind=leaf_kind,
+            precision=1.0,  # of the prior on their values
+            log_constant=0.0,  # the part of a gamma leaf's log evidence that comes from its prior
+            n_swept=0,  # in all the trees that this sweep has visited
+            sum_of_squares=0.0,  # of their values
+        ),
+        predictor=predictor,
+        class_weights=np.zeros((0, 0), np.float32) if class_weights is None else class_weights,
+    )
+    return with_room(forest, 5 * n_trees + 31)
 
 
-def enlarged(forest: Forest, capacity: int) -> Forest:
-    """The same forest with room for `capacity` nodes. The one passed in must not be used again."""
-    # The masks are nearly all of a chain's memory, so they grow in place. No view of them outlives a kernel.
-    forest.rows.resize((capacity, forest.rows.shape[1]), refcheck=False)
+_PER_NODE = ("nodes", "subsets", "pool", "leaves", "splits", "increments")
+
+
+def with_room(forest: Forest, n_more_nodes: int) -> Forest:
+    """The same forest with more free nodes. The one passed in must not be used again."""
     n_old = len(forest.nodes)
+    capacity = n_old + n_more_nodes
+    # The masks are nearly all of a chain's memory, so they grow in place.
+    forest.rows.resize((capacity, forest.rows.shape[1]), refcheck=False)
     arrays = {}
     for name in _PER_NODE:
         old = getattr(forest, name)

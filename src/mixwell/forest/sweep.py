@@ -4,45 +4,48 @@ import math
 
 from numpy.random import Generator
 
-from mixwell.compiling import inlined, kernel
+from mixwell.compiling import callee, inlined
 from mixwell.compiling.randomness import accepts
 from mixwell.forest.drafts import adopt, complete
-from mixwell.forest.leaves import draw_value, note_deviate, score_leaf, score_split
+from mixwell.forest.leaves import draw_value, note_deviate, score_leaf, score_split, set_leaf_precision
 from mixwell.forest.moves import LONGEST_TWIG, Schedule, choose_move, propose, tally
 from mixwell.forest.residual import apply_queue, queue_tree
+from mixwell.forest.scales import ScalePrior, draw_precision
 from mixwell.forest.state import Forest
 from mixwell.forest.table import Table
 from mixwell.forest.walking import list_nodes
 
 
-@kernel
-def sweep(table: Table, forest: Forest, schedule: Schedule, rng: Generator) -> bool:
+@callee
+def sweep(table: Table, forest: Forest, leaf_prior: ScalePrior, schedule: Schedule, rng: Generator) -> bool:
     """Return False if free nodes ran short. Called again with more, it goes on from where it stopped."""
-    status = forest.status
-    while status.tree < len(forest.roots):
-        if status.moves_left == 0:
+    if forest.visit.moves_left == 0:
+        leaf = forest.leaf
+        set_leaf_precision(forest, draw_precision(leaf_prior, float(leaf.n_swept), leaf.sum_of_squares, rng))
+        forest.visit.tree, leaf.n_swept, leaf.sum_of_squares = 0, 0, 0.0
+    while forest.visit.tree < len(forest.roots):
+        if forest.visit.moves_left == 0:
             _lift_tree(forest)
-            status.moves_left = schedule.moves_per_tree
-        while status.moves_left > 0:
-            if status.n_used + 2 * (status.n_leaves + LONGEST_TWIG) > len(forest.nodes):
+            forest.visit.moves_left = schedule.moves_per_tree
+        while forest.visit.moves_left > 0:
+            if forest.draft.first + 2 * (forest.visit.n_leaves + LONGEST_TWIG) > len(forest.nodes):
                 return False
             _try_move(table, forest, schedule, rng)
-            status.moves_left -= 1
-        for index in range(status.n_leaves):
-            draw_value(forest, forest.nodes[forest.leaves[index]], schedule.relaxation, rng)
+            forest.visit.moves_left -= 1
+        for index in range(forest.visit.n_leaves):
+            draw_value(forest, forest.nodes[forest.leaves[index]], schedule.relaxation[0], rng)
         queue_tree(forest, -1.0)
-        status.tree += 1
+        forest.visit.tree += 1
     apply_queue(forest)
     return True
 
 
 @inlined
 def _lift_tree(forest: Forest) -> None:
-    status = forest.status
-    list_nodes(forest, status.tree)
+    list_nodes(forest, forest.visit.tree)
     queue_tree(forest, 1.0)
     apply_queue(forest)
-    for index in range(status.n_leaves):
+    for index in range(forest.visit.n_leaves):
         score_leaf(forest, forest.nodes[forest.leaves[index]], forest.leaves[index])
         note_deviate(forest, forest.nodes[forest.leaves[index]])
     _score_splits(forest)
@@ -50,7 +53,7 @@ def _lift_tree(forest: Forest) -> None:
 
 @inlined
 def _score_splits(forest: Forest) -> None:
-    for index in range(forest.status.n_leaves - 2, -1, -1):
+    for index in range(forest.visit.n_leaves - 2, -1, -1):
         score_split(forest, forest.nodes[forest.splits[index]])
 
 
@@ -62,10 +65,10 @@ def _try_move(table: Table, forest: Forest, schedule: Schedule, rng: Generator) 
     schedule.moves[move].n_proposed += 1
     if log_correction == -math.inf:
         return
-    log_ratio = complete(table, forest) - forest.nodes[forest.status.replaced].score + log_correction
+    log_ratio = complete(table, forest) - forest.nodes[forest.draft.replaced].score + log_correction
     accepted = accepts(log_ratio, rng)
     tally(forest, schedule, move, accepted)
     if accepted:
         adopt(table, forest)
-        list_nodes(forest, forest.status.tree)
+        list_nodes(forest, forest.visit.tree)
         _score_splits(forest)

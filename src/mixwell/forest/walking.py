@@ -20,7 +20,7 @@ def list_nodes(forest: Forest, tree: int) -> None:
         if n_leaves > n_splits:
             break
         node = listed_node(forest, n_leaves + n_splits)
-    forest.status.n_leaves = n_leaves
+    forest.visit.n_leaves = n_leaves
 
 
 @inlined
@@ -32,13 +32,13 @@ def listed_node(forest: Forest, position: int) -> Node:
 
 @inlined
 def any_leaf(forest: Forest, rng: Generator) -> Node:
-    return forest.nodes[forest.leaves[below(rng, forest.status.n_leaves)]]
+    return forest.nodes[forest.leaves[below(rng, forest.visit.n_leaves)]]
 
 
 @inlined
 def any_split(forest: Forest, rng: Generator) -> Node:
     """The tree must have one."""
-    return forest.nodes[forest.splits[below(rng, forest.status.n_leaves - 1)]]
+    return forest.nodes[forest.splits[below(rng, forest.visit.n_leaves - 1)]]
 
 
 @inlined

@@ -1,40 +1,46 @@
 """What all the tree estimators share."""
 
 import math
+import warnings
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from numbers import Integral
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from sklearn import get_config
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from mixwell.aliases import FilePath, Floats
+from mixwell.aliases import FilePath, Floats, Tabular
 from mixwell.checks import require_choice
 from mixwell.columns import Categorical, Columns, RowFindings
+from mixwell.columns.inputs import as_input
 from mixwell.diagnostics import to_arviz
-from mixwell.forest.problem import Problem
-from mixwell.models import sampling
-from mixwell.models.interpretation import Interpretable
-from mixwell.models.overview import Overview, notebook_summary, overview_of
-from mixwell.models.posterior import Posterior
-from mixwell.models.responses.base import Data, Latent, Response
-from mixwell.models.responses.chances import EvenChance, RandomChance
-from mixwell.models.sampling import Fit
-from mixwell.models.scoring import LeaveOneOut, Scores, leave_one_out, scores_of
-from mixwell.models.settings import check_settings
-from mixwell.models.training import Training, check_target, check_weights, prepare
+from mixwell.families import Family, Latent
+from mixwell.families.noise import RandomNoise, StratifiedNoise
+from mixwell.fitting import sampling
+from mixwell.fitting.limits import require_room_for_table
+from mixwell.fitting.posterior import Posterior
+from mixwell.fitting.sampling import Fit
+from mixwell.fitting.training import Training, prepare
+from mixwell.interpretation.overview import Overview, notebook_summary, overview_of
+from mixwell.interpretation.scoring import LeaveOneOut, Scores, leave_one_out, scores_of
+from mixwell.models.inputs import check_weights, encode_new_rows, take_rows
+from mixwell.models.interpreting import Interpretable
+from mixwell.models.packing import KIND, VERSION, Arrays, pack_fit, unpack_fit
 from mixwell.running import RandomState, spawn_generators
+from mixwell.settings import RunSettings, Settings, check_settings
+from mixwell.storage import write_archive
+from mixwell.terms.rows import Rows
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class TreeModel(Interpretable, BaseEstimator):
-    """The parameters are described in docs/trees.md, and the prior in docs/prior.md.
-
-    Where a method takes `**given`, that is what the model's `fit` needs for each row beside X and y.
-    """
+    """The base of the estimators. It turns their arguments and a table into a run, and a posterior into answers."""
 
     n_chains: int | Literal["auto"] = "auto"
     n_warmup: int | Literal["auto"] = "auto"
@@ -55,171 +61,353 @@ class TreeModel(Interpretable, BaseEstimator):
     moves_per_tree: int | None = None
     sparse: bool = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, checkpoint: FilePath | None = None) -> Self:
-        """Sample the posterior. `sample_weight` says how many times each row counts.
+    _families: ClassVar[tuple[type[Family], ...]] = ()
+    _intervals: ClassVar[tuple[str, ...]] = ("mean",)  # what an interval can be of, the default first
 
-        Progress is saved in the file `checkpoint`, from which the same call goes on if it is made again.
+    def fit(
+        self,
+        X: Tabular,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        checkpoint: FilePath | None = None,
+    ) -> Self:
+        """Sample the posterior.
+
+        Parameters
+        ----------
+        X : table of shape (row, column)
+            A pandas, polars or Arrow table, or an array. Text, dates and missing values are fine.
+        y : array-like of shape (row,)
+            The target.
+        sample_weight : array-like of shape (row,), optional
+            Counts, survey weights or precisions: see the estimator's `weights`.
+        checkpoint : path, optional
+            Progress is saved in this file, from which the same call goes on if it is made again.
+
+        Returns
+        -------
+        self
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the chains have not converged.
         """
-        return self._sample(self._prepare(X, y, sample_weight), checkpoint)
+        return self._sample(X, y, sample_weight, checkpoint)
 
     def extend(
-        self, X: Any, y: Any, sample_weight: Any = None, *, n_draws: int | None = None, **given: Any
+        self, X: Tabular, y: ArrayLike, sample_weight: ArrayLike | None = None, *, n_draws: int | None = None
     ) -> Self:
-        """Add `n_draws` to each chain, by default as many as it has. The model keeps no rows: give them again."""
-        n_draws = self._posterior.n_draws if n_draws is None else n_draws
-        check_settings(n_draws=n_draws)
-        training = self._prepare(X, y, sample_weight, **given)
-        self._finish(training, sampling.extend(self, training, self._fit, int(n_draws)))
-        return self
+        """Add draws from where the chains stopped, under the prior that they had.
 
-    def mean_draws(self, X: Any) -> Floats:
-        """Draws of the mean function, shape (chain, draw, row).
+        Parameters
+        ----------
+        X, y, sample_weight
+            As they were given to `fit`, since the model keeps no rows.
+        n_draws : int, optional
+            To add to each chain. By default, as many as it has.
 
-        For two classes it is the second's probability. For more, a last axis lists them all.
+        Returns
+        -------
+        self
+        """
+        return self._extend(X, y, sample_weight, n_draws)
+
+    def mean_draws(self, X: Tabular) -> Floats:
+        """Draws of the mean function at the rows of `X`.
+
+        Returns
+        -------
+        ndarray of shape (chain, draw, row)
+            For two classes, of the second's probability. For more, a last axis lists them all.
         """
         return self._posterior.mean_draws(self._rows(X))
 
-    def mean_interval(self, X: Any, level: float = 0.9) -> Floats:
-        """The mean function's equal-tailed credible interval, shape (row, 2), or (row, class, 2)."""
+    def mean_interval(self, X: Tabular, level: float = 0.9) -> Floats:
+        """The mean function's equal-tailed credible interval, of probability `level`, at the rows of `X`.
+
+        Returns
+        -------
+        ndarray of shape (row, 2), or (row, class, 2)
+        """
         return self.predict_summary(X, level, of="mean")[..., 1:]
 
-    def predict_draws(self, X: Any, random_state: RandomState = None, **given: Any) -> NDArray[Any]:
-        """Draws of a new observation, shape (chain, draw, row). By default the model's seed fixes the noise."""
-        posterior = self._posterior
-        # The last draw follows the model's seed, and survives saving.
-        last = zlib.crc32(posterior.draws.forest(-1).values.tobytes())
-        (rng,) = spawn_generators(last if random_state is None else random_state, 1)
+    def predict_draws(self, X: Tabular, random_state: RandomState = None) -> NDArray[Any]:
+        """Draws of a new observation.
 
-        def observe(latent: Latent, _: slice) -> NDArray[Any]:
-            return posterior.response.observe(latent, RandomChance(rng, latent.forests[0].shape))
+        Parameters
+        ----------
+        X : table
+        random_state : int, Generator or None, default=None
+            For the noise. By default each call has fresh noise, from a stream that the model's seed fixes.
 
-        return posterior.all_draws(self._observed_rows(X, **given), observe)
+        Returns
+        -------
+        ndarray of shape (chain, draw, row)
+        """
+        return self._observations(self._rows(X), random_state)
 
-    def predict_summary(self, X: Any, level: float = 0.9, of: str | None = None) -> Floats:
-        """The posterior mean with an interval, in one pass, shape (row, 3), or (row, class, 3).
+    def predict_summary(
+        self, X: Tabular, level: float = 0.9, of: Literal["observation", "mean"] | None = None
+    ) -> Floats:
+        """The posterior mean with an interval, in one pass.
 
-        The interval is `of` a new "observation", which is a regressor's default, or of the "mean".
+        Parameters
+        ----------
+        X : table
+        level : float, default=0.9
+            The interval's probability.
+        of : "observation", "mean" or None, default=None
+            What the interval is for: by default a regressor's new observation, and any other model's mean.
+
+        Returns
+        -------
+        ndarray of shape (row, 3), or (row, class, 3)
+            The mean, and the lower and upper limits.
         """
         posterior = self._posterior
         if of is not None:
             require_choice("of", of, self._intervals)
         if (of or self._intervals[0]) == "mean":
-            return posterior.summary(self._rows(X), level, posterior.response.mean, None, self.n_jobs)
+            return posterior.summary(self._rows(X), level, posterior.family.mean, None, self.n_jobs)
         return self._observation_summary(self._rows(X), level)
 
-    def log_likelihood(self, X: Any, y: Any, **given: Any) -> Floats:
-        """Of each row, new or old, under each draw: shape (chain, draw, row)."""
-        rows, y = self._scored_rows(X, y, **given)
-        return self._posterior.all_draws(
-            rows, lambda latent, part: self._posterior.response.log_density(latent, y[part])
-        )
+    def log_likelihood(self, X: Tabular, y: ArrayLike) -> Floats:
+        """The log density of each row's target, new or old, under each draw.
 
-    def loo(self, X: Any, y: Any, **given: Any) -> LeaveOneOut:
-        """The log score of each training row had it been left out, by ArviZ's Pareto-smoothed importance sampling."""
-        return leave_one_out(self._posterior, *self._scored_rows(X, y, **given))
+        Returns
+        -------
+        ndarray of shape (chain, draw, row)
+        """
+        return self._log_likelihood(*self._scored_rows(X, y))
 
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, **given: Any) -> Scores:
-        """Accuracy and calibration on these rows."""
-        rows, y = self._scored_rows(X, y, **given)
-        return scores_of(self._posterior, rows, y, check_weights(sample_weight, len(y)), self.n_jobs)
+    def loo(self, X: Tabular, y: ArrayLike) -> LeaveOneOut:
+        """The log score of each training row had it been left out, by ArviZ's Pareto-smoothed importance sampling.
 
-    def check_rows(self, X: Any) -> RowFindings:
-        """Find unseen levels, gaps where training had none, and values outside the training range."""
-        check_is_fitted(self)
-        return self.columns_.check(X)
+        Returns
+        -------
+        LeaveOneOut
+            With `elpd`, its `error`, and each row's `pareto_k`.
+        """
+        return leave_one_out(self._posterior, *self._scored_rows(X, y))
 
-    def to_arviz(self, X: Any = None, y: Any = None, **given: Any) -> Any:
-        """An ArviZ data tree of the parameters; with `X`, the mean function; with `y` too, the log likelihood."""
-        variables = self._posterior.parameters | ({} if X is None else {"mean": self.mean_draws(X)})
-        groups = {} if y is None else {"log_likelihood": {"y": self.log_likelihood(X, y, **given)}}
-        return to_arviz(variables, {"mean": ["row"], "y": ["row"]}, **groups)
+    def evaluate(self, X: Tabular, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Scores:
+        """Accuracy and calibration on these rows, which should be new ones.
+
+        Returns
+        -------
+        Scores
+            With `figures` and `calibration`.
+        """
+        return self._evaluate(*self._scored_rows(X, y), sample_weight)
+
+    def check_rows(self, X: Tabular) -> RowFindings:
+        """Find unseen levels, missing values where training had none, and values outside the training range.
+
+        Returns
+        -------
+        RowFindings
+            With a mask for each of those, and `notes()`.
+        """
+        return self._posterior.columns.check(X)
+
+    def to_arviz(self, X: Tabular | None = None, y: ArrayLike | None = None) -> Any:
+        """The parameters; with `X`, the mean function; and with `y` too, the log likelihood.
+
+        Returns
+        -------
+        xarray.DataTree
+            For ArviZ. It needs the extra ``mixwell[arviz]``.
+        """
+        return self._to_arviz(X, None if y is None else self.log_likelihood(X, y))
 
     @property
     def parameters_(self) -> dict[str, Floats]:
-        """Draws of all but the trees, by name, shape (chain, draw, ...)."""
+        """Draws of the scalar parameters by name, shape (chain, draw, ...)."""
         return self._posterior.parameters
 
     def save(self, path: FilePath) -> None:
-        """Write the model to one file, atomically. `mixwell.load` reads it."""
-        from mixwell.models.saving import save
-
+        """Write the model to the one file `path`, atomically. It holds no code and no rows. `mixwell.load` reads it."""
         check_is_fitted(self)
-        save(self, path)
+        write_archive(path, KIND, VERSION, *self._pack())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fit")
 
-    def _repr_html_(self) -> str:
-        if not hasattr(self, "_fit"):
-            return str(super()._repr_html_())
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        shown = self.__sklearn_is_fitted__() and get_config()["display"] == "diagram"
+        return (
+            {"text/plain": repr(self), "text/html": self._repr_html_()}
+            if shown
+            else super()._repr_mimebundle_()
+        )
+
+    def _repr_html_inner(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return str(super()._repr_html_inner())
         return notebook_summary(repr(self), self.diagnostics_, self.overview_)
+
+    # What each estimator supplies
+
+    def _check_target(self, y: Any) -> NDArray[Any]:
+        raise TypeError(f"{type(self).__name__} is not one of the estimators.")
+
+    def _family(self, settings: Settings, y: NDArray[Any]) -> type[Family]:
+        return self._families[0]
+
+    def _with_given(self, encoded: Floats, given: dict[str, Floats]) -> Rows:
+        return Rows(encoded, given)
+
+    # Fitting
+
+    def _sample(
+        self, X: Tabular, y: Any, sample_weight: Any, checkpoint: FilePath | None, **given: Floats
+    ) -> Self:
+        run = RunSettings.among(self.get_params())
+        training = self._prepare(X, y, sample_weight, self._settings(checkpoint), None, given)
+        return self._finish(training, sampling.sample(training, run, checkpoint))
+
+    def _extend(self, X: Tabular, y: Any, sample_weight: Any, n_draws: int | None, **given: Floats) -> Self:
+        n_draws = self._posterior.n_draws if n_draws is None else n_draws
+        check_settings(n_draws=n_draws)
+        run = RunSettings.among(self.get_params())
+        training = self._prepare(X, y, sample_weight, self._fit.settings, self._posterior, given)
+        return self._finish(training, sampling.extend(training, run, self._fit, int(n_draws)))
+
+    def _settings(self, checkpoint: FilePath | None = None) -> Settings:
+        return Settings.among(self.get_params())
+
+    def _prepare(
+        self,
+        X: Tabular,
+        y: Any,
+        sample_weight: Any,
+        settings: Settings,
+        earlier: Posterior | None,
+        given: dict[str, Floats],
+    ) -> Training:
+        n_rows, n_columns = as_input(X).shape
+        require_room_for_table(n_rows, n_columns)
+        y, weights = self._target(y, n_rows), check_weights(sample_weight, n_rows)
+        if weights is not None and not weights.all():
+            kept = np.flatnonzero(weights)
+            X, y, weights = take_rows(X, kept), y[kept], weights[kept]
+            given = {name: values[kept] for name, values in given.items()}
+        columns = Columns.learn(X, settings.categorical) if earlier is None else earlier.columns
+        rows = self._with_given(columns.encode(X), given)
+        return prepare(
+            self._family(settings, y), settings, columns, rows, y, weights, earlier and earlier.binning
+        )
+
+    def _target(self, y: Any, n_rows: int) -> NDArray[Any]:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        y = self._check_target(y)
+        if len(y) != n_rows:
+            raise ValueError(f"X has {n_rows} rows but y has {len(y)}: inconsistent numbers of samples.")
+        return y
+
+    def _finish(self, training: Training, fit: Fit) -> Self:
+        self._adopt(fit, overview_of(fit.posterior, training.data))
+        self._describe(training)
+        if not fit.diagnostics.converged:
+            warnings.warn(" ".join(fit.diagnostics.verdict.split()), ConvergenceWarning, stacklevel=4)
+        return self
+
+    def _describe(self, training: Training) -> None:
+        """Work out whatever else needs the training rows."""
+
+    def _adopt(self, fit: Fit, overview: Overview) -> None:
+        self._fit, self._n_noise_streams = fit, 0
+        self.overview_ = overview
+        self.columns_ = columns = fit.posterior.columns
+        self.diagnostics_ = fit.diagnostics
+        self.n_features_in_ = len(columns)
+        if columns.has_names:
+            self.feature_names_in_ = np.array(columns.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+
+    # Answers
 
     @property
     def _posterior(self) -> Posterior:
         check_is_fitted(self)
         return self._fit.posterior
 
-    @property
-    def _intervals(self) -> tuple[str, ...]:
-        """What an interval can be of, the default first."""
-        return ("mean",)
-
-    def _check_target(self, y: Any) -> NDArray[Any]:
-        raise TypeError(f"{type(self).__name__} is not one of the estimators.")
-
-    def _pose(self, columns: Columns, data: Data) -> tuple[Response, Problem]:
-        raise TypeError(f"{type(self).__name__} is not one of the estimators.")
-
-    def _training_rows(
-        self, columns: Columns, X: Any, y: NDArray[Any], weights: Floats | None
-    ) -> tuple[Floats, list[int]]:
-        """The encoded rows, and the columns among them that no tree may split."""
-        return columns.encode(X), []
-
-    def _rows(self, X: Any) -> Floats:
+    def _rows(self, X: Tabular) -> Rows:
         """Encoded, with enough for the mean."""
-        check_is_fitted(self)
-        return self.columns_.encode(X)
+        posterior = self._posterior
+        encoded = encode_new_rows(posterior.columns, X)
+        if n_extra := len(posterior.family.extra_columns):  # which the first predictor does not see
+            encoded = np.pad(encoded, ((0, 0), (0, n_extra)))
+        posterior.family.check_rows(rows := Rows(encoded))
+        return rows
 
-    def _observed_rows(self, X: Any) -> Floats:
-        """Encoded, with enough for an observation."""
-        return self._rows(X)
-
-    def _scored_rows(self, X: Any, y: Any, **given: Any) -> tuple[Floats, NDArray[Any]]:
+    def _scored_rows(self, X: Tabular, y: Any) -> tuple[Rows, NDArray[Any]]:
         rows = self._rows(X)
-        return rows, check_target(self, len(rows), y, **given)
+        return rows, self._target(y, len(rows))
 
-    def _mean(self, X: Any) -> Floats:
+    def _mean(self, X: Tabular) -> Floats:
         return self._posterior.mean(self._rows(X), self.n_jobs)
 
-    def _observation_summary(self, rows: Floats, level: float) -> Floats:
-        response, chance = self._posterior.response, EvenChance(len(self._posterior.draws))
-        return self._posterior.summary(
-            rows, level, response.mean, lambda at: response.observe(at, chance), self.n_jobs
+    def _observations(self, rows: Rows, random_state: RandomState) -> NDArray[Any]:
+        posterior = self._posterior
+        if random_state is None:
+            # The chains' generators follow the model's seed. The rows keep apart the batches of copies of a model.
+            self._n_noise_streams += 1
+            entropy = self._fit.samplers[0]["rng"], self._n_noise_streams, zlib.crc32(rows.X.tobytes())
+            random_state = int.from_bytes(repr(entropy).encode())
+        (rng,) = spawn_generators(random_state, 1)
+
+        def observe(latent: Latent, _: slice) -> NDArray[Any]:
+            return posterior.family.observe(latent, RandomNoise(rng, latent.predictors[0].shape))
+
+        return posterior.all_draws(rows, observe)
+
+    def _observation_summary(self, rows: Rows, level: float) -> Floats:
+        family, noise = self._posterior.family, StratifiedNoise(len(self._posterior.draws))
+        summary = self._posterior.summary(
+            rows, level, family.mean, lambda at: family.observe(at, noise), self.n_jobs
         )
+        summary[:, 1:] = family.limits(summary[:, 1:])
+        return summary
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, **given: Any) -> Training:
-        check_settings(**self.get_params())
-        return prepare(self, X, y, sample_weight, **given)
+    def _log_likelihood(self, rows: Rows, y: NDArray[Any]) -> Floats:
+        posterior = self._posterior
+        return posterior.all_draws(rows, lambda latent, part: posterior.family.log_density(latent, y[part]))
 
-    def _sample(self, training: Training, checkpoint: FilePath | None) -> Self:
-        self._finish(training, sampling.sample(self, training, checkpoint))
-        return self
+    def _evaluate(self, rows: Rows, y: NDArray[Any], sample_weight: Any) -> Scores:
+        return scores_of(self._posterior, rows, y, check_weights(sample_weight, len(y)), self.n_jobs)
 
-    def _finish(self, training: Training, fit: Fit) -> None:
-        self._adopt(training.columns, fit, overview_of(training, fit.posterior))
+    def _to_arviz(self, X: Tabular | None, log_likelihood: Floats | None) -> Any:
+        variables = self._posterior.parameters | ({} if X is None else {"mean": self.mean_draws(X)})
+        groups = {} if log_likelihood is None else {"log_likelihood": {"y": log_likelihood}}
+        return to_arviz(variables, {"mean": ["row"], "y": ["row"]}, **groups)
 
-    def _adopt(self, columns: Columns, fit: Fit, overview: Overview) -> None:
-        self._fit = fit
-        self.overview_ = overview
-        self.columns_ = columns
-        self.diagnostics_ = fit.diagnostics
-        self.n_features_in_ = len(columns)
-        self.__dict__.pop("feature_names_in_", None)
-        if columns.has_names:
-            self.feature_names_in_ = np.array(columns.names, dtype=object)
+    # The file
+
+    def _pack(self) -> tuple[dict[str, Any], Arrays]:
+        parameters = self.get_params()
+        if not isinstance(self.random_state, Integral):
+            parameters["random_state"] = None
+        if self.categorical is not None:  # the same types, in words that JSON can hold
+            levelled = (column for column in self.columns_ if column.levels)
+            parameters["categorical"] = {c.name: c.levels if c.kind == "ordered" else None for c in levelled}
+        # A user's subclass is saved as the estimator that it derives from.
+        own = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("mixwell."))
+        metadata, arrays = pack_fit(self._fit, parameters)
+        return metadata | {"estimator": own.__name__, "overview": self.overview_.to_json()}, arrays
+
+    @classmethod
+    def _unpack(cls, metadata: dict[str, Any], arrays: Arrays) -> Self:
+        model, fit = cls(**metadata["parameters"]), unpack_fit(metadata, arrays, cls._families)
+        check_settings(**model.get_params())
+        model._adopt(fit, Overview.from_json(metadata["overview"], fit.posterior.columns))
+        return model

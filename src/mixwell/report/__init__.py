@@ -31,7 +31,7 @@ def write_report(model: TreeModel, path: FilePath, title: str | None = None) -> 
         title=title or type(model).__name__,
         kind=type(model).__name__,
         n_columns=model.n_features_in_,
-        quantity=model._posterior.response.quantity,
+        quantity=model._posterior.family.quantity,
         diagnostics=model.diagnostics_,
         mixing=plot_rhat(function.rhat, function.ess, (MEDIAN_RHAT, MEDIAN_ESS))
         if function.n_chains > 1

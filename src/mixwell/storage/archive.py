@@ -7,7 +7,7 @@ import os
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -167,17 +167,25 @@ def arrays_under(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.
 
 @contextmanager
 def read_kind(
-    path: FilePath, kind: str, version: int, remedy: str = "Copy or save it again."
+    path: FilePath,
+    kind: str,
+    version: int,
+    remedy: str = "Copy or save it again.",
+    migrations: Mapping[int, Callable[..., tuple[dict[str, Any], dict[str, np.ndarray]]]] | None = None,
 ) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
-    """An archive's metadata and arrays. Whatever goes wrong in making sense of them is reported as damage."""
+    """An archive's metadata and arrays. Whatever goes wrong in making sense of them is reported as damage.
+
+    `migrations` bring the contents of each earlier version to this one.
+    """
     found = read_archive(path)
     if found.kind != kind:
         raise ValueError(f"{path} holds a {found.kind!r}, not a {kind}.")
-    if found.version != version:
+    if found.version != version and found.version not in (migrations or {}):
         raise ValueError(
             f"{path} has format version {found.version}, and this mixwell reads {version}. Upgrade mixwell."
         )
     try:
-        yield found.metadata, found.arrays
+        contents = found.metadata, found.arrays
+        yield migrations[found.version](*contents) if migrations and found.version != version else contents
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged ({error}). {remedy}") from error

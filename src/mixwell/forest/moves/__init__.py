@@ -24,7 +24,16 @@ from mixwell.forest.state import Forest
 from mixwell.forest.table import Table
 
 MOVES = ("grow_prune", "twiggy", "informed", "informed_twiggy", "shift", "change", "rotate", "splice")
-GROW_PRUNE, TWIGGY, INFORMED, INFORMED_TWIGGY, SHIFT, CHANGE, ROTATE, SPLICE = range(len(MOVES))
+SHIFT, CHANGE, ROTATE = map(MOVES.index, ("shift", "change", "rotate"))
+# The moves that grow and prune, each of which can reach every tree: whether it takes whole twigs, and is informed.
+_GROWING = {
+    "grow_prune": (False, False),
+    "twiggy": (True, False),
+    "informed": (False, True),
+    "informed_twiggy": (True, True),
+}
+_GROWS = tuple(name in _GROWING for name in MOVES)
+_IS_TWIGGY, _IS_INFORMED = zip(*(_GROWING.get(name, (False, False)) for name in MOVES), strict=True)
 
 LONGEST_TWIG = 4
 MOST_MOVES_PER_TREE = 10_000
@@ -43,13 +52,15 @@ MOVE = np.dtype(
 
 
 class Schedule(NamedTuple):
+    """Which moves a chain makes. Its forests share one, and tuning changes its arrays in place."""
+
     moves: NDArray[Any]  # (move,) of MOVE
     reach: NDArray[np.float64]  # (column,): the longest shift of a cut
     shifts: NDArray[np.int64]  # (column, 2): how many were rejected, and accepted
+    relaxation: NDArray[np.float64]  # (1,): how strongly a leaf's new value is drawn opposite to its old one
     moves_per_tree: int
     most_crossed: int  # a shift over no more rows than this visits them one by one
     adapt_frequencies: bool = False
-    relaxation: float = 0.0  # how strongly a leaf's new value is drawn opposite to its old one
 
 
 def make_schedule(table: Table, frequencies: Mapping[str, float], moves_per_tree: int) -> Schedule:
@@ -59,12 +70,14 @@ def make_schedule(table: Table, frequencies: Mapping[str, float], moves_per_tree
     moves["frequency"] = [frequencies.get(name, 0.0) for name in MOVES]
     if not np.all((moves["frequency"] >= 0) & np.isfinite(moves["frequency"])):
         raise ValueError("The moves' frequencies must be finite, and 0 or more.")
-    if not moves["frequency"][: INFORMED_TWIGGY + 1].any():
-        raise ValueError(f"To reach every tree, the moves must include one of {', '.join(MOVES[:4])}.")
+    if not moves["frequency"][list(_GROWS)].any():
+        raise ValueError(f"To reach every tree, the moves must include one of {', '.join(_GROWING)}.")
     set_frequencies(moves, moves["frequency"])
     moves["growth_share"] = 0.5
     shifts = np.zeros((len(table.columns), 2), np.int64)
-    return Schedule(moves, table.columns["n_bins"] / 8, shifts, int(moves_per_tree), table.n_rows // 64)
+    return Schedule(
+        moves, table.columns["n_bins"] / 8, shifts, np.zeros(1), int(moves_per_tree), table.n_rows // 64
+    )
 
 
 def set_frequencies(moves: NDArray[Any], weights: NDArray[np.float64]) -> None:
@@ -91,14 +104,14 @@ def tally(forest: Forest, schedule: Schedule, move: int, accepted: bool) -> None
 @inlined
 def propose(table: Table, forest: Forest, schedule: Schedule, move: int, rng: Generator) -> float:
     settings = schedule.moves[move]
-    if move <= INFORMED_TWIGGY:
-        informed, length = move >= INFORMED, 1
-        while move in (TWIGGY, INFORMED_TWIGGY) and length < LONGEST_TWIG and coin(rng):
+    if _GROWS[move]:
+        informed, length = _IS_INFORMED[move], 1
+        while _IS_TWIGGY[move] and length < LONGEST_TWIG and coin(rng):
             length += 1
         if rng.random() < settings.growth_share:
             return propose_grow(table, forest, length, informed, rng) + settings.growth_correction
         return propose_prune(table, forest, length, informed, rng) - settings.growth_correction
-    if forest.status.n_leaves == 1:
+    if forest.visit.n_leaves == 1:
         return -math.inf
     if move == SHIFT:
         return propose_shift(table, forest, schedule.reach, schedule.most_crossed, rng)

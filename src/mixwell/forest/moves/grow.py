@@ -26,7 +26,7 @@ def log_pick_ratio(n_leaves: int, length: int) -> float:
 @inlined
 def propose_grow(table: Table, forest: Forest, length: int, informed: bool, rng: Generator) -> float:
     tip = draft_leaf(forest, any_leaf(forest, rng))
-    log_correction = log_pick_ratio(forest.status.n_leaves, length)
+    log_correction = log_pick_ratio(forest.visit.n_leaves, length)
     for n_to_come in range(length - 1, -1, -1):
         if not (can_split(forest, tip) and draw_rule(table, forest, tip, rng)):
             return -math.inf

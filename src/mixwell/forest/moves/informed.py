@@ -19,7 +19,7 @@ from mixwell.forest.table import MISSING_BIN, Table
 
 # Likelihood ratios are capped on both sides. The floor leaves every cut a way back.
 _LOG_CAP = 100.0
-_TOTAL, _WEIGHT, _ODDS = range(3)
+_TOTAL, _WEIGHT, _RATIO = range(3)
 
 
 @inlined
@@ -29,25 +29,25 @@ def draw_informed_cut(table: Table, forest: Forest, node: Node, rng: Generator) 
         return 0.0
     low, high = _scan(table, forest, node, forest.rows[mask_slot(forest, node)])
     cut, remaining = low, rng.random() * (high - low)
-    while cut < high - 1 and remaining >= forest.histogram[cut, _ODDS]:
-        remaining -= forest.histogram[cut, _ODDS]
+    while cut < high - 1 and remaining >= forest.histogram[cut, _RATIO]:
+        remaining -= forest.histogram[cut, _RATIO]
         cut += 1
     node.cut = cut
-    return math.log(forest.histogram[cut, _ODDS])
+    return math.log(forest.histogram[cut, _RATIO])
 
 
 @inlined
-def informed_log_odds(table: Table, forest: Forest, split: Node) -> float:
+def informed_log_ratio(table: Table, forest: Forest, split: Node) -> float:
     """For the cut that a split of the tree has now."""
     if split.cut == 0:
         return 0.0
     _scan(table, forest, split, forest.rows[split.id])
-    return math.log(forest.histogram[split.cut, _ODDS])
+    return math.log(forest.histogram[split.cut, _RATIO])
 
 
 @kernel
 def _scan(table: Table, forest: Forest, node: Node, rows: Mask) -> tuple[int, int]:
-    """Fill in the odds of the cuts `low..high-1`, scaled to a mean of 1."""
+    """Fill in the likelihood ratios of the cuts `low..high-1`, scaled to a mean of 1."""
     low, high, _ = available_range(table, forest, node)
     histogram, bins = forest.histogram, table.bins[node.column]
     histogram[MISSING_BIN, _TOTAL] = histogram[MISSING_BIN, _WEIGHT] = 0.0
@@ -57,24 +57,26 @@ def _scan(table: Table, forest: Forest, node: Node, rows: Mask) -> tuple[int, in
         remaining = rows[word]
         while remaining:
             row = word * WORD + lowest_bit(remaining)
-            histogram[bins[row], _TOTAL] += forest.residual[row]
-            histogram[bins[row], _WEIGHT] += forest.precision[row] if len(forest.precision) else 1.0
+            histogram[bins[row], _TOTAL] += forest.predictor.residual[row]
+            histogram[bins[row], _WEIGHT] += (
+                forest.predictor.precision[row] if len(forest.predictor.precision) else 1.0
+            )
             remaining &= remaining - ONE
 
     total = histogram[MISSING_BIN, _TOTAL] * node.missing_left
     weight = histogram[MISSING_BIN, _WEIGHT] * node.missing_left
     unsplit = log_evidence(forest, node.total, node.weight)
-    odds = sum_of_odds = 0.0
+    ratio = sum_of_ratios = 0.0
     for cut in range(low, high):
         if cut == low or histogram[cut, _WEIGHT] > 0:
             total += histogram[cut, _TOTAL]
             weight += histogram[cut, _WEIGHT]
             right = log_evidence(forest, node.total - total, max(node.weight - weight, 0.0))
-            odds = math.exp(
+            ratio = math.exp(
                 max(min(log_evidence(forest, total, weight) + right - unsplit, _LOG_CAP), -_LOG_CAP)
             )
-        histogram[cut, _ODDS] = odds
-        sum_of_odds += odds
+        histogram[cut, _RATIO] = ratio
+        sum_of_ratios += ratio
     for cut in range(low, high):
-        histogram[cut, _ODDS] *= (high - low) / sum_of_odds
+        histogram[cut, _RATIO] *= (high - low) / sum_of_ratios
     return low, high

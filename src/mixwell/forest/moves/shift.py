@@ -43,7 +43,7 @@ def propose_shift(
         shifted.cut = cut
         first = table.bin_starts[split.column, min(cut, split.cut) + 1]
         last = table.bin_starts[split.column, max(cut, split.cut) + 1]
-        if last - first <= most_crossed and forest.status.leaf_kind != DIRICHLET:  # which reads masks
+        if last - first <= most_crossed and forest.leaf.kind != DIRICHLET:  # which reads masks
             crossed = table.rows_by_bin[split.column][first:last]
             return 0.0 if _move_rows(table, forest, split, crossed) else -math.inf
     return 0.0
@@ -55,9 +55,9 @@ def _move_rows(table: Table, forest: Forest, split: Node, crossed: NDArray[np.ui
 
     That replaces `route`, and likewise returns False if the prior forbids the result.
     """
-    forest.status.lacks_masks = True
+    forest.draft.lacks_masks = True
     index = 1
-    while index < forest.status.n_drafted:
+    while index < forest.draft.n_nodes:
         node = drafted(forest, index)
         source = forest.nodes[node.source]
         node.n_rows, node.total, node.weight = source.n_rows, source.total, source.weight
@@ -70,16 +70,19 @@ def _move_rows(table: Table, forest: Forest, split: Node, crossed: NDArray[np.ui
     for position in range(len(crossed)):
         row = crossed[position]
         if has_bit(forest.rows[split.id], row):
-            total, weight = forest.residual[row], forest.precision[row] if len(forest.precision) else 1.0
+            total, weight = (
+                forest.predictor.residual[row],
+                forest.predictor.precision[row] if len(forest.predictor.precision) else 1.0,
+            )
             old, new = _leaf_of(table, forest, giver, row), _leaf_of(table, forest, taker, row)
             old.n_rows, old.total, old.weight = old.n_rows - 1, old.total - total, old.weight - weight
             new.n_rows, new.total, new.weight = new.n_rows + 1, new.total + total, new.weight + weight
 
-    for index in range(forest.status.n_drafted - 1, -1, -1):
+    for index in range(forest.draft.n_nodes - 1, -1, -1):
         node = drafted(forest, index)
         if node.left != NO_NODE:
             node.n_rows = forest.nodes[node.left].n_rows + forest.nodes[node.right].n_rows
-    for index in range(forest.status.n_drafted):
+    for index in range(forest.draft.n_nodes):
         node = drafted(forest, index)
         node.routed = True
         if node.n_rows == 0 or (node.left != NO_NODE and not weigh_rule(table, forest, node)):

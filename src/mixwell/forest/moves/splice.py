@@ -32,7 +32,7 @@ def propose_insert(table: Table, forest: Forest, rng: Generator) -> float:
     (left if coin(rng) else right).source = subtree.id
     if not route(table, forest, inserted):
         return -math.inf
-    return _log_pick_ratio(forest.status.n_leaves) - inserted.log_rule
+    return _log_pick_ratio(forest.visit.n_leaves) - inserted.log_rule
 
 
 @inlined
@@ -42,4 +42,4 @@ def propose_remove(forest: Forest, rng: Generator) -> float:
     if subtree.left == NO_NODE:
         return -math.inf
     draft_leaf(forest, removed).source = subtree.id
-    return removed.log_rule - _log_pick_ratio(forest.status.n_leaves - 1)
+    return removed.log_rule - _log_pick_ratio(forest.visit.n_leaves - 1)

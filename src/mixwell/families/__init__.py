@@ -1,0 +1,21 @@
+"""One file for each likelihood. To add one, write its file and name it in `FAMILIES`."""
+
+from mixwell.families import causal, count, dirichlet, multinomial, normal, probit, student, survival, varying
+from mixwell.families.base import Data, Family, Latent, Model
+
+FAMILIES: dict[str, type[Family]] = {
+    family.name: family
+    for family in (
+        normal.Normal,
+        varying.VaryingNormal,
+        student.Student,
+        count.Count,
+        probit.Probit,
+        multinomial.Multinomial,
+        dirichlet.Dirichlet,
+        survival.Survival,
+        causal.Causal,
+    )
+}
+
+__all__ = ["FAMILIES", "Data", "Family", "Latent", "Model"]

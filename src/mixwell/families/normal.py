@@ -1,0 +1,108 @@
+"""Normal noise of one unknown size, on the target or on its log."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from mixwell.aliases import Floats
+from mixwell.compiling import callee
+from mixwell.compiling.calls import BoundCall
+from mixwell.families.base import Data, Latent, Model, Pilot, PredictorPrior, State
+from mixwell.families.noise import Noise
+from mixwell.families.numeric import Numeric, noise_prior, normal_log_density, standardise
+from mixwell.families.working import draw_sigma, weight_of
+from mixwell.forest.scales import ScalePrior
+from mixwell.forest.state import Forest, Predictor
+from mixwell.settings import Settings
+from mixwell.terms import Role
+
+
+@dataclass(frozen=True, eq=False)
+class Normal(Numeric):
+    log: bool = False
+
+    name = "normal"
+
+    @classmethod
+    def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:
+        log = settings.target_scale == "log"
+        target = standardise(data, np.log(data.y) if log else data.y, settings.offset)
+        return Model(
+            cls(target.offset, target.scale, log),
+            data.values(target.y),
+            cls._priors(settings, Role(target.sd, target.scale)),
+            noise_prior(settings, data, target),
+        )
+
+    @classmethod
+    def _priors(cls, settings: Settings, role: Role) -> tuple[PredictorPrior, ...]:
+        return (PredictorPrior.of(settings, role),)
+
+    def updates(self, model: Model, state: State) -> dict[int, BoundCall]:
+        weights, sigma = model.values["weights"], state.parameters["sigma"]
+        return {
+            0: BoundCall(
+                _update,
+                state.predictors[0],
+                len(model.values["y"]),
+                weights,
+                model.noise_prior,
+                sigma,
+                state.rng,
+            )
+        }
+
+    @property
+    def is_linear(self) -> bool:
+        return not self.log
+
+    def mean(self, latent: Latent) -> Floats:
+        centre = self.link(latent.predictors[0])
+        return np.exp(centre + self._log_variance(latent) / 2) if self.log else centre
+
+    def _log_variance(self, latent: Latent) -> Floats:
+        return self.noise_sd(latent) ** 2
+
+    def variance(self, latent: Latent) -> Floats:
+        return (self.noise_sd(latent) * (self.mean(latent) if self.log else 1)) ** 2
+
+    def observe(self, latent: Latent, noise: Noise) -> Floats:
+        values = self.link(latent.predictors[0])
+        values += self.noise_sd(latent) * noise.normal()
+        return np.exp(values) if self.log else values
+
+    def log_density(self, latent: Latent, y: Floats) -> Floats:
+        errors = (np.log(y) if self.log else y) - self.link(latent.predictors[0])
+        return normal_log_density(errors, self.noise_sd(latent)) - (np.log(y) if self.log else 0)
+
+    def leaf_evidence(self, forest: Forest, leaves: NDArray[Any], parameters: dict[str, float]) -> Floats:
+        mean, variance = _leaf_law(forest, leaves, parameters["sigma"])
+        return (np.log(variance * forest.leaf.precision) + mean**2 / variance) / 2
+
+    def leaf_predictions(
+        self, forest: Forest, leaves: NDArray[Any], parameters: dict[str, float]
+    ) -> list[tuple[float, Any]]:
+        mean, variance = _leaf_law(forest, leaves, parameters["sigma"])
+        centre = self.link(mean)
+        if self.log:
+            centre = np.exp(centre + (variance + parameters["sigma"] ** 2) * self.scale**2 / 2)
+        return [(value, None) for value in centre.tolist()]
+
+
+def _leaf_law(forest: Forest, leaves: NDArray[Any], sigma: float) -> tuple[Floats, Floats]:
+    variance = 1 / (forest.leaf.precision + leaves["weight"] / sigma**2)
+    return leaves["total"] / sigma**2 * variance, variance
+
+
+@callee
+def _update(
+    mean: Predictor, n_rows: int, weights: Floats, prior: ScalePrior, sigma: Floats, rng: Generator
+) -> None:
+    n_observations = sum_of_squares = 0.0
+    for row in range(n_rows):
+        n_observations += weight_of(weights, row)
+        sum_of_squares += float(mean.residual[row]) ** 2 / weight_of(weights, row)
+    draw_sigma(mean, prior, sigma, n_observations, sum_of_squares, rng)

@@ -1,0 +1,50 @@
+"""A model with its rows laid out for sampling: what all chains share, and none changes."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from mixwell.families import Data, Model
+from mixwell.forest.arranging import row_order
+from mixwell.forest.table import indexed, make_table
+from mixwell.terms.rows import TrainingRows
+
+
+@dataclass(frozen=True)
+class Specification:
+    model: Model  # with its values in the engine's order
+    training: TrainingRows
+
+    @classmethod
+    def of(cls, model: Model, data: Data) -> Self:
+        table, values = data.table, model.values
+        order = row_order(table, values["y"] + values.get("labels", 0))
+        if order is not None:
+            table = make_table(np.take(table.bins, order, axis=1), table.columns)
+            values = {name: each[order] if len(each) else each for name, each in values.items()}
+        training = TrainingRows(indexed(table), values, slice(None) if order is None else order, data.binning)
+        predictors = tuple(
+            predictor._replace(terms=tuple(term.prepared(data.rows.X, training) for term in predictor.terms))
+            for predictor in model.predictors
+        )
+        return cls(replace(model, values=values, predictors=predictors), training)
+
+    @property
+    def n_rows(self) -> int:
+        return self.training.table.n_rows
+
+    def fingerprint(self) -> str:
+        """Equal only for the same posterior, with its rows in the same order."""
+        model = self.model
+        priors = (
+            model.family.name,
+            model.family.offset,
+            model.noise_prior,
+            [each.terms for each in model.predictors],
+        )
+        digest = hashlib.sha256(repr(priors).encode())
+        for array in (self.training.table.bins, *model.values.values()):
+            digest.update(np.ravel(array).data)
+        return digest.hexdigest()

@@ -1,0 +1,55 @@
+"""From a user's table to a specification."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixwell.aliases import Floats
+from mixwell.columns import Columns
+from mixwell.families import Data, Family, Model
+from mixwell.fitting.chain import Chain
+from mixwell.fitting.specification import Specification
+from mixwell.forest.binning import Binning
+from mixwell.forest.moves import make_schedule
+from mixwell.settings import Settings
+from mixwell.terms.rows import Rows
+
+_PILOT_ROUND = 2  # sweeps, between which Ctrl-C is seen
+
+
+class Training(NamedTuple):
+    data: Data
+    settings: Settings
+    specification: Specification
+
+
+def prepare(
+    family: type[Family],
+    settings: Settings,
+    columns: Columns,
+    rows: Rows,
+    y: NDArray[Any],
+    weights: Floats | None,
+    binning: Binning | None = None,
+) -> Training:
+    """`binning` is that of a fit which is to be extended."""
+    if weights is not None and (weights == 1).all():
+        weights = None
+    if binning is None:
+        is_categorical = np.pad(columns.is_categorical, (0, len(family.extra_columns)))
+        binning = Binning.learn(rows.X, is_categorical, weights, settings.max_bins)
+        binning = binning.without_cuts(family.reserved_columns(settings, columns))
+    data = Data(rows, y, weights, binning.table(rows.X), binning, columns)
+    model = family.specify(settings, data, partial(_pilot, data))
+    return Training(data, settings, Specification.of(model, data))
+
+
+def _pilot(data: Data, model: Model, moves: Mapping[str, float], n_sweeps: int) -> dict[str, Floats]:
+    schedule = make_schedule(data.table, moves, 2)
+    chain = Chain.start(Specification.of(model, data), schedule, n_sweeps, 1, np.random.default_rng(0))
+    for _ in range(n_sweeps // _PILOT_ROUND):
+        chain.run(_PILOT_ROUND)
+    return chain.state.parameters

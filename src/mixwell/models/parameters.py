@@ -1,0 +1,61 @@
+"""The parameters that all the estimators share, documented once."""
+
+import inspect
+from typing import TypeVar
+
+Estimator = TypeVar("Estimator", bound=type)
+
+_SHARED = """\
+n_chains, n_warmup, n_draws : int or "auto", default="auto"
+    Independent chains, the sweeps that each discards first, and the draws that each keeps. An automatic run goes
+    on until it has converged, or has reached a cap on its work. With numbers, a chain makes exactly
+    ``n_warmup + n_draws * thin`` sweeps.
+thin : int, default=1
+    Sweeps for each kept draw. With ``n_draws="auto"``, it multiplies the run and its cap.
+n_jobs : int or None, default=-1
+    Threads; -1 is one for each core. It never changes the draws.
+random_state : int, Generator or None, default=None
+    The same seed gives the same draws.
+progress : bool, default=True
+    Show a bar, on a terminal or in a notebook.
+categorical : column, list of columns, dict or None, default=None
+    Columns, by name or position, that are categories whatever their type. A dict gives each one's levels from
+    lowest to highest, or None for no order.
+max_bins : int, default=255
+    Of each ordered column, at whose boundaries the trees can cut.
+split_probability, depth_penalty, max_depth : float, float and int
+    A node at depth d splits with prior probability ``split_probability * (1 + d) ** -depth_penalty``, unless d is
+    `max_depth`.
+leaf_sd : float or None, default=None
+    The prior sd of a leaf's value: in the target's units for a number, and otherwise on the link's scale. By
+    default it follows from the data.
+leaf_df : float
+    If finite, the leaves' variance is learnt, with prior ``leaf_df * leaf_sd ** 2 / chi2(leaf_df)``.
+offset : float or None, default=None
+    The prior mean of the predictor, on the link's scale. By default it matches the target's mean.
+sparse : bool, default=False
+    Use Linero's Dirichlet prior on the columns, for a wide table in which few matter.
+moves : "auto", str or dict, default="auto"
+    One move's name, or the frequencies of "grow_prune", "twiggy", "informed", "informed_twiggy", "shift",
+    "change", "rotate" and "splice".
+moves_per_tree : int or None, default=None
+    In each sweep. By default it follows the size of the table.
+
+Attributes
+----------
+diagnostics_ : FitDiagnostics
+    Whether the chains have converged, and how far another seed would move a prediction.
+parameters_ : dict of ndarray
+    Draws of the scalar parameters by name, shape (chain, draw, ...).
+columns_ : Columns
+    Each column's name, kind, levels and range.
+overview_ : Overview
+    Quick scores, importance and curves, which the report shows.
+n_features_in_, feature_names_in_
+    As in scikit-learn."""
+
+
+def with_shared_parameters(estimator: Estimator) -> Estimator:
+    """Continue a docstring that ends in its list of parameters."""
+    estimator.__doc__ = f"{inspect.cleandoc(estimator.__doc__ or '')}\n{_SHARED}"
+    return estimator

@@ -1,0 +1,161 @@
+"""An estimator's parameters, checked and frozen."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+from mixwell.checks import is_whole, refusal
+from mixwell.forest.binning import MAX_BINS
+from mixwell.forest.moves import MOST_MOVES_PER_TREE
+
+MAX_TREES = 100_000
+MAX_CHAINS = 10_000
+MAX_DEPTH = 256
+MAX_SWEEPS = 10**9
+
+Requirement = tuple[Callable[[Any], bool], str]
+
+
+def _whole(low: int, high: int, *words: str | None) -> Requirement:
+    def holds(value: Any) -> bool:
+        if is_whole(value):
+            return low <= int(value) <= high
+        return isinstance(value, str | None) and value in words
+
+    return holds, " or ".join([f"a whole number from {low} to {high:,}", *map(repr, words)])
+
+
+def _number(holds: Callable[[Any], bool], description: str, optional: bool = False) -> Requirement:
+    return (
+        lambda value: (optional and value is None) or (isinstance(value, Real) and holds(value)),
+        description + " or None" * optional,
+    )
+
+
+def _one_of(*choices: Any) -> Requirement:
+    return lambda value: np.ndim(value) == 0 and value in choices, " or ".join(map(repr, choices))
+
+
+_PROBABILITY = _number(lambda x: 0 < x < 1, "between 0 and 1")
+_PENALTY = _number(lambda x: 0 <= x <= 100, "from 0 to 100")
+_SCALE = _number(lambda x: 0 < x < math.inf, "a positive number", optional=True)
+_DEGREES = _number(lambda x: x > 0, "a positive number or infinity")
+_REQUIREMENTS: dict[str, Requirement] = {
+    "n_trees": _whole(1, MAX_TREES),
+    "n_chains": _whole(1, MAX_CHAINS, "auto"),
+    "n_warmup": _whole(0, MAX_SWEEPS, "auto"),
+    "n_draws": _whole(1, MAX_SWEEPS, "auto"),
+    "n_jobs": (
+        lambda n: n is None or (isinstance(n, Integral) and 0 < abs(int(n)) <= 4096),
+        "a number of threads, or -1",
+    ),
+    "random_state": (
+        lambda seed: not isinstance(seed, str | float | list | dict),
+        "a whole number, a generator or None",
+    ),
+    "thin": _whole(1, MAX_SWEEPS),
+    "moves": (
+        lambda moves: isinstance(moves, str | Mapping),
+        "'auto', a move's name or a dict of frequencies",
+    ),
+    "moves_per_tree": _whole(1, MOST_MOVES_PER_TREE, None),
+    "n_noise_trees": _whole(1, MAX_TREES),
+    "n_effect_trees": _whole(1, MAX_TREES),
+    "noise_leaf_sd": _SCALE,
+    "effect_leaf_sd": _SCALE,
+    "effect_leaf_df": _DEGREES,
+    "effect_split_probability": _PROBABILITY,
+    "effect_depth_penalty": _PENALTY,
+    "sparse": _one_of(False, True),
+    "noise": _one_of("constant", "varying", "student"),
+    "family": _one_of("normal", "count"),
+    "exposure": (
+        lambda column: isinstance(column, str | Integral | None),
+        "a column's name or position, or None",
+    ),
+    "time_cuts": (
+        lambda cuts: (
+            cuts is None or (np.ndim(cuts) == 1 and all(isinstance(c, Real) and float(c) > 0 for c in cuts))
+        ),
+        "a list of positive times, or None",
+    ),
+    "max_bins": _whole(2, MAX_BINS),
+    "max_depth": _whole(1, MAX_DEPTH),
+    "split_probability": _PROBABILITY,
+    "depth_penalty": _PENALTY,
+    "leaf_sd": _SCALE,
+    "noise_scale": _SCALE,
+    "leaf_df": _DEGREES,
+    "noise_df": _DEGREES,
+    "offset": _number(math.isfinite, "a finite number", optional=True),
+    "target_scale": _one_of("linear", "log"),
+}
+
+
+def check_settings(**settings: Any) -> None:
+    for name, value in settings.items():
+        if name in _REQUIREMENTS and not _REQUIREMENTS[name][0](value):
+            raise refusal(name, _REQUIREMENTS[name][1], value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What decides the posterior, as the estimators' docstrings describe it. Each estimator sets those that it has."""
+
+    categorical: Any = None
+    max_bins: int = 255
+    n_trees: Any = 1
+    split_probability: float = 0.95
+    depth_penalty: Any = 1.2
+    max_depth: int = 32
+    leaf_sd: float | None = None
+    leaf_df: Any = math.inf
+    sparse: bool = False
+    offset: float | None = None
+    target_scale: str = "linear"
+    noise: str = "constant"
+    noise_scale: float | None = None
+    noise_df: float = 3.0
+    n_noise_trees: int = 40
+    noise_leaf_sd: float | None = None
+    family: str = "normal"
+    exposure: str | int | None = None
+    time_cuts: Any = None
+    n_effect_trees: int = 50
+    effect_split_probability: float = 0.95
+    effect_depth_penalty: float = 2.0
+    effect_leaf_sd: float | None = None
+    effect_leaf_df: float = 3.0
+
+    @classmethod
+    def among(cls, parameters: Mapping[str, Any]) -> Self:
+        return cls(**_checked_fields(cls, parameters))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """What decides how the posterior is sampled."""
+
+    n_chains: Any = "auto"
+    n_warmup: Any = "auto"
+    n_draws: Any = "auto"
+    thin: int = 1
+    moves: str | Mapping[str, float] = "auto"
+    moves_per_tree: int | None = None
+    random_state: Any = None
+    n_jobs: int | None = 1
+    progress: bool = False
+
+    @classmethod
+    def among(cls, parameters: Mapping[str, Any]) -> Self:
+        return cls(**_checked_fields(cls, parameters))
+
+
+def _checked_fields(kind: type, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    chosen = {field.name: parameters[field.name] for field in fields(kind) if field.name in parameters}
+    check_settings(**chosen)
+    return chosen

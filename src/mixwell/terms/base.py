@@ -1,0 +1,163 @@
+"""The one interface between a term and the rest. A term has a prior, a state in each chain, and draws."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from mixwell.aliases import Floats
+from mixwell.compiling.arrays import aligned_zeros
+from mixwell.compiling.calls import BoundCall
+from mixwell.forest.binning import Binning
+from mixwell.forest.moves import Schedule
+from mixwell.forest.routing import Singles
+from mixwell.forest.state import Predictor
+from mixwell.settings import Settings
+from mixwell.terms.rows import Block, TrainingRows
+
+# When a step is made: in every sweep; when the residual is rebuilt from the target; for a kept draw;
+# in the first half of the warm-up; and after it.
+ALWAYS, REBUILD, KEEP, EARLY, LATE = range(5)
+
+
+class Step(NamedTuple):
+    when: int
+    call: BoundCall
+
+
+class Role(NamedTuple):
+    """What a family asks of one predictor."""
+
+    sd: float  # the default prior sd of the whole predictor
+    unit: float = 1.0  # the engine's 1, in the user's units
+    prefix: str = ""  # of its parameters' names
+    multiplies: bool = False  # its likelihood has the gamma form
+    is_weighted: bool = False  # its rows differ in precision, even without weights
+    n_columns: int | None = None  # it may use only the first so many
+
+
+class TermDraws(ABC):
+    """A term's kept draws, on the engine's scale. They need nothing from training to predict."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def scales(self) -> dict[str, Floats]:
+        """Its parameters by name, shape (draw, ...). Each has the predictor's units."""
+
+    @abstractmethod
+    def select(self, draws: NDArray[np.intp]) -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def concatenate(cls, pieces: Sequence[Self]) -> Self: ...
+
+    @abstractmethod
+    def add_to(self, block: Block, sums: Singles) -> None:
+        """Add each draw's values to `sums`, of shape (draw, padded row)."""
+
+    @abstractmethod
+    def averaged(self) -> Self:
+        """Draws that add up to the mean of these, and are quicker to evaluate."""
+
+    @abstractmethod
+    def part(self, columns: Sequence[int], jointly: bool) -> Self | None:
+        """The part that depends on any of the columns, or `jointly` on all. None if nothing does."""
+
+    def average_on_grid(self, rows: Block, grid: Block, columns: Sequence[int]) -> NDArray[Any]:
+        """The average over the rows, with the columns set to each of the grid's rows: shape (draw, point)."""
+        averages = np.repeat(self.at(rows).mean(axis=1, dtype=np.float64)[:, None], len(grid.X), axis=1)
+        if (part := self.part(columns, jointly=False)) is not None:
+            usual = part.at(rows)
+            for point, values in enumerate(grid.X[:, columns]):
+                moved = rows.with_values(dict(zip(columns, values, strict=True)))
+                averages[:, point] += (part.at(moved) - usual).mean(axis=1, dtype=np.float64)
+        return averages
+
+    def at(self, block: Block) -> Singles:
+        """Shape (draw, row)."""
+        sums = aligned_zeros((len(self), block.table.bins.shape[1]), np.float32)
+        self.add_to(block, sums)
+        return sums[:, : len(block.X)]
+
+    @abstractmethod
+    def nodes(self, binning: Binning) -> dict[str, NDArray[Any]]:
+        """Its lines in the table of trees, as `terms.nodes.node_lines` describes."""
+
+    @abstractmethod
+    def to_arrays(self) -> dict[str, NDArray[Any]]: ...
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], binning: Binning) -> Self:
+        """They may come from a damaged file: anything that a kernel would trip over raises ValueError."""
+
+
+class TermState(ABC):
+    """A term in one chain."""
+
+    @abstractmethod
+    def start(self, rng: Generator, is_flat: bool) -> None:
+        """Take a dispersed first state, whose value is 0 throughout if it `is_flat`."""
+
+    @abstractmethod
+    def steps(self, schedule: Schedule, rng: Generator) -> list[Step]:
+        """Its update against the residual, its subtraction from a rebuilt one, and the keeping of a draw."""
+
+    @abstractmethod
+    def make_room(self) -> None:
+        """Called when one of its steps returns False. `steps` is then asked again, and that step repeated."""
+
+    @abstractmethod
+    def take_draws(self) -> list[TermDraws]:
+        """Those kept since the last call. Any after the first belong to the predictors that follow."""
+
+    @abstractmethod
+    def current(self) -> TermDraws:
+        """Its present value, as one draw."""
+
+    def to_json(self) -> dict[str, Any]:
+        """What it needs beside that draw to go on."""
+        return {}
+
+    @abstractmethod
+    def restore(self, draw: Any, saved: dict[str, Any]) -> None:
+        """Take up what `current` and `to_json` gave, or raise ValueError."""
+
+
+class Term(ABC):
+    """A term's prior, which all chains share. Subclasses are frozen dataclasses."""
+
+    kind: ClassVar[str]  # its name in files and tables
+    draws: ClassVar[type[TermDraws]]
+    n_trees: int = 0
+
+    @classmethod
+    @abstractmethod
+    def for_role(cls, settings: Settings, role: Role) -> Self | None:
+        """None if this predictor is to go without it."""
+
+    def prepared(self, X: Floats, training: TrainingRows) -> Self:
+        """With whatever its chains can share about the rows. `X` is in the user's order."""
+        return self
+
+    @abstractmethod
+    def new_state(self, training: TrainingRows, predictor: Predictor) -> TermState:
+        """With a value of 0."""
+
+
+def standardised(name: str, scale: float, unit: float) -> float:
+    """A scale that the user gave, in the engine's units."""
+    if not 1e-9 <= scale / unit <= 1e9:
+        raise ValueError(f"{name} is {scale:g}, far from the target's own scale of {unit:g}.")
+    return float(scale) / unit
+
+
+def rounded(scale: float) -> float:
+    """So that the order of a sum cannot change the prior, and with it every draw."""
+    return float(f"{scale:.3g}")
