@@ -8,7 +8,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numba import njit
 
-from mixwell.discs import Box, Configuration, chain, densest_packing, grid, lattice, window
+from mixwell.compiling import window
+from mixwell.discs import Box, Configuration, chain, densest_packing, grid, lattice
 from mixwell.discs.plan import METHODS, make_plan
 from tests.discs import oracles
 

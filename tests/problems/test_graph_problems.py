@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mixwell import problems
 from mixwell.problems import clique
-from mixwell.problems.graphs import as_graph
+from mixwell.problems.graph_inputs import as_graph
 
 GRID_COUNTS = {4: 1234, 6: 5_598_861, 8: 660_647_962_955, 10: 2_030_049_051_145_980_050}
 

@@ -4,9 +4,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, vectorize
 from numba.core import event
 
+from mixwell.compiling.caching import cached, cached_ufunc, lacks_folder
 from mixwell.compiling.linking import LinkedCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,7 +20,17 @@ _INNER = _ALLOCATION_FREE | {"no_cpython_wrapper": True}
 
 def entry_point(function: Function) -> Function:
     """A kernel that Python calls. It releases the GIL, and is cached on disk with all that it calls."""
-    return cast(Function, njit(function, cache=True, nogil=True, **_ALLOCATION_FREE))
+    return cast(Function, cached(njit(function, nogil=True, **_ALLOCATION_FREE)))
+
+
+def allocating(function: Function) -> Function:
+    """Like `entry_point`, for a kernel that makes arrays."""
+    return cast(Function, cached(njit(function, nogil=True, **OPTIONS)))
+
+
+def ufunc(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function of numbers, as a NumPy ufunc that is compiled for each type on first use and cached on disk."""
+    return cached_ufunc(vectorize(function))
 
 
 def kernel(function: Function) -> Function:
@@ -29,7 +40,7 @@ def kernel(function: Function) -> Function:
 
 def callee(function: Function) -> Function:
     """A kernel that another calls by its address, so that each is compiled and cached without the other."""
-    return cast(Function, njit(function, cache=True, **_INNER))
+    return cast(Function, cached(njit(function, **_INNER)))
 
 
 def inlined(function: Function) -> Function:
@@ -43,9 +54,13 @@ class _CompileNotice(event.Listener):
     announced = False
 
     def on_start(self, compilation: Any) -> None:
-        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("mixwell."):
+        dispatcher = compilation.data["dispatcher"]
+        if not self.announced and str(dispatcher.py_func.__module__).startswith("mixwell."):
             self.announced = True
-            print("mixwell is compiling for this machine. Later runs skip this step.", file=sys.stderr)
+            outlook = "Later runs skip this step."
+            if lacks_folder(dispatcher):
+                outlook = "To skip this step in later runs, set NUMBA_CACHE_DIR to a writable folder."
+            print(f"mixwell is compiling for this machine. {outlook}", file=sys.stderr)
 
     def on_end(self, compilation: Any) -> None:
         pass

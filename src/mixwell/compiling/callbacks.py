@@ -13,7 +13,7 @@ from numba import njit, typeof, types
 from numba.core import cgutils
 from numba.extending import NativeValue, intrinsic, is_jitted, models, overload, register_model, unbox
 
-from mixwell.compiling import OPTIONS
+from mixwell.compiling import OPTIONS, allocating
 from mixwell.compiling.held import Held
 
 
@@ -101,7 +101,7 @@ def _is_known_everywhere(part: Any) -> bool:
 
 @cache
 def _compiled(loop: Callable[..., Any], on_disk: bool) -> Any:
-    return njit(loop, cache=on_disk, nogil=True, **OPTIONS)
+    return allocating(loop) if on_disk else njit(loop, nogil=True, **OPTIONS)
 
 
 register_model(CallbackType)(models.OpaqueModel)

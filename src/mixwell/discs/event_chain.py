@@ -5,9 +5,9 @@ from numpy.random import Generator
 
 from mixwell.compiling import entry_point, inlined, kernel
 from mixwell.compiling.randomness import below, coin
+from mixwell.compiling.window import prefetch
 
 from .grid import NOTHING, WALL, Grid, cell_of, free_flight, move, wrap
-from .window import prefetch
 
 # A ring of touching discs passes the motion round for ever. No fluid or crystal comes near this rate.
 _MOST_EVENTS_PER_LENGTH = 100_000

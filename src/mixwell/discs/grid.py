@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
 from mixwell.compiling import entry_point, inlined, kernel
+from mixwell.compiling.window import FAR, SIDE, first_hit, overlaps
 
 from .box import Box
-from .window import FAR, SIDE, first_hit, overlaps
 
 # A cell's diagonal is under 1, and wherever a window starts it covers a square of side 2.1.
 CELL = 0.7

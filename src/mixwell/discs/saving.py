@@ -16,13 +16,12 @@ from .chain import IMAGINARY, MOVES, N_CENTRES, N_ROWS, N_VIRIALS, PAIRS, REAL, 
 from .configuration import Configuration
 from .estimates import FEWEST_SWEEPS
 from .plan import Plan, make_plan
-from .simulation import Simulation
 from .stopping import MOST_SWEEPS, require_room
 
 KIND, VERSION = "hard-disc simulation", 1
 
 
-def save(plan: Plan, chains: Sequence[Chain], path: FilePath) -> None:
+def write_run(plan: Plan, chains: Sequence[Chain], path: FilePath) -> None:
     metadata = {
         "box": asdict(chains[0].configuration.box),
         "method": plan.method,
@@ -39,13 +38,12 @@ def save(plan: Plan, chains: Sequence[Chain], path: FilePath) -> None:
     write_archive(path, KIND, VERSION, metadata, arrays)
 
 
-def load(path: FilePath) -> Simulation:
-    """Read what `Simulation.save` wrote. Nothing in the file is executed, and a damaged one raises ValueError."""
+def read_run(path: FilePath) -> tuple[Plan, list[Chain]]:
     with read_kind(path, KIND, VERSION) as (metadata, arrays):
         return _rebuild(metadata, arrays["positions"], arrays["tables"])
 
 
-def _rebuild(saved: dict[str, Any], positions: np.ndarray, tables: np.ndarray) -> Simulation:
+def _rebuild(saved: dict[str, Any], positions: np.ndarray, tables: np.ndarray) -> tuple[Plan, list[Chain]]:
     box, n_sweeps = Box(**saved["box"]), require_count("n_sweeps", saved["n_sweeps"], FEWEST_SWEEPS)
     require_room(box, len(positions))
     configurations = [Configuration(centres, box) for centres in positions]
@@ -56,7 +54,7 @@ def _rebuild(saved: dict[str, Any], positions: np.ndarray, tables: np.ndarray) -
     parts = zip(
         configurations, map(generator_at, saved["generators"]), np.ascontiguousarray(tables), strict=True
     )
-    return Simulation(plan, [Chain(*part, n_sweeps) for part in parts])
+    return plan, [Chain(*part, n_sweeps) for part in parts]
 
 
 def _check_tables(tables: np.ndarray, plan: Plan, n_sweeps: int) -> None:

@@ -17,6 +17,7 @@ from .configuration import Configuration
 from .estimates import Estimate, Measurements, PairCorrelation
 from .lattices import lattice_starts
 from .plan import Plan, make_plan
+from .saving import read_run, write_run
 from .stopping import Length, require_room
 
 if TYPE_CHECKING:
@@ -75,6 +76,11 @@ def simulate(
         starts = [start] * n_chains
     chains = [new_chain(first, plan, rng) for first, rng in zip(starts, generators, strict=True)]
     return _run(plan, chains, length, n_jobs)
+
+
+def load(path: FilePath) -> "Simulation":
+    """Read what `Simulation.save` wrote. Nothing in the file is executed, and a damaged one raises ValueError."""
+    return Simulation(*read_run(path))
 
 
 def _run(plan: Plan, chains: Sequence[Chain], length: Length, n_jobs: int | None) -> "Simulation":
@@ -204,9 +210,7 @@ class Simulation:
 
     def save(self, path: FilePath) -> None:
         """Write the configurations, measurements and random generators, for `mixwell.discs.load`."""
-        from .saving import save
-
-        save(self._plan, self._chains, path)
+        write_run(self._plan, self._chains, path)
 
     def plot(self) -> "Figure":
         """Draw the first chain's discs in both colourings, the pair correlation, and each chain's pressure."""

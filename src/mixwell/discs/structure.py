@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
 from mixwell.compiling import entry_point, inlined, kernel
+from mixwell.compiling.window import FAR
 
 from .grid import Grid, gather_near
-from .window import FAR
 
 _N_NEIGHBOURS = 6
 _FIRST_SEARCH_DISCS = 8  # A circle that holds this many on average usually holds the nearest six.

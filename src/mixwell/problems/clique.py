@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from mixwell.checks import require_count, require_positive
 from mixwell.diagnostics.estimate import standard_error
 from mixwell.problems.clique_moves import Landscape, Walker, as_bits, new_walker, walk
-from mixwell.problems.graphs import Graph, GraphLike, as_graph
+from mixwell.problems.graph_inputs import GraphLike, as_graph
+from mixwell.problems.graphs import Graph
 from mixwell.running import RandomState, run_chains, spawn_generators
 
 if TYPE_CHECKING:

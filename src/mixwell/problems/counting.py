@@ -16,7 +16,8 @@ from mixwell.checks import require_count, require_level, require_positive
 from mixwell.compiling import entry_point, kernel
 from mixwell.diagnostics.estimate import standard_error, student_reach
 from mixwell.io.words import scientific
-from mixwell.problems.graphs import GraphLike, Neighbours, as_graph
+from mixwell.problems.graph_inputs import GraphLike, as_graph
+from mixwell.problems.graphs import Neighbours
 from mixwell.running import RandomState, run_chains, spawn_generators
 
 if TYPE_CHECKING:

@@ -11,8 +11,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mixwell.checks import require_choice, require_count, require_positive
+from mixwell.compiling import allocating
 from mixwell.diagnostics import Diagnosis, Estimate, diagnose
-from mixwell.problems.graphs import Graph, GraphLike, Neighbours, as_graph
+from mixwell.problems.graph_inputs import GraphLike, as_graph
+from mixwell.problems.graphs import Graph, Neighbours
 from mixwell.running import RandomState, spawn_generators
 from mixwell.samplers import Gibbs, Sample, Tempering, sample
 
@@ -131,7 +133,7 @@ def sample_spin_glass(
     return SpinGlass(graph, float(temperature), found)
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _field(spins: Spins, site: int, neighbours: Neighbours) -> float:
     field = 0.0
     for edge in range(neighbours.starts[site], neighbours.starts[site + 1]):
@@ -139,7 +141,7 @@ def _field(spins: Spins, site: int, neighbours: Neighbours) -> float:
     return field
 
 
-@njit(cache=True)
+@allocating
 def _log_weight(spins: Spins, neighbours: Neighbours) -> float:
     total = 0.0
     for site in range(len(spins)):
@@ -147,7 +149,7 @@ def _log_weight(spins: Spins, neighbours: Neighbours) -> float:
     return total / 2
 
 
-@njit(cache=True)
+@allocating
 def _sweep(spins: Spins, beta: float, rng: Generator, neighbours: Neighbours) -> Spins:
     """A heat-bath pass."""
     spins = spins.copy()

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from mixwell.compiling import entry_point, inlined, kernel
 from mixwell.compiling.arrays import aligned_zeros
+from mixwell.compiling.lanes import N_LANES, load, log, store, total, zeros
 from mixwell.problems.phylogeny.alignment import ANY_BASE, Patterns
-from mixwell.problems.phylogeny.lanes import N_LANES, load, log, store, total, zeros
 from mixwell.problems.phylogeny.tree import Tree, is_tip, neighbour, onward, tour_length, turn
 
 Singles: TypeAlias = NDArray[np.float32]
