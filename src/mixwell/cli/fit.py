@@ -96,7 +96,7 @@ def fit(
     from mixwell.cli.training import Roles, read_training_table
     from mixwell.io import check_outputs
 
-    check_outputs([out, checkpoint], [data])
+    check_outputs([out, checkpoint], [data], allow_streams=False)
     if not 0 <= holdout < 1:
         raise ValueError(f"--holdout is a share from 0 to 1, such as 0.2, not {holdout:g}.")
     if (event and treatment) or (propensity and not treatment):

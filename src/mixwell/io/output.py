@@ -1,13 +1,13 @@
 """Writing results."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 import polars as pl
 
 from mixwell.aliases import FilePath
-from mixwell.storage import atomic_write, require_writable
+from mixwell.storage import atomic_write, is_stream, open_stream, require_writable
 
 from .words import printable_lines
 
@@ -21,15 +21,17 @@ def write_csv(frame: pl.DataFrame, destination: TextIO | FilePath) -> None:
     text = [name for name, dtype in frame.schema.items() if dtype in (pl.String, pl.Categorical, pl.Enum)]
     frame = frame.with_columns(_defuse(frame[name].cast(pl.String)) for name in text)
     frame.columns = _defuse(pl.Series(frame.columns, dtype=pl.String)).to_list()
-    if isinstance(destination, str | os.PathLike):
-        with atomic_write(destination) as file:
-            frame.write_csv(file)
-    else:
-        for start in range(0, max(frame.height, 1), _ROWS_PER_WRITE):
-            lines = frame.slice(start, _ROWS_PER_WRITE).write_csv(include_header=start == 0)
-            if destination.isatty():
-                lines = printable_lines(lines)
-            destination.write(lines)
+    if not isinstance(destination, str | os.PathLike):
+        destination.writelines(_csv_text(frame, destination.isatty()))
+        return
+    with open_stream(destination) if is_stream(destination) else atomic_write(destination) as file:
+        file.writelines(lines.encode() for lines in _csv_text(frame, file.isatty()))
+
+
+def _csv_text(frame: pl.DataFrame, for_terminal: bool) -> Iterator[str]:
+    for start in range(0, max(frame.height, 1), _ROWS_PER_WRITE):
+        lines = frame.slice(start, _ROWS_PER_WRITE).write_csv(include_header=start == 0)
+        yield printable_lines(lines) if for_terminal else lines
 
 
 def as_csv_column(column: pl.Series) -> pl.Series:
@@ -41,21 +43,26 @@ def as_csv_column(column: pl.Series) -> pl.Series:
 
 def _refuse_overwrite(output: FilePath | None, *inputs: FilePath | None) -> None:
     """Raise if `output` is one of the inputs, under any name or link."""
-    if output is None or not os.path.exists(output):
+    if output is None or not os.path.isfile(output):
         return
     for path in inputs:
         if path is not None and os.path.exists(path) and os.path.samefile(output, path):
             raise ValueError(f"writing {output} would overwrite the input {path}. Choose another name.")
 
 
-def check_outputs(outputs: Sequence[FilePath | None], inputs: Sequence[FilePath | None]) -> None:
-    """Before long work: each output can be written, and is neither an input nor another output."""
+def check_outputs(
+    outputs: Sequence[FilePath | None], inputs: Sequence[FilePath | None], *, allow_streams: bool = True
+) -> None:
+    """Before long work: each output can be written, and is neither an input nor another output.
+
+    Turn off `allow_streams` if the outputs will be read back or rewritten, which a pipe cannot be.
+    """
     paths = [path for path in outputs if path is not None]
     if len(set(map(os.path.realpath, paths))) < len(paths):
         raise ValueError("two outputs name the same file. Give each its own.")
     for path in paths:
         _refuse_overwrite(path, *inputs)
-        require_writable(path)
+        require_writable(path, allow_stream=allow_streams)
 
 
 def _defuse(text: pl.Series) -> pl.Series:

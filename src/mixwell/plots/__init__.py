@@ -17,7 +17,7 @@ def figure_format(path: FilePath) -> str:
     suffix = Path(path).suffix.lower().removeprefix(".")
     if suffix not in FORMATS:
         raise ValueError(f"cannot tell what kind of picture {path} is. End its name in .png, .pdf or .svg.")
-    require_writable(path)
+    require_writable(path, allow_stream=True)
     return suffix
 
 

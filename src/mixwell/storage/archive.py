@@ -53,8 +53,25 @@ def write_archive(
     version: int,
     metadata: dict[str, Any],
     arrays: dict[str, np.ndarray],
+    *,
+    private: bool = False,
 ) -> None:
-    """Write an archive atomically. The same contents always give the same bytes."""
+    """Write an archive atomically. The same contents always give the same bytes.
+
+    Parameters
+    ----------
+    path : str or path
+    kind : str
+        What the archive holds. `read_kind` refuses any other kind.
+    version : int
+        The version of that kind's format.
+    metadata : dict
+        Numbers, text, lists and dicts, which are stored as JSON.
+    arrays : dict of str to ndarray
+        Of any dtype that needs no pickle.
+    private : bool, default False
+        Let only the owner read the file, as `atomic_write` does.
+    """
     manifest = json.dumps({"kind": kind, "version": version, "metadata": metadata}, default=_to_builtin)
     arrays = {name: np.asarray(array) for name, array in arrays.items()}
     for name, array in arrays.items():
@@ -63,7 +80,7 @@ def write_archive(
     array_bytes = sum(array.nbytes + 1024 for array in arrays.values())  # Leave room for each header.
     _require_within_limits(len(manifest), len(manifest) + array_bytes + 1024)
 
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
+    with atomic_write(path, private=private) as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED)
         for name, array in arrays.items():
             archive.compression = zipfile.ZIP_DEFLATED if _compresses_well(array) else zipfile.ZIP_STORED
