@@ -1,10 +1,10 @@
 """Run chains wherever joblib has been told to: in threads, or on a Dask cluster."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
-from joblib import Parallel, parallel_config
+from joblib import Parallel, delayed, parallel_config
 from joblib.parallel import get_active_backend
 
 _CONNECT_SECONDS = 10
@@ -16,15 +16,19 @@ def is_distributed() -> bool:
 
 
 @contextmanager
-def workers(data: Any, n_jobs: int | None) -> Iterator[Parallel]:
-    """Every worker of a Dask cluster is sent `data` once, and keeps it for all the rounds."""
-    client = getattr(get_active_backend(prefer="threads")[0], "client", None)
-    config = parallel_config() if client is None else parallel_config("dask", client=client, scatter=[data])
-    with (
-        config,
-        Parallel(n_jobs=n_jobs if client is None else -1, prefer="threads", batch_size=1) as parallel,
-    ):
-        yield parallel
+def round_runner(
+    advance: Callable[[Any, Any, int], Any], data: Any, n_jobs: int | None
+) -> Iterator[Callable[[Sequence[Any], int], list[Any]]]:
+    """Give a function that takes the states and a number of steps, and returns `advance` of each state."""
+    backend = get_active_backend(prefer="threads")[0]
+    if hasattr(backend, "client"):
+        from mixwell.running.dask_rounds import DaskRounds
+
+        with closing(DaskRounds(backend, advance, data)) as rounds:
+            yield rounds
+    else:
+        with Parallel(n_jobs=n_jobs, prefer="threads", batch_size=1) as parallel:
+            yield lambda states, n_steps: parallel(delayed(advance)(data, state, n_steps) for state in states)
 
 
 @contextmanager

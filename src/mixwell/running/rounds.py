@@ -1,18 +1,16 @@
 """Advance chains side by side in short rounds, between which Python sees Ctrl-C and shows progress."""
 
-import gc
-import itertools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from joblib import delayed, effective_n_jobs
+from joblib import effective_n_jobs
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
-from mixwell.running.cluster import is_distributed, workers
+from mixwell.running.cluster import round_runner
 
 Data = TypeVar("Data")
 State = TypeVar("State")
@@ -21,7 +19,6 @@ Draws = TypeVar("Draws")
 # Long enough to hide joblib's 10 ms polling, short enough for a prompt Ctrl-C.
 _ROUND_SECONDS = 0.6
 _MOST_GROWTH = 30
-_ROUNDS_PER_COLLECTION = 8  # On Dask, joblib leaves each round's states in reference cycles.
 
 
 @dataclass
@@ -59,22 +56,20 @@ def run_chains(
     task = bar.add_task(escape(progress or ""), total=n_steps)
     # Ctrl-C waits only for the chains that are running, so the round's length applies to each of those.
     n_waves = -(-len(states) // effective_n_jobs(n_jobs))
-    round_steps, rounds_done = 1, itertools.count(1)
-    with bar, workers(data, n_jobs) as parallel:
+    round_steps = 1
+    with bar, round_runner(advance, data, n_jobs) as run_round:
         if shown:
             console.show_cursor()  # Ctrl-C may end the process before the bar could bring it back.
         while run.n_steps < n_steps:
             steps = min(round_steps, n_steps - run.n_steps)
             started = time.perf_counter()
-            results = parallel(delayed(advance)(data, state, steps) for state in run.states)
+            results = run_round(run.states, steps)
             seconds = max(time.perf_counter() - started, 1e-6) / n_waves
             round_steps = max(1, int(steps * min(_ROUND_SECONDS / seconds, _MOST_GROWTH)))
             for chain, (state, draws) in enumerate(results):
                 run.states[chain] = state
                 run.draws[chain].append(draws)
             run.n_steps += steps
-            if is_distributed() and next(rounds_done) % _ROUNDS_PER_COLLECTION == 0:
-                gc.collect()
             if after_round is not None:
                 after_round(run)
             if run.n_steps == n_steps and more_steps is not None:
