@@ -1,8 +1,11 @@
 """Ctrl-C is not kept waiting by a call that never returns, and leaves no partial file."""
 
+import _thread
 import signal
 import subprocess
 import sys
+import threading
+import time
 
 import pytest
 
@@ -41,3 +44,19 @@ def test_a_long_call_passes_on_its_result_and_its_error():
     assert interruptibly(1e99, divmod, 7, 2) == (3, 1)
     with pytest.raises(ZeroDivisionError):
         interruptibly(1e99, divmod, 7, 0)
+
+
+def test_a_long_call_hears_a_ctrl_c_that_does_not_break_waits():
+    """`interrupt_main` only sets a flag, which is all that Ctrl-C does on Windows."""
+    released, has_ended = threading.Event(), threading.Event()
+
+    def long_call():
+        time.sleep(0.2)  # until the caller waits
+        _thread.interrupt_main()
+        released.wait(30)
+        has_ended.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        interruptibly(1e99, long_call)
+    assert not has_ended.is_set()
+    released.set()

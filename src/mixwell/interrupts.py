@@ -4,13 +4,14 @@ import contextvars
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
 _QUICK_WORK = 1e9  # operations, of which a thread's start would be a noticeable share
+_WAIT_SECONDS = 0.1
 
 
 def interruptibly(work: float, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -26,6 +27,8 @@ def interruptibly(work: float, function: Callable[..., Result], *arguments: Any)
             outcome.set_exception(error)
 
     threading.Thread(target=contextvars.copy_context().run, args=[call], daemon=True).start()
+    while not outcome.done():
+        wait([outcome], _WAIT_SECONDS)  # On Windows, Ctrl-C is seen only once a wait has ended.
     return outcome.result()
 
 
