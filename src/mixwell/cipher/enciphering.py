@@ -19,8 +19,22 @@ def encipher(
 ) -> str:
     """Apply a random substitution of the alphabet.
 
-    With spaces "kept", case and all other characters survive. With "none" the letters come out in capitals,
-    in groups of five. With "enciphered" the space is shuffled in with the letters, and all else is dropped.
+    Parameters
+    ----------
+    text : str
+        The plaintext.
+    alphabet : str, default "abcdefghijklmnopqrstuvwxyz"
+        The letters to permute.
+    spaces : {"kept", "none", "enciphered"}, default "kept"
+        With "kept", case and all other characters survive. With "none" the letters come out in capitals, in
+        groups of five. With "enciphered" the space is permuted with the letters, and all else is dropped.
+    random_state : int, Generator, RandomState or None
+        The seed. The same one gives the same result.
+
+    Returns
+    -------
+    str
+        The ciphertext.
     """
     check_alphabet(alphabet)
     require_choice("spaces", spaces, SPACINGS)

@@ -20,7 +20,15 @@ _KIND, _VERSION = "language model", 1
 
 
 class LanguageModel:
-    """Counts of letters and words in one language. Get one from `english()`, `train` or `load`."""
+    """Counts of letters and words in one language. Get one from `english`, `train` or `load`.
+
+    Attributes
+    ----------
+    alphabet : str
+        The language's letters, in lower case.
+    counts : Counts
+        Of runs of letters, of words and of pairs of words.
+    """
 
     def __init__(self, alphabet: str, counts: Counts) -> None:
         self.alphabet = alphabet
@@ -34,10 +42,20 @@ class LanguageModel:
     def train(
         cls, corpus: str, *, alphabet: str | None = None, word_lists: Sequence[str] = ()
     ) -> "LanguageModel":
-        """Count a corpus, given as text.
+        """Count the letters and words of a corpus.
 
-        `alphabet` is by default the corpus's own; letters outside it lose their accents or are skipped.
-        Each of `word_lists` is a text of further words, whose order and frequencies say nothing.
+        Parameters
+        ----------
+        corpus : str
+            The text itself. `mixwell.io.read_text` reads a file.
+        alphabet : str, optional
+            By default the corpus's own. Letters outside it lose their accents or are skipped.
+        word_lists : sequence of str, optional
+            Texts of further words, whose order and frequencies are ignored.
+
+        Returns
+        -------
+        LanguageModel
         """
         word_lists = [word_lists] if isinstance(word_lists, str) else word_lists
         texts = [corpus, *word_lists]
@@ -51,10 +69,12 @@ class LanguageModel:
         return cls(alphabet, count_corpus(corpus, alphabet, word_lists))
 
     def save(self, path: FilePath) -> None:
+        """Write the model to the file `path`, for `load`."""
         write_archive(path, _KIND, _VERSION, {"alphabet": self.alphabet}, self.counts._asdict())
 
     @classmethod
     def load(cls, path: FilePath) -> "LanguageModel":
+        """Read what `save` wrote. Nothing in the file is executed, and a damaged one raises ValueError."""
         with read_kind(path, _KIND, _VERSION, "Train the model again.") as (metadata, arrays):
             alphabet = metadata["alphabet"]
             if not (isinstance(alphabet, str) and are_consistent(Counts(**arrays), len(alphabet))):
@@ -72,6 +92,7 @@ class LanguageModel:
 
     @cached_property
     def lexicon(self) -> Lexicon:
+        """The table of words and word pairs, built on first use."""
         return build_lexicon(self.counts)
 
     @cached_property

@@ -59,17 +59,17 @@ class Reading:
         return [plain.get(piece, piece) for piece in self.text.pieces]
 
     def log_odds(self, word_lengths: np.ndarray) -> float:
-        """How much better the best candidate for the space fits words' lengths than it fits chance."""
+        """How much better the best candidate for the space fits words' lengths than a random symbol would."""
         if self.spaces == "none":
             return 0.0
         if self.spaces == "kept":
             breaks = np.isin(self.sequence, len(self.symbols) + np.arange(2))
-            return _LOG_ODDS_OF_KEPT + _fit_of_gaps(breaks, word_lengths)
+            return _LOG_ODDS_OF_KEPT + _fit_of_word_lengths(breaks, word_lengths)
         # A space that stands for itself is the reading "kept", and a rare symbol is no candidate.
         commonest = np.argsort(-np.bincount(self.sequence, minlength=len(self.symbols))[: len(self.symbols)])
         candidates = [slot for slot in commonest[:6] if self.symbols[slot] != " "]
         return _LOG_ODDS_OF_HIDDEN + max(
-            _fit_of_gaps(self.sequence == slot, word_lengths) for slot in candidates
+            _fit_of_word_lengths(self.sequence == slot, word_lengths) for slot in candidates
         )
 
 
@@ -131,14 +131,14 @@ def _outline(text: Pieces) -> str:
     return re.sub(r"[^\S\n]", " ", start.lstrip()) or "x"
 
 
-def _fit_of_gaps(is_space: np.ndarray, word_lengths: np.ndarray) -> float:
-    """The log likelihood ratio of the gaps between spaces, as words against a symbol strewn at random."""
+def _fit_of_word_lengths(is_space: np.ndarray, word_lengths: np.ndarray) -> float:
+    """The log likelihood ratio of the distances between spaces, as words against a symbol strewn at random."""
     n, n_spaces = len(is_space), max(int(is_space.sum()), 1)
-    gaps = np.diff(np.flatnonzero(is_space), prepend=-1, append=n) - 1
+    lengths = np.diff(np.flatnonzero(is_space), prepend=-1, append=n) - 1
     longest = len(word_lengths) - 1
     at_least = np.cumsum(word_lengths[::-1])[::-1]  # The words at the two ends may be cut short.
-    capped = np.minimum(gaps, longest)
+    capped = np.minimum(lengths, longest)
     as_words = np.log(word_lengths[capped[1:-1]]).sum() + np.log(at_least[capped[[0, -1]]]).sum()
-    as_words += np.log(0.75) * (gaps - capped).sum()
+    as_words += np.log(0.75) * (lengths - capped).sum()
     share = n_spaces / (n + 1)
     return float(as_words - n_spaces * np.log(share) - (n - n_spaces) * np.log1p(-share))

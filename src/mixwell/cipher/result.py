@@ -11,19 +11,43 @@ _READABLE_FIT = 0.35
 
 @dataclass(frozen=True)
 class Decipherment:
-    """The most probable reading of a ciphertext, and how sure it is."""
+    """What `decipher` returns: the most probable reading of a ciphertext, and how sure it is.
+
+    Attributes
+    ----------
+    plaintext : str
+        The text under the most probable key.
+    key : dict of str to str
+        The meaning of each symbol that occurs.
+    probabilities : dict of str to dict
+        For each symbol, the posterior probability of each meaning, likeliest first.
+    with_spaces : str
+        The plaintext, divided into words if the cipher had no spaces.
+    symbols : {"letters", "characters", "tokens"}
+        How the text was read.
+    spaces : {"kept", "none", "enciphered"}
+        What the cipher was taken to have done with the spaces.
+    fit : float
+        1 if the plaintext is as predictable as the corpus, and 0 if its letters' order tells nothing.
+    n_chains, n_agreeing : int
+        The number of chains, and of those that found this key by themselves.
+    n_swaps : int
+        The swaps proposed, in all chains and at all temperatures.
+    log_posteriors : ndarray of shape (chain, draw)
+        For `mixwell.diagnose`.
+    """
 
     plaintext: str
-    key: dict[str, str]  # the meaning of each symbol that occurs
-    probabilities: dict[str, dict[str, float]] = field(repr=False)  # its meanings, likeliest first
-    with_spaces: str = field(repr=False)  # the plaintext, divided into words if the cipher had no spaces
-    symbols: str  # how the text was read: "letters", "characters" or "tokens"
-    spaces: str  # "kept", "none" or "enciphered"
-    fit: float  # 1 if the plaintext is as predictable as the corpus, 0 if its letters' order tells nothing
+    key: dict[str, str]
+    probabilities: dict[str, dict[str, float]] = field(repr=False)
+    with_spaces: str = field(repr=False)
+    symbols: str
+    spaces: str
+    fit: float
     n_chains: int = field(repr=False)
-    n_agreeing: int = field(repr=False)  # chains that found this key by themselves
-    n_swaps: int = field(repr=False)  # proposed, in all chains and rungs
-    log_posteriors: np.ndarray = field(repr=False, compare=False)  # (chain, draw), for mixwell.diagnose
+    n_agreeing: int = field(repr=False)
+    n_swaps: int = field(repr=False)
+    log_posteriors: np.ndarray = field(repr=False, compare=False)
 
     @property
     def converged(self) -> bool:

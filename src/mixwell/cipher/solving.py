@@ -37,12 +37,34 @@ def decipher(
 ) -> Decipherment:
     """Break a cipher in which each symbol always stands for the same letter.
 
-    `model` is the language, by default English. `known` maps symbols to the letters that they are known to
-    stand for. `spaces` is "kept", "none" or "enciphered", and `symbols` is "letters", "characters" or "tokens";
-    by default the text decides both. `method="bigram"` is plain Metropolis on the plausibility of letter pairs.
+    Parameters
+    ----------
+    text : str
+        The ciphertext.
+    model : LanguageModel, optional
+        The plaintext's language, by default English.
+    known : mapping of str to str, optional
+        Symbols, and the letters that they are known to stand for.
+    spaces : {"auto", "kept", "none", "enciphered"}, default "auto"
+        What the cipher did with the spaces. "auto" lets the text decide.
+    symbols : {"auto", "letters", "characters", "tokens"}, default "auto"
+        What counts as a symbol: a letter, any character, or a token such as a number.
+    method : {"tempered", "bigram"}, default "tempered"
+        Parallel tempering on runs of letters and on words, or plain Metropolis on pairs of letters.
+    n_chains : int, default 4
+        The number of independent chains.
+    max_steps : int, optional
+        The search ends when all chains have found the same best key, or after this many steps.
+    n_draws : int, default 50
+        The least number of draws that each chain makes after the search.
+    watch : callable, optional
+        ``watch(n_swaps, plaintext)`` is called at every improvement.
+    random_state : int, Generator, RandomState or None
+        The seed. The same one gives the same result.
 
-    The chains search until all have found the same best key, or for `max_steps`, and then make at least
-    `n_draws` draws each. `watch(n_swaps, plaintext)` hears of every improvement on the way.
+    Returns
+    -------
+    Decipherment
     """
     if not isinstance(text, str):
         raise TypeError(

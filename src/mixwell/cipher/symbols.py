@@ -92,10 +92,10 @@ def _tokens(text: str) -> list[str]:
     parts = re.split(r"(\d+)" if is_numbers else r"([^\s/|]+)", text)
     tokens, separators = parts[1::2], parts[2:-1:2]
     usual = max(Counter(separators).items(), key=lambda item: item[1], default=("", 0))[0]
-    has_words = any(gap != usual and "\n" not in gap for gap in separators)
+    has_words = any(separator != usual and "\n" not in separator for separator in separators)
     pieces = tokens[:1]
-    for gap, token in zip(separators, tokens[1:], strict=True):
-        if gap != usual and has_words:
-            pieces.append("\n" if "\n" in gap else " ")
+    for separator, token in zip(separators, tokens[1:], strict=True):
+        if separator != usual and has_words:
+            pieces.append("\n" if "\n" in separator else " ")
         pieces.append(token)
     return pieces

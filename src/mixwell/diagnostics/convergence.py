@@ -22,15 +22,37 @@ _STRAY_RATIO, _STRAY_SDS = 3.0, 0.5
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    """Each array has one entry per quantity, in the shape that followed (chain, draw)."""
+    """The convergence diagnostics that `diagnose` returns. Printing it gives the verdict.
+
+    Each array has one entry per quantity, in the shape that followed (chain, draw).
+
+    Attributes
+    ----------
+    mean, sd : ndarray
+        Over all the draws.
+    rhat : ndarray
+        Rank-normalised split R-hat. It is NaN for a single chain.
+    ess : ndarray
+        The bulk effective sample size.
+    ess_tail : ndarray
+        The effective sample size at the 5% and 95% quantiles.
+    mcse : ndarray
+        The Monte Carlo standard error of the mean: from the autocorrelation, or `spread` if that is more.
+    spread : ndarray
+        The standard error from the spread of the chains' means. For a single chain it equals `mcse`.
+    stray_chains : tuple of int
+        The chains that sit far from the rest.
+    n_chains, n_draws : int
+        The number of chains, and of draws in each.
+    """
 
     mean: Floats
     sd: Floats
-    rhat: Floats  # rank-normalised and split; NaN for a single chain
-    ess: Floats  # bulk
-    ess_tail: Floats  # at the 5% and 95% quantiles
-    mcse: Floats  # of the mean: by autocorrelation or by the spread of the chains' means, whichever is more
-    spread: Floats  # the latter alone; for a single chain, the former
+    rhat: Floats
+    ess: Floats
+    ess_tail: Floats
+    mcse: Floats
+    spread: Floats
     stray_chains: tuple[int, ...]
     n_chains: int
     n_draws: int
@@ -55,10 +77,12 @@ class Diagnosis:
 
     @property
     def converged(self) -> bool:
+        """Whether there are no `faults`. `diagnose` gives the thresholds."""
         return not self.faults
 
     @property
     def headline(self) -> str:
+        """Whether the chains converged and if not why, in a sentence."""
         return "Converged." if self.converged else f"Not converged: {'; '.join(self.faults)}."
 
     @property
@@ -72,6 +96,7 @@ class Diagnosis:
 
     @property
     def verdict(self) -> str:
+        """The headline, the figures, and what to do if the chains have not converged."""
         remedy = " Run at least 4 chains." if self.n_chains == 1 else " Run the chains for longer."
         return f"{self.headline} {self.figures}{'' if self.converged else remedy}"
 
@@ -83,10 +108,12 @@ class Diagnosis:
         return Estimate(float(self.mean[quantity]), float(self.mcse[quantity]))
 
     def to_json(self) -> dict[str, Any]:
+        """The attributes as plain numbers and lists."""
         return {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
+        """Rebuild a diagnosis from what `to_json` returned."""
         arrays = np.array([saved[name] for name in _ARRAYS], float)
         if arrays.size == 0:
             raise ValueError("the diagnostics are empty")
@@ -98,7 +125,23 @@ class Diagnosis:
 
 
 def diagnose(draws: ArrayLike) -> Diagnosis:
-    """Judge an array of shape (chain, draw, ...), whose trailing axes list any number of quantities."""
+    """Compute R-hat, effective sample sizes and Monte Carlo errors, and judge convergence.
+
+    Parameters
+    ----------
+    draws : array-like of shape (chain, draw, ...)
+        Without warm-up. The trailing axes list any number of quantities.
+
+    Returns
+    -------
+    Diagnosis
+
+    Notes
+    -----
+    Convergence needs several chains, none of them apart from the rest. R-hat must be at most 1.01 for the
+    median quantity and 1.05 for the worst. The bulk effective sample size must be at least 400 for the median
+    quantity, and both bulk and tail at least 100 for the worst.
+    """
     values = np.asarray(draws, dtype=np.float64)
     if values.ndim < 2 or values.size == 0:
         raise ValueError(

@@ -7,7 +7,15 @@ from mixwell.aliases import Floats
 
 
 class Estimate(NamedTuple):
-    """A value and its Monte Carlo standard error."""
+    """A quantity that a sampler has estimated.
+
+    Attributes
+    ----------
+    value : float
+        The estimate.
+    error : float
+        Its Monte Carlo standard error.
+    """
 
     value: float
     error: float
@@ -22,8 +30,8 @@ def standard_error(replicates: Floats, axis: int = 0) -> Any:
     return replicates.std(axis, ddof=1) / math.sqrt(replicates.shape[axis])
 
 
-def student_reach(level: float, freedom: float) -> float:
+def student_reach(level: float, degrees_of_freedom: float) -> float:
     """Half the width of Student's interval, in standard errors."""
     from scipy.special import stdtrit  # slow to import
 
-    return float(stdtrit(freedom, (1 + level) / 2))
+    return float(stdtrit(degrees_of_freedom, (1 + level) / 2))

@@ -11,7 +11,21 @@ def to_arviz(
     dims: Mapping[str, list[str]] | None = None,
     **groups: Mapping[str, ArrayLike],
 ) -> Any:
-    """An ArviZ data tree whose posterior holds these arrays, each of shape (chain, draw, ...)."""
+    """Put draws in an ArviZ data tree. This needs ``mixwell[arviz]``.
+
+    Parameters
+    ----------
+    variables : mapping of str to array-like
+        The posterior's variables, each of shape (chain, draw, ...).
+    dims : mapping of str to list of str, optional
+        For each variable, the names of its axes after (chain, draw).
+    **groups : mapping of str to array-like
+        Other ArviZ groups, such as ``log_likelihood`` or ``observed_data``.
+
+    Returns
+    -------
+    xarray.DataTree
+    """
     try:
         from arviz_base import from_dict
     except ModuleNotFoundError as error:

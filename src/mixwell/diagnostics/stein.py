@@ -20,26 +20,49 @@ _MOST_PICKS = 1_000_000
 def stein_discrepancy(
     draws: ArrayLike, gradient: Gradient, *, scale: Scale = 1.0, weights: ArrayLike | None = None
 ) -> float:
-    """The distance of `draws` from the target whose log density has this `gradient`, as a V-statistic.
+    """The kernel Stein discrepancy of draws from a target, as the square root of a V-statistic.
 
-    `draws` has shape (draw,), (draw, dimension) or (chain, draw, dimension). `gradient` is an array of the
-    same shape, or a function of one draw. `weights`, one for each draw, need not sum to 1.
+    Parameters
+    ----------
+    draws : array-like of shape (draw,), (draw, dimension) or (chain, draw, dimension)
+        Chains are pooled.
+    gradient : array-like or callable
+        The gradient of the target's log density: an array shaped like `draws`, or a function of one draw.
+    scale : float, array-like or str, default 1.0
+        The unit of `r` in the base kernel ``(1 + r^2)^(-1/2)``: a length, one for each dimension, a covariance
+        matrix, or one of the rules of `stein_thin`.
+    weights : array-like, optional
+        One for each draw. They need not sum to 1.
 
-    The kernel is `(1 + r^2)^(-1/2)`, with `r` in units of `scale`: a length, one for each dimension, or a
-    covariance matrix. Only discrepancies with the same scale can be compared.
+    Returns
+    -------
+    float
+        Lower is better. Only discrepancies with the same scale can be compared.
     """
     points = as_points(draws, gradient)
     return discrepancy_of(points, scale, points.counts if weights is None else _pooled(weights, points))
 
 
 def stein_thin(draws: ArrayLike, gradient: Gradient, n_points: int, *, scale: Scale = "spread") -> Any:
-    """Choose `n_points` draws, one by one, each to lower the discrepancy most. A draw may be chosen again.
+    """Choose draws one by one, each to lower the kernel Stein discrepancy most.
 
-    `draws[result]` is the choice: the result is an array of positions, or for draws of shape
-    (chain, draw, dimension) a pair of arrays. Its first `m` entries are the choice for `n_points=m`.
+    Parameters
+    ----------
+    draws : array-like of shape (draw,), (draw, dimension) or (chain, draw, dimension)
+        Chains are pooled.
+    gradient : array-like or callable
+        The gradient of the target's log density: an array shaped like `draws`, or a function of one draw.
+    n_points : int
+        How many to choose. A draw may be chosen again.
+    scale : {"spread", "median", "covariance"}, float or array-like, default "spread"
+        "spread" is each dimension's mean absolute deviation, "median" multiplies that by the median distance,
+        and "covariance" whitens the draws. Numbers are as in `stein_discrepancy`.
 
-    `scale` is as in `stein_discrepancy`, or is measured from the draws: "spread" is each dimension's mean
-    absolute deviation, "median" multiplies that by the median distance, and "covariance" whitens them.
+    Returns
+    -------
+    ndarray or tuple of ndarray
+        An index such that ``draws[index]`` is the choice: positions, or for draws of shape
+        (chain, draw, dimension) a pair of arrays. Its first `m` entries are the choice for ``n_points=m``.
     """
     from mixwell.diagnostics.stein_kernel import pick_greedily  # Numba loads slowly
 

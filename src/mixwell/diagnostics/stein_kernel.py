@@ -75,9 +75,9 @@ def _add_kernel(tiles: Floats, point: int, tile: int, weight: float, sums: Float
         position, gradient = tiles[home, 0, axis, place], tiles[home, 1, axis, place]
         positions, gradients = tiles[tile, 0, axis], tiles[tile, 1, axis]
         for j in range(len(sums)):
-            gap = positions[j] - position
-            squares[j] += gap * gap
-            crosses[j] += gap * (gradients[j] - gradient)
+            difference = positions[j] - position
+            squares[j] += difference * difference
+            crosses[j] += difference * (gradients[j] - gradient)
             products[j] += gradients[j] * gradient
     for j in range(len(sums)):
         inverse = 1 / (1 + squares[j])

@@ -15,10 +15,20 @@ from mixwell.diagnostics.stein_points import DivergedError, Points, Scale, as_po
 
 @dataclass(frozen=True, eq=False)
 class SteinTuning:
-    """The discrepancy of every run, in one common scale. A run that diverged has an infinite one."""
+    """What `stein_tune` returns. Printing it gives a table of the candidates.
+
+    Attributes
+    ----------
+    candidates : tuple
+        The values that were tried.
+    runs : ndarray of shape (candidate, replicate)
+        The discrepancy of every run. One that diverged has an infinite one.
+    scale : float or ndarray
+        The scale in which all were measured.
+    """
 
     candidates: tuple[Any, ...]
-    runs: Floats  # (candidate, replicate)
+    runs: Floats
     scale: Scale
 
     @property
@@ -34,6 +44,7 @@ class SteinTuning:
 
     @property
     def best(self) -> Any:
+        """The candidate with the lowest mean discrepancy."""
         return self.candidates[self.discrepancies.argmin()]
 
     def __str__(self) -> str:
@@ -57,10 +68,26 @@ def stein_tune(
     scale: Scale | None = None,
     random_state: int | np.random.Generator | np.random.RandomState | None = None,
 ) -> SteinTuning:
-    """Call `run(candidate, seed)`, which returns draws, `n_replicates` times for each candidate.
+    """Choose a sampler's parameter by the kernel Stein discrepancy of its draws.
 
-    Every candidate gets the same seeds. Give each run the same budget, and leave in whatever bias it has.
-    `gradient` is that of the true target. By default the scale is the target's own, found from all runs.
+    Parameters
+    ----------
+    run : callable
+        ``run(candidate, seed)`` returns draws. Give each run the same budget, and leave in any bias it has.
+    candidates : iterable
+        The values to try. Each gets the same seeds.
+    gradient : callable
+        The gradient of the true target's log density, at one draw.
+    n_replicates : int, default 5
+        The runs for each candidate, at least 2.
+    scale : float or array-like, optional
+        As in `stein_discrepancy`. By default it is the target's own, estimated from all the runs.
+    random_state : int, Generator, RandomState or None
+        The seed. The same one gives the same result.
+
+    Returns
+    -------
+    SteinTuning
     """
     from mixwell.running import spawn_generators  # brings joblib and Rich, which a diagnosis does not need
 

@@ -19,7 +19,15 @@ SHORTEST_SIDE, LONGEST_SIDE = 1.1, 8000.0
 
 @dataclass(frozen=True)
 class Box:
-    """The rectangle from (0, 0) to (width, height), in disc diameters. It has walls, or else is periodic."""
+    """The rectangle from (0, 0) to (width, height).
+
+    Parameters
+    ----------
+    width, height : float
+        In disc diameters, from 1.1 to 8,000.
+    walls : bool, default False
+        Give the box hard walls. Otherwise it is periodic.
+    """
 
     width: float
     height: float
@@ -45,10 +53,12 @@ class Box:
 
     @property
     def sides(self) -> Floats:
+        """The width and the height, as an array."""
         return np.array([self.width, self.height])
 
     @property
     def area(self) -> float:
+        """In square diameters."""
         return self.width * self.height
 
     @property
@@ -57,6 +67,7 @@ class Box:
         return self.sides - self.walls
 
     def packing(self, n: int) -> float:
+        """The share of the box that `n` discs cover."""
         return n * DISC_AREA / self.area
 
     def __str__(self) -> str:

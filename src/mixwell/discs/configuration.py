@@ -22,7 +22,25 @@ _LINES_PER_WRITE = 50_000
 
 
 class Configuration:
-    """The centres of discs of diameter 1, as an array of shape (n, 2). A periodic box wraps them into itself."""
+    """One arrangement of discs of diameter 1.
+
+    Parameters
+    ----------
+    positions : array-like of shape (n, 2)
+        The centres. A periodic box wraps them into itself.
+    box : Box
+        The box that holds them.
+
+    Attributes
+    ----------
+    smallest_gap : float
+        The least clearance between two discs, or a disc and a wall. Rounding can make it just negative.
+
+    Raises
+    ------
+    ValueError
+        If two discs overlap, or one crosses a wall.
+    """
 
     def __init__(self, positions: ArrayLike, box: Box) -> None:
         if not isinstance(box, Box):
@@ -46,18 +64,22 @@ class Configuration:
 
     @property
     def positions(self) -> Floats:
+        """The centres, as a read-only array of shape (n, 2)."""
         return self._positions
 
     @property
     def box(self) -> Box:
+        """The box that holds the discs."""
         return self._box
 
     @property
     def n(self) -> int:
+        """The number of discs."""
         return len(self.positions)
 
     @property
     def packing(self) -> float:
+        """The share of the box that the discs cover."""
         return self.box.packing(self.n)
 
     def local_order(self) -> NDArray[np.complex128]:

@@ -23,7 +23,17 @@ _WARMUP_SHARE = 0.25
 
 
 class PairCorrelation(NamedTuple):
-    """The mean of g(r) over equal bins with midpoints `r`, and its standard error."""
+    """The pair correlation function g(r), in bins of equal width.
+
+    Attributes
+    ----------
+    r : ndarray
+        The bins' midpoints, in diameters.
+    value : ndarray
+        The mean of g(r) over each bin.
+    error : ndarray
+        Its Monte Carlo standard error.
+    """
 
     r: Floats
     value: Floats
@@ -67,13 +77,13 @@ class Measurements:
             return PairCorrelation(*np.empty((3, 0)))
         edges = np.linspace(1, self._plan.r_max, self._plan.n_bins + 1)
         rows = self._rows[:, self.n_warmup_blocks :]
-        ideal = self._n * np.diff(_share_within(edges, self._box))
+        ideal = self._n * np.diff(_probability_within(edges, self._box))
         judged = diagnose(rows[..., columns.PAIRS :] / rows[..., [columns.N_CENTRES]] / ideal)
         return PairCorrelation((edges[:-1] + edges[1:]) / 2, judged.mean, judged.mcse)
 
 
-def _share_within(r: Floats, box: Box) -> Floats:
-    """The chance that two independent, uniform centres lie within `r` of each other."""
+def _probability_within(r: Floats, box: Box) -> Floats:
+    """The probability that two independent, uniform centres lie within `r` of each other."""
     a, b = box.room
     lost_to_walls = (4 / 3 * (a + b) * r**3 - r**4 / 2) / (a * b) if box.walls else 0
     return (math.pi * r**2 - lost_to_walls) / (a * b)

@@ -32,7 +32,30 @@ class Lattice(NamedTuple):
 def lattice(
     n: int, packing: float, *, aspect: float = 1.0, walls: bool = False, random_state: RandomState = None
 ) -> Configuration:
-    """`n` discs on the roomiest lattice that the box holds. `random_state` chooses the empty sites."""
+    """Place discs on the roomiest lattice that their box holds.
+
+    Parameters
+    ----------
+    n : int
+        The number of discs.
+    packing : float
+        The packing fraction: the share of the box that the discs cover.
+    aspect : float, default 1.0
+        The box's width over its height.
+    walls : bool, default False
+        Give the box hard walls. Otherwise it is periodic.
+    random_state : int, Generator, RandomState or None
+        The seed, which chooses the sites that stay empty.
+
+    Returns
+    -------
+    Configuration
+
+    Raises
+    ------
+    ValueError
+        If the packing is above `densest_packing`.
+    """
     return lattice_starts(n, packing, aspect, walls, spawn_generators(random_state, 1))[0]
 
 
@@ -55,7 +78,22 @@ def lattice_starts(
 
 
 def densest_packing(n: int, *, aspect: float = 1.0, walls: bool = False) -> float:
-    """The highest packing, to four decimals, at which `n` discs have a start."""
+    """The highest packing fraction at which `lattice` can place so many discs.
+
+    Parameters
+    ----------
+    n : int
+        The number of discs.
+    aspect : float, default 1.0
+        The box's width over its height.
+    walls : bool, default False
+        Give the box hard walls. Otherwise it is periodic.
+
+    Returns
+    -------
+    float
+        To four decimals.
+    """
     n, aspect = disc_count(n), require_positive("aspect", aspect)
     fits, fails = 0, math.ceil(1e4 * CLOSE_PACKING)
     while fails - fits > 1:

@@ -45,13 +45,44 @@ def simulate(
     n_jobs: int | None = 1,
     random_state: RandomState = None,
 ) -> "Simulation":
-    """Sample `n` discs that cover the share `packing` of a box, or else the discs of a `start` of your own.
+    """Sample hard discs in a box, and estimate their pressure and order.
 
-    `method` is "event_chain" or "metropolis". The box is periodic unless it has `walls`, and `aspect` is its
-    width over its height. A sweep is about one move per disc. Each chain runs exactly `n_sweeps`, if that is
-    given. Otherwise the chains run until they have converged and the pressure's relative error is at most
-    `precision`, or for `max_sweeps`. `step` is the largest Metropolis shift along an axis. The pair
-    correlation has `n_bins` bins from contact to `r_max` diameters.
+    Parameters
+    ----------
+    n : int
+        The number of discs.
+    packing : float
+        The packing fraction: the share of the box that the discs cover.
+    method : {"event_chain", "metropolis"}, default "event_chain"
+        Event-chain Monte Carlo, or Metropolis moves of one disc.
+    walls : bool, default False
+        Give the box hard walls. Otherwise it is periodic.
+    aspect : float, default 1.0
+        The box's width over its height.
+    start : Configuration, optional
+        Discs and a box of your own, in place of `n`, `packing`, `walls` and `aspect`.
+    n_sweeps : int, optional
+        Run each chain for exactly so long. A sweep is about one move per disc.
+    precision : float, default 0.001
+        Without `n_sweeps`, run until the chains converge and the pressure's relative error is at most this.
+    max_sweeps : int, optional
+        The limit on such a run, which warns if it is reached. By default it depends on the number of discs.
+    n_chains : int, default 4
+        The number of independent chains.
+    step : float, optional
+        The largest Metropolis shift along an axis, in diameters. By default it is chosen for the packing.
+    r_max : float, default 5.0
+        The pair correlation is measured from contact to so many diameters.
+    n_bins : int, default 100
+        The bins of the pair correlation.
+    n_jobs : int or None, default 1
+        The number of threads, or -1 for one on each core. It does not change the result.
+    random_state : int, Generator, RandomState or None
+        The seed. The same one gives the same result.
+
+    Returns
+    -------
+    Simulation
     """
     if start is None:
         if n is None or packing is None:
@@ -79,7 +110,21 @@ def simulate(
 
 
 def load(path: FilePath) -> "Simulation":
-    """Read what `Simulation.save` wrote. Nothing in the file is executed, and a damaged one raises ValueError."""
+    """Read a simulation that `Simulation.save` wrote. Nothing in the file is executed.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Simulation
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or holds something else.
+    """
     return Simulation(*read_run(path))
 
 
@@ -110,7 +155,11 @@ def _run(plan: Plan, chains: Sequence[Chain], length: Length, n_jobs: int | None
 
 
 class Simulation:
-    """What `simulate` found. It never changes: `resume` returns a longer one."""
+    """What `simulate` returns. It never changes: `resume` returns a longer one.
+
+    `pressure`, `compressibility_factor`, `local_order` and `hexatic_order` each have a `value` and a Monte Carlo
+    `error`. They leave out the first quarter of each chain, as warm-up. Printing it gives them and the verdict.
+    """
 
     def __init__(self, plan: Plan, chains: Sequence[Chain]) -> None:
         self._plan, self._chains = plan, tuple(chains)
@@ -127,6 +176,7 @@ class Simulation:
 
     @property
     def method(self) -> str:
+        """Either "event_chain" or "metropolis"."""
         return self._plan.method
 
     @property
@@ -167,6 +217,7 @@ class Simulation:
 
     @property
     def pair_correlation(self) -> PairCorrelation:
+        """g(r), with its errors."""
         return self._measured.pair_correlation
 
     @property
@@ -184,10 +235,12 @@ class Simulation:
 
     @property
     def converged(self) -> bool:
+        """Whether `diagnostics` finds no fault."""
         return self.diagnostics.converged
 
     @property
     def verdict(self) -> str:
+        """Whether the chains converged, and how far to trust the estimates, in words."""
         notes = [self.diagnostics.verdict]
         if not self.converged:
             notes.append("The error bars may be too small.")
@@ -203,7 +256,20 @@ class Simulation:
         max_sweeps: int | None = None,
         n_jobs: int | None = 1,
     ) -> "Simulation":
-        """Run `n_sweeps` more, or as `simulate` would choose. The result is that of one unbroken run."""
+        """Run the chains on from where they ended.
+
+        Parameters
+        ----------
+        n_sweeps : int, optional
+            Run exactly so many more.
+        precision, max_sweeps, n_jobs
+            As in `simulate`.
+
+        Returns
+        -------
+        Simulation
+            The same as one unbroken run would give.
+        """
         n_discs = self.configuration.n * len(self._chains)
         length = Length.checked(n_sweeps, precision, max_sweeps, n_discs, done=self.n_sweeps)
         return _run(self._plan, self._chains, length, n_jobs) if length.first else self

@@ -28,7 +28,25 @@ _MOST_PLOTTED = 150
 def planted_clique(
     n_vertices: int, size: int, density: float = 0.5, *, random_state: RandomState = None
 ) -> tuple[Graph, tuple[int, ...]]:
-    """A graph whose edges each appear with chance `density`, and the `size` vertices that were then joined up."""
+    """Draw an Erdos-Renyi graph, and join some of its vertices into a clique.
+
+    Parameters
+    ----------
+    n_vertices : int
+        The vertices are named from 0.
+    size : int
+        The number of vertices in the clique.
+    density : float, default 0.5
+        The probability of every other edge.
+    random_state : int, Generator, RandomState or None
+        The seed. The same one gives the same result.
+
+    Returns
+    -------
+    graph : Graph
+    planted : tuple of int
+        The clique's vertices, in order.
+    """
     if require_count("size", size, least=0) > require_count("n_vertices", n_vertices):
         raise ValueError(f"A clique of {size:,} does not fit among {n_vertices:,} vertices.")
     if not 0 <= density <= 1:
@@ -49,12 +67,26 @@ def planted_clique(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CliqueSearch:
+    """What `find_clique` returns. Printing it gives the verdict.
+
+    Attributes
+    ----------
+    graph : Graph
+        The graph that was searched.
+    clique : tuple
+        The names in the largest clique that any chain met.
+    probabilities : ndarray of shape (vertex,)
+        The posterior probability that each vertex is in the planted clique, in the order of ``graph.names``.
+    chain_probabilities : ndarray of shape (chain, vertex)
+        The same, from each chain alone.
+    reached : tuple of ndarray
+        For each chain, the move at which it first met a clique of size 1, 2 and so on.
+    """
+
     graph: Graph
-    clique: tuple[Hashable, ...]  # the largest that any chain met
-    # The chance that each vertex is in the planted clique, in the order of `graph.names`.
+    clique: tuple[Hashable, ...]
     probabilities: NDArray[np.float64]
-    chain_probabilities: NDArray[np.float64]  # (chain, vertex)
-    # For each chain, the move at which it first met a clique of size 1, 2 and so on.
+    chain_probabilities: NDArray[np.float64]
     reached: tuple[NDArray[np.intp], ...]
 
     @property
@@ -63,24 +95,31 @@ class CliqueSearch:
         return standard_error(self.chain_probabilities)
 
     @property
-    def chance(self) -> float:
-        """At most how often a random graph of this density would hold so large a clique."""
+    def p_value(self) -> float:
+        """An upper bound on the probability that a random graph of this density holds so large a clique."""
         n, m = len(self.graph), len(self.clique)
         return math.exp(
             min(0.0, math.log(math.comb(n, m)) + math.comb(m, 2) * math.log(_density(self.graph)))
         )
 
     @property
+    def chance(self) -> float:
+        """Another name for `p_value`."""
+        return self.p_value
+
+    @property
     def found(self) -> bool:
-        """Whether the clique is too large to be an accident."""
-        return self.chance < _SURPRISING
+        """Whether the clique is too large to be an accident: `p_value` is below 0.01."""
+        return self.p_value < _SURPRISING
 
     @property
     def converged(self) -> bool:
+        """Whether every probability has a Monte Carlo error of at most 0.025."""
         return bool(self.errors.max() <= _MOST_ERROR)
 
     @property
     def verdict(self) -> str:
+        """What was found, and whether the chains converged, in words."""
         n_agreeing = sum(len(moves) == len(self.clique) for moves in self.reached)
         size = f"{n_agreeing} of {len(self.reached)} chains met a clique of {len(self.clique)}"
         meaning = (
@@ -122,10 +161,29 @@ def find_clique(
 ) -> CliqueSearch:
     """Sample the posterior of a clique that was planted in an otherwise random graph.
 
-    graph: a `Graph`, the path of an edge list, a NetworkX graph, or pairs of names.
-    size: the expected size, which sets each vertex's prior chance. By default the root of the number of vertices.
-    temperature: at which the chains run. The probabilities are reweighted to the posterior itself, which is at 1.
-    n_moves: of each chain. The first half searches, and the second samples onwards from the largest clique met.
+    Parameters
+    ----------
+    graph : Graph, path, NetworkX graph or iterable of pairs
+        A path names an edge list, and each pair names an edge's two vertices.
+    size : int, optional
+        The expected size, which sets each vertex's prior probability. By default it is the square root of the
+        number of vertices.
+    temperature : float, default 2.0
+        At which the chains run. The probabilities are reweighted to the posterior itself, which is at 1.
+    n_moves : int, default 500,000
+        Of each chain. The first half searches, and the second samples onwards from the largest clique met.
+    n_chains : int, default 4
+        The number of independent chains.
+    n_jobs : int or None, default 1
+        The number of threads, or -1 for one on each core. It does not change the result.
+    progress : bool, default True
+        Show a progress bar, if stderr is a terminal.
+    random_state : int, Generator, RandomState or None
+        The seed. The same one gives the same result.
+
+    Returns
+    -------
+    CliqueSearch
     """
     require_positive("temperature", temperature)
     n_moves = require_count("n_moves", n_moves, least=2)

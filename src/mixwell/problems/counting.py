@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 MOST_VERTICES = 10_000
 _BATCH, _N_BATCHES = 128, 2  # The runs of a batch share each pass over the graph, as the lanes of vectors.
-_N_TICKETS = 2**32
-_TICKETS_AT_ONCE = 2**16
+_N_UNIFORM_VALUES = 2**32
+_UNIFORMS_AT_ONCE = 2**16
 _MOST_WORK = 1e8  # sweeps times vertices in an automatic run: about half a minute
 _MARGIN = 1.5  # on the pilot's variance, which is itself noisy
 _MOST_LOG_VARIANCE = 1.0  # Past this a few runs carry the mean, and the interval stops covering.
@@ -34,14 +34,25 @@ _MOST_LOG_VARIANCE = 1.0  # Past this a few runs carry the mean, and the interva
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Count:
-    """An estimated number of independent sets, the empty one included."""
+    """An estimated number of independent sets, the empty one included.
 
-    log_estimates: NDArray[np.float64]  # the natural log of each run's own estimate
+    Attributes
+    ----------
+    log_estimates : ndarray of shape (run,)
+        The natural log of each run's own unbiased estimate.
+    level : float
+        The confidence level of `interval`.
+    n_sweeps : int
+        The length of each run.
+    """
+
+    log_estimates: NDArray[np.float64]
     level: float
-    n_sweeps: int  # of each run
+    n_sweeps: int
 
     @property
     def log_value(self) -> float:
+        """The natural log of `value`."""
         return float(np.logaddexp.reduce(self.log_estimates) - math.log(len(self.log_estimates)))
 
     @property
@@ -51,19 +62,23 @@ class Count:
 
     @property
     def log_interval(self) -> tuple[float, float]:
+        """The natural logs of the ends of `interval`."""
         reach = student_reach(self.level, len(self.log_estimates) - 1) * self.relative_error
         return self.log_value - reach, self.log_value + reach
 
     @property
     def value(self) -> float:
+        """The mean of the runs' estimates. It raises OverflowError if a float cannot hold it."""
         return _exp(self.log_value)
 
     @property
     def interval(self) -> tuple[float, float]:
+        """The confidence interval for the count, at `level`."""
         return _exp(self.log_interval[0]), _exp(self.log_interval[1])
 
     @property
     def converged(self) -> bool:
+        """Whether the runs agree well enough for the interval to hold: their logs' variance is at most 1."""
         return bool(self.log_estimates.var() <= _MOST_LOG_VARIANCE)
 
     def __repr__(self) -> str:
@@ -105,12 +120,28 @@ def count_independent_sets(
     progress: bool = True,
     random_state: RandomState = None,
 ) -> Count:
-    """Estimate how many sets of vertices have no edge inside them.
+    """Estimate how many sets of vertices have no edge inside them, by annealed importance sampling.
 
-    graph: a `Graph`, the path of an edge list, a NetworkX graph, or pairs of names.
-    tolerance: the wanted half-width of the interval, as a share of the count.
-    level: the interval's confidence.
-    n_sweeps: of each of the 256 runs. "auto" chooses them for the tolerance by a pilot, up to a limit.
+    Parameters
+    ----------
+    graph : Graph, path, NetworkX graph or iterable of pairs
+        A path names an edge list, and each pair names an edge's two vertices.
+    tolerance : float, default 0.02
+        The wanted half-width of the interval, as a share of the count.
+    level : float, default 0.95
+        The interval's confidence level.
+    n_sweeps : int or "auto", default "auto"
+        The length of each of the 256 runs. "auto" chooses it for the tolerance by a pilot run, up to a limit.
+    n_jobs : int or None, default 1
+        The number of threads, or -1 for one on each core. It does not change the result.
+    progress : bool, default True
+        Show a progress bar, if stderr is a terminal.
+    random_state : int, Generator, RandomState or None
+        The seed. The same one gives the same result.
+
+    Returns
+    -------
+    Count
     """
     require_positive("tolerance", tolerance)
     require_level(level)
@@ -122,7 +153,7 @@ def count_independent_sets(
         batches = [Batch(np.zeros((n_vertices, _BATCH), np.uint8), np.zeros(_BATCH), rng) for rng in rngs]
         label = "Counting" if progress else None
         run = run_chains(
-            _advance, Course(neighbours, n_sweeps), batches, n_sweeps, n_jobs=n_jobs, progress=label
+            _advance, Schedule(neighbours, n_sweeps), batches, n_sweeps, n_jobs=n_jobs, progress=label
         )
         return np.concatenate([batch.log_estimates for batch in run.states])
 
@@ -137,7 +168,7 @@ def count_independent_sets(
     return Count(anneal(require_count("n_sweeps", n_sweeps), rngs), level, n_sweeps)
 
 
-class Course(NamedTuple):
+class Schedule(NamedTuple):
     neighbours: Neighbours
     n_sweeps: int
 
@@ -150,55 +181,55 @@ class Batch:
     n_sweeps: int = 0
 
 
-def _advance(course: Course, batch: Batch, n_sweeps: int) -> tuple[Batch, None]:
+def _advance(schedule: Schedule, batch: Batch, n_sweeps: int) -> tuple[Batch, None]:
     end, scratch = batch.n_sweeps + n_sweeps, np.zeros(_BATCH, np.uint8)
     while batch.n_sweeps < end:
-        n = min(end - batch.n_sweeps, -(-_TICKETS_AT_ONCE // batch.chosen.size))
-        tickets = batch.rng.bit_generator.random_raw(n * batch.chosen.size // 2).view(np.uint32)
-        tickets = tickets.reshape(n, *batch.chosen.shape)
+        n = min(end - batch.n_sweeps, -(-_UNIFORMS_AT_ONCE // batch.chosen.size))
+        uniforms = batch.rng.bit_generator.random_raw(n * batch.chosen.size // 2).view(np.uint32)
+        uniforms = uniforms.reshape(n, *batch.chosen.shape)
         counts = np.zeros(_BATCH, np.uint16)
-        _anneal(course, batch.n_sweeps, tickets, batch.chosen, batch.log_estimates, scratch, counts)
+        _anneal(schedule, batch.n_sweeps, uniforms, batch.chosen, batch.log_estimates, scratch, counts)
         batch.n_sweeps += n
     return batch, None
 
 
 @kernel
-def _rung(course: Course, sweep: int) -> tuple[int, float]:
-    """How many tickets choose a free vertex in this sweep, and the fugacity to which that exactly amounts.
+def _rung(schedule: Schedule, sweep: int) -> tuple[int, float]:
+    """How many 32-bit values choose a free vertex in this sweep, and the fugacity to which that exactly amounts.
 
     The variance of a set's size is at first proportional to the fugacity, so equal steps in its root cost alike.
     """
-    wanted = min((sweep + 1) / course.n_sweeps, 1.0) ** 2
-    n_winning = math.ceil(_N_TICKETS * wanted / (1 + wanted))
-    return n_winning, n_winning / (_N_TICKETS - n_winning)
+    wanted = min((sweep + 1) / schedule.n_sweeps, 1.0) ** 2
+    threshold = math.ceil(_N_UNIFORM_VALUES * wanted / (1 + wanted))
+    return threshold, threshold / (_N_UNIFORM_VALUES - threshold)
 
 
 @entry_point
 def _anneal(
-    course: Course,
+    schedule: Schedule,
     first_sweep: int,
-    tickets: NDArray[np.uint32],
+    uniforms: NDArray[np.uint32],
     chosen: NDArray[np.uint8],
     log_estimates: NDArray[np.float64],
     blocked: NDArray[np.uint8],
     counts: NDArray[np.uint16],
 ) -> None:
-    """Sweep once for each layer of `tickets`, (sweep, vertex, run). `blocked` and `counts` are working memory."""
-    starts, adjacent, _ = course.neighbours
+    """Sweep once for each layer of `uniforms`, (sweep, vertex, run). `blocked` and `counts` are working memory."""
+    starts, adjacent, _ = schedule.neighbours
     n_vertices, n_runs = chosen.shape
-    for layer in range(len(tickets)):
+    for layer in range(len(uniforms)):
         sweep = first_sweep + layer
-        n_winning, fugacity = _rung(course, sweep)
-        log_rise = math.log(_rung(course, sweep + 1)[1] / fugacity)
+        threshold, fugacity = _rung(schedule, sweep)
+        log_rise = math.log(_rung(schedule, sweep + 1)[1] / fugacity)
         for vertex in range(n_vertices):
             blocked[:] = 0
             for edge in range(starts[vertex], starts[vertex + 1]):
                 others = chosen[adjacent[edge]]
                 for run in range(n_runs):
                     blocked[run] |= others[run]
-            own, drawn = chosen[vertex], tickets[layer, vertex]
+            own, drawn = chosen[vertex], uniforms[layer, vertex]
             for run in range(n_runs):
-                own[run] = (drawn[run] < np.uint32(n_winning)) & (blocked[run] == 0)
+                own[run] = (drawn[run] < np.uint32(threshold)) & (blocked[run] == 0)
                 counts[run] += own[run]
             # From the empty set, a sweep is an importance sample: each free vertex had two options.
             if sweep == 0:

@@ -19,10 +19,23 @@ _COLUMN_NAME = re.compile(
 def read_edges(
     path: FilePath, *, weighted: bool = False, header: bool | None = None, sheet: str | None = None
 ) -> Graph:
-    """Read two vertex names from each row, as text. A row with one name is a vertex that may have no edges.
+    """Read a graph from a table with two vertex names in each row.
 
-    weighted: whether the third column holds weights. Otherwise it is ignored, but that a 0 there means no edge.
-    header: whether the first row names the columns. It is needed only when an error asks for it.
+    Names are read as text. A row with one name is a vertex that may have no edges.
+
+    Parameters
+    ----------
+    path : str or path
+    weighted : bool, default False
+        Whether the third column holds weights. Otherwise it is ignored, but that a 0 there means no edge.
+    header : bool, optional
+        Whether the first row names the columns. It is needed only when an error asks for it.
+    sheet : str, optional
+        The sheet to read, if a workbook has several.
+
+    Returns
+    -------
+    Graph
     """
     with naming(path):
         cells = read_cells(path, sheet)

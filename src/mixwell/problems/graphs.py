@@ -20,7 +20,17 @@ class Neighbours(NamedTuple):
 
 
 class Graph:
-    """Named vertices, and edges as pairs of their positions. Loops, repeats and edges of weight 0 are dropped."""
+    """An undirected graph with named vertices. Loops, repeated edges and edges of weight 0 are dropped.
+
+    Parameters
+    ----------
+    names : iterable of hashable
+        A different name for each vertex.
+    edges : array-like of int, of shape (edge, 2)
+        Pairs of positions in `names`. For pairs of names, use `from_edges`.
+    weights : array-like of shape (edge,), optional
+        By default each is 1.
+    """
 
     def __init__(self, names: Iterable[Hashable], edges: ArrayLike, weights: ArrayLike | None = None) -> None:
         self.names = tuple(names)
@@ -51,7 +61,19 @@ class Graph:
 
     @classmethod
     def from_edges(cls, edges: Iterable[Sequence[Any]], vertices: Iterable[Hashable] = ()) -> Self:
-        """From `(name, name)` or `(name, name, weight)` for each edge. `vertices` adds those that have no edge."""
+        """Make a graph from edges that name their vertices.
+
+        Parameters
+        ----------
+        edges : iterable of tuple
+            ``(name, name)`` or ``(name, name, weight)`` for each edge.
+        vertices : iterable of hashable, optional
+            Names to put first, among which may be vertices that have no edge.
+
+        Returns
+        -------
+        Graph
+        """
         positions = {name: position for position, name in enumerate(dict.fromkeys(vertices))}
         pairs, weights = [], []
         for edge in edges:
@@ -69,6 +91,7 @@ class Graph:
 
     @cached_property
     def neighbours(self) -> Neighbours:
+        """Each vertex's neighbours and their edges' weights, in compressed sparse rows."""
         order = np.argsort(self.edges.ravel(), kind="stable")
         starts = np.searchsorted(self.edges.ravel()[order], np.arange(len(self) + 1))
         others = self.edges[:, ::-1].ravel()[order]
@@ -76,7 +99,20 @@ class Graph:
 
 
 def grid_graph(*shape: int, periodic: bool = False) -> Graph:
-    """The lattice with these side lengths. Its vertices are numbered in row-major order."""
+    """Make a rectangular lattice of any dimension.
+
+    Parameters
+    ----------
+    *shape : int
+        The number of vertices along each axis.
+    periodic : bool, default False
+        Join each side to the opposite one.
+
+    Returns
+    -------
+    Graph
+        Its vertices are numbered in row-major order.
+    """
     sides = [require_count("Each side", side) for side in shape]
     if not sides or np.prod(sides, dtype=float) > 1e7:
         raise ValueError("A grid needs at least one side, and at most 10,000,000 vertices.")

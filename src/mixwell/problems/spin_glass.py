@@ -29,7 +29,21 @@ Spins = NDArray[np.int8]
 def random_couplings(
     graph: GraphLike, law: Literal["sign", "normal"] = "sign", *, random_state: RandomState = None
 ) -> Graph:
-    """The graph with independent weights: +1 or -1, or standard normal. On a grid, the Edwards-Anderson model."""
+    """Give a graph's edges independent random weights. On a grid, this is the Edwards-Anderson model.
+
+    Parameters
+    ----------
+    graph : Graph, path, NetworkX graph or iterable of pairs
+        A path names an edge list, and each pair names an edge's two vertices.
+    law : {"sign", "normal"}, default "sign"
+        The weights' distribution: +1 or -1 with equal probability, or standard normal.
+    random_state : int, Generator, RandomState or None
+        The seed. The same one gives the same result.
+
+    Returns
+    -------
+    Graph
+    """
     require_choice("law", law, ("sign", "normal"))
     graph = as_graph(graph, MOST_SPINS)
     weights = spawn_generators(random_state, 1)[0].standard_normal(len(graph.edges))
@@ -38,9 +52,21 @@ def random_couplings(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SpinGlass:
+    """What `sample_spin_glass` returns. Printing it gives the estimates and the verdict.
+
+    Attributes
+    ----------
+    graph : Graph
+        The couplings.
+    temperature : float
+        That of the draws.
+    sample : mixwell.samplers.Sample
+        Its draws are the spins, of shape (chain, draw, vertex).
+    """
+
     graph: Graph
     temperature: float
-    sample: Sample  # its draws are the spins, (chain, draw, vertex)
+    sample: Sample
 
     @property
     def energies(self) -> NDArray[np.float64]:
@@ -76,6 +102,7 @@ class SpinGlass:
 
     @property
     def converged(self) -> bool:
+        """Whether `sample`, with all its spins, has converged."""
         return self.sample.converged
 
     def __repr__(self) -> str:
@@ -103,11 +130,34 @@ def sample_spin_glass(
     progress: bool = True,
     random_state: RandomState = None,
 ) -> SpinGlass:
-    """Sample spins of +1 and -1 whose energy is minus the sum, over edges, of weight times the two spins.
+    """Sample an Ising spin glass by parallel tempering.
 
-    couplings: a weighted `Graph`, the path of an edge list with weights, a NetworkX graph, or triples.
-    thin: sweeps for each draw. "auto" doubles it, up to a limit, until the chains converge.
-    n_rungs: temperatures, from infinity down. By default they grow as the root of the number of spins.
+    Spins are +1 or -1. The energy is minus the sum, over edges, of the weight times the two spins.
+
+    Parameters
+    ----------
+    couplings : Graph, path, NetworkX graph or iterable of triples
+        A path names an edge list with weights, and each triple is two names and a weight.
+    temperature : float
+        In the units of the weights.
+    n_draws : int, default 1000
+        The draws kept from each chain.
+    thin : int or "auto", default "auto"
+        The sweeps for each draw. "auto" doubles it, up to a limit, until the chains converge.
+    n_rungs : int, optional
+        The number of temperatures, from infinity down. By default it grows as the root of the number of spins.
+    n_chains : int, default 4
+        The number of independent chains.
+    n_jobs : int or None, default 1
+        The number of threads, or -1 for one on each core. It does not change the result.
+    progress : bool, default True
+        Show a progress bar, if stderr is a terminal.
+    random_state : int, Generator, RandomState or None
+        The seed. The same one gives the same result.
+
+    Returns
+    -------
+    SpinGlass
     """
     require_positive("temperature", temperature)
     require_count("n_chains", n_chains, least=2)

@@ -23,7 +23,17 @@ _MOST_GROWTH = 30
 
 @dataclass
 class Run(Generic[State, Draws]):
-    """Each chain's latest state, and its draws as one piece per round."""
+    """Chains that `run_chains` is running, or has run.
+
+    Attributes
+    ----------
+    states : list
+        Each chain's latest state.
+    draws : list of list
+        Each chain's draws, as one piece per round.
+    n_steps : int
+        The steps that each chain has made.
+    """
 
     states: list[State]
     draws: list[list[Draws]]
@@ -41,13 +51,32 @@ def run_chains(
     more_steps: Callable[[Run[State, Draws]], int] | None = None,
     after_round: Callable[[Run[State, Draws]], None] | None = None,
 ) -> Run[State, Draws]:
-    """Advance every chain by `n_steps`.
+    """Advance chains side by side, in threads or on the Dask cluster that joblib has been given.
 
-    `advance(data, state, n)` returns the new state and the draws of those `n` steps. Rounds are sized by
-    the clock, so its results must not depend on how the steps are divided between calls.
+    Parameters
+    ----------
+    advance : callable
+        ``advance(data, state, n)`` returns the new state and the draws of those `n` steps. Rounds are sized by
+        the clock, so its results must not depend on how the steps are divided between calls.
+    data : object
+        What all the chains read, and none changes.
+    states : sequence
+        Each chain's first state, with its random generator.
+    n_steps : int
+        The steps planned for each chain.
+    n_jobs : int or None, default 1
+        The number of threads, or -1 for one on each core. It does not change the result.
+    progress : str, optional
+        The label of a progress bar, which is shown if stderr is a terminal.
+    more_steps : callable, optional
+        The stopping rule. It is given the `Run` whenever the planned steps are done, and returns how many
+        more to make, or 0 to stop.
+    after_round : callable, optional
+        It is given the `Run` after every round, and is the place for a checkpoint.
 
-    `progress` labels a bar, shown when stderr is a terminal. `more_steps` is the stopping rule: it is asked
-    whenever the planned steps are done, and answers 0 to stop. `after_round` is the place for a checkpoint.
+    Returns
+    -------
+    Run
     """
     run: Run[State, Draws] = Run(list(states), [[] for _ in states])
     console = Console(stderr=True)

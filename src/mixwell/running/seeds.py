@@ -18,7 +18,19 @@ def seed_of(random_state: RandomState) -> int:
 
 
 def spawn_generators(random_state: RandomState, n: int) -> list[np.random.Generator]:
-    """Return `n` independent generators. For an integer seed, the i-th does not depend on `n`."""
+    """Make independent random generators.
+
+    Parameters
+    ----------
+    random_state : int, Generator, RandomState or None
+        The seed. For an integer, the i-th generator does not depend on `n`.
+    n : int
+        How many.
+
+    Returns
+    -------
+    list of numpy.random.Generator
+    """
     return [np.random.default_rng(seed) for seed in np.random.SeedSequence(seed_of(random_state)).spawn(n)]
 
 

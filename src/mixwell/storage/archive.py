@@ -39,7 +39,13 @@ _DAMAGE = (
 
 
 class Archive(NamedTuple):
-    """An archive's contents. Whoever wrote this `kind` must still check that they make sense."""
+    """An archive's contents. Whoever wrote this `kind` must still check that they make sense.
+
+    Attributes
+    ----------
+    kind, version, metadata, arrays
+        As they were given to `write_archive`.
+    """
 
     kind: str
     version: int
@@ -90,7 +96,21 @@ def write_archive(
 
 
 def read_archive(path: FilePath) -> Archive:
-    """Read an archive, or raise ValueError if it is truncated, edited, too large or something else."""
+    """Read what `write_archive` wrote. Nothing in the file is executed.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Archive
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, edited, too large or something else.
+    """
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:

@@ -39,7 +39,22 @@ class Patterns(NamedTuple):
 
 
 def read_fasta(path: FilePath) -> dict[str, str]:
-    """Each taxon's aligned sequence. A taxon's name is its whole header line."""
+    """Read aligned DNA or RNA from a FASTA file.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    dict of str to str
+        Each taxon's sequence. A taxon's name is its whole header line.
+
+    Raises
+    ------
+    ValueError
+        If names repeat, lengths differ, or a character is not an IUPAC base, "-" or "?".
+    """
     with naming(path):
         text = read_text(path).lstrip()
         if not text.startswith(">"):

@@ -54,12 +54,29 @@ def infer_phylogeny(
     progress: bool = True,
     random_state: RandomState = None,
 ) -> Phylogeny:
-    """Sample unrooted trees under the Jukes-Cantor model, with all topologies equally likely beforehand.
+    """Sample unrooted trees under the Jukes-Cantor model, with a uniform prior on topologies.
 
-    sequences: a FASTA file of aligned DNA, or a dict from names to sequences. Gaps count as unknown bases.
-    n_sweeps: tours of the tree by each chain, of which the first quarter are warm-up. "auto" doubles them, up to
-        a limit, until the chains converge.
-    mean_branch_length: of each branch's exponential prior, in substitutions per site.
+    Parameters
+    ----------
+    sequences : path or mapping of str to str
+        A FASTA file of aligned DNA, or each taxon's sequence. Alignment gaps count as unknown bases.
+    n_sweeps : int or "auto", default "auto"
+        Tours of the tree by each chain, of which the first quarter are warm-up. "auto" doubles them, up to a
+        limit, until the chains converge.
+    n_chains : int, default 4
+        The number of independent chains.
+    mean_branch_length : float, default 0.1
+        The mean of each branch's exponential prior, in substitutions per site.
+    n_jobs : int or None, default 1
+        The number of threads, or -1 for one on each core. It does not change the result.
+    progress : bool, default True
+        Show a progress bar, if stderr is a terminal.
+    random_state : int, Generator, RandomState or None
+        The seed. The same one gives the same result.
+
+    Returns
+    -------
+    Phylogeny
     """
     planned = _FIRST_SWEEPS if n_sweeps == "auto" else require_count("n_sweeps", n_sweeps, least=8)
     require_count("n_chains", n_chains)

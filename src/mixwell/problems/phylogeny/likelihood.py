@@ -57,7 +57,7 @@ def _aligned_ones(*shape: int) -> Singles:
 
 @inlined
 def _transition(length: float) -> tuple[float, float]:
-    """Along a branch a base is kept, or else redrawn uniformly: the chance of the first, and of each redraw."""
+    """Along a branch a base is kept, or else redrawn uniformly: the probability of the first, and of each redraw."""
     redrawn = -math.expm1(-4 / 3 * length)
     return 1 - redrawn, redrawn / 4
 

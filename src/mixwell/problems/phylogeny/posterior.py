@@ -22,11 +22,23 @@ _RAREST_WATCHED, _MOST_WATCHED = 0.05, 100
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Phylogeny:
-    """A posterior over unrooted trees. A *split* is the division of the taxa that one branch makes."""
+    """The posterior over unrooted trees that `infer_phylogeny` returns.
+
+    A *split* is the division of the taxa that one branch makes.
+
+    Attributes
+    ----------
+    taxa : tuple of str
+        The names, in the order of the sequences.
+    log_likelihood : ndarray of shape (chain, draw)
+        Of each sampled tree.
+    n_sweeps : int
+        The length of each chain, warm-up included.
+    """
 
     taxa: tuple[str, ...]
-    log_likelihood: NDArray[np.float64]  # (chain, draw)
-    n_sweeps: int  # of each chain, warm-up included
+    log_likelihood: NDArray[np.float64]
+    n_sweeps: int
     _shapes: Shapes  # the chains' draws, end to end
     _taxon_keys: NDArray[np.uint64]
 
@@ -54,11 +66,22 @@ class Phylogeny:
         return self._has_key(np.bitwise_xor.reduce(self._taxon_keys[chosen != chosen[0]]))
 
     def probability(self, side: Iterable[str]) -> float:
-        """Of the split with these taxa on either side."""
+        """The posterior probability of the split that has just the taxa `side` on one side."""
         return float(self.has_split(side).mean())
 
     def consensus(self, outgroup: str | None = None) -> str:
-        """The majority-rule tree in Newick, with split probabilities and mean branch lengths."""
+        """The majority-rule consensus tree, with split probabilities and mean branch lengths.
+
+        Parameters
+        ----------
+        outgroup : str, optional
+            The taxon beside which the tree is rooted, by default the first.
+
+        Returns
+        -------
+        str
+            In Newick format.
+        """
         return write_newick(*self._consensus(outgroup), self.taxa)
 
     def tree(self, chain: int, draw: int) -> str:
@@ -79,10 +102,12 @@ class Phylogeny:
 
     @property
     def converged(self) -> bool:
+        """Whether `diagnostics` finds no fault."""
         return self.diagnostics.converged
 
     @property
     def verdict(self) -> str:
+        """Whether the chains converged, and the Monte Carlo error of the split probabilities, in words."""
         errors = self.diagnostics.mcse[2:]
         doubt = (
             f" Split probabilities have Monte Carlo errors up to {errors.max():.3f}." if errors.size else ""

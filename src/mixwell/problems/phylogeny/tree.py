@@ -86,16 +86,16 @@ def connect(tree: Tree, one: int, other: int, length: float) -> None:
 def record_shape(tree: Tree, taxon_keys: NDArray[np.uint64], shapes: Shapes, draw: int) -> None:
     """Fill one row of `shapes`, which must hold zeros."""
     key, first, last = shapes.key[draw], shapes.first[draw], shapes.last[draw]
-    slot, n_seen = 0, 1
+    slot, n_visited = 0, 1
     for _ in range(tour_length(tree)):
         here, there = slot // 3, neighbour(tree, slot)
         if there != 0 and first[there] == 0:  # going down
-            first[there], shapes.length[draw, there] = n_seen, tree.length[slot]
+            first[there], shapes.length[draw, there] = n_visited, tree.length[slot]
             if there < tree.n_taxa:
-                key[there], shapes.order[draw, n_seen] = taxon_keys[there], there
-                n_seen += 1
+                key[there], shapes.order[draw, n_visited] = taxon_keys[there], there
+                n_visited += 1
         else:
-            last[here] = n_seen
+            last[here] = n_visited
             key[there] ^= key[here]
         slot = onward(tree, slot)
     key[0] = 0  # Taxon 0 has no branch above it.
