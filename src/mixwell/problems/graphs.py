@@ -1,18 +1,14 @@
 """Undirected graphs with named vertices, for the clique, counting and spin-glass problems."""
 
-import os
 import reprlib
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from numbers import Real
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mixwell.checks import require_count
-
-GraphLike: TypeAlias = Any  # a Graph, the path of an edge list, a NetworkX graph, or an iterable of edges
 
 
 class Neighbours(NamedTuple):
@@ -24,7 +20,17 @@ class Neighbours(NamedTuple):
 
 
 class Graph:
-    """Named vertices, and edges as pairs of their positions. Loops, repeats and edges of weight 0 are dropped."""
+    """An undirected graph with named vertices. Loops, repeated edges and edges of weight 0 are dropped.
+
+    Parameters
+    ----------
+    names : iterable of hashable
+        A different name for each vertex.
+    edges : array-like of int, of shape (edge, 2)
+        Pairs of positions in `names`. For pairs of names, use `from_edges`.
+    weights : array-like of shape (edge,), optional
+        By default each is 1.
+    """
 
     def __init__(self, names: Iterable[Hashable], edges: ArrayLike, weights: ArrayLike | None = None) -> None:
         self.names = tuple(names)
@@ -55,7 +61,19 @@ class Graph:
 
     @classmethod
     def from_edges(cls, edges: Iterable[Sequence[Any]], vertices: Iterable[Hashable] = ()) -> Self:
-        """From `(name, name)` or `(name, name, weight)` for each edge. `vertices` adds those that have no edge."""
+        """Make a graph from edges that name their vertices.
+
+        Parameters
+        ----------
+        edges : iterable of tuple
+            ``(name, name)`` or ``(name, name, weight)`` for each edge.
+        vertices : iterable of hashable, optional
+            Names to put first, among which may be vertices that have no edge.
+
+        Returns
+        -------
+        Graph
+        """
         positions = {name: position for position, name in enumerate(dict.fromkeys(vertices))}
         pairs, weights = [], []
         for edge in edges:
@@ -73,51 +91,28 @@ class Graph:
 
     @cached_property
     def neighbours(self) -> Neighbours:
+        """Each vertex's neighbours and their edges' weights, in compressed sparse rows."""
         order = np.argsort(self.edges.ravel(), kind="stable")
         starts = np.searchsorted(self.edges.ravel()[order], np.arange(len(self) + 1))
         others = self.edges[:, ::-1].ravel()[order]
         return Neighbours(starts.astype(np.uint32), others.astype(np.uint32), self.weights[order // 2])
 
 
-def as_graph(graph: GraphLike, most_vertices: int, *, weighted: bool = False) -> Graph:
-    if isinstance(graph, str | os.PathLike):
-        from mixwell.problems.edge_lists import read_edges  # Polars is slow to import.
-
-        graph = read_edges(graph, weighted=weighted)
-    elif hasattr(graph, "nodes") and hasattr(graph, "edges"):
-        graph = Graph.from_edges(
-            graph.edges(data="weight", default=1.0) if weighted else graph.edges(), graph.nodes
-        )
-    elif isinstance(graph, np.ndarray | list | tuple) and _is_matrix(graph):
-        raise ValueError(
-            "This looks like a matrix. Give the edges: Graph(range(len(A)), np.argwhere(A), A[A != 0])."
-        )
-    elif isinstance(graph, Iterable):
-        graph = Graph.from_edges(graph.tolist() if isinstance(graph, np.ndarray) else graph)
-    if not isinstance(graph, Graph):
-        raise ValueError(
-            f"Give a Graph, a file, a NetworkX graph or a list of edges, not {reprlib.repr(graph)}."
-        )
-    if len(graph) > most_vertices:
-        raise ValueError(f"The graph has {len(graph):,} vertices, and the limit is {most_vertices:,}.")
-    return graph
-
-
-def _is_matrix(rows: Any) -> bool:
-    """A symmetric square of two or three rows would otherwise pass for a list of edges."""
-    if len(rows) < 2 or not all(
-        isinstance(row, np.ndarray | list | tuple) and len(row) == len(rows) for row in rows
-    ):
-        return False
-    if len(rows) > 3:
-        return True
-    is_numeric = all(isinstance(entry, Real | np.bool_) for row in rows for entry in row)
-    is_path = len(rows) == 2 and rows[0][0] != rows[1][1]  # of two edges, which is symmetric too
-    return is_numeric and not is_path and np.array_equal(rows, np.transpose(rows))
-
-
 def grid_graph(*shape: int, periodic: bool = False) -> Graph:
-    """The lattice with these side lengths. Its vertices are numbered in row-major order."""
+    """Make a rectangular lattice of any dimension.
+
+    Parameters
+    ----------
+    *shape : int
+        The number of vertices along each axis.
+    periodic : bool, default False
+        Join each side to the opposite one.
+
+    Returns
+    -------
+    Graph
+        Its vertices are numbered in row-major order.
+    """
     sides = [require_count("Each side", side) for side in shape]
     if not sides or np.prod(sides, dtype=float) > 1e7:
         raise ValueError("A grid needs at least one side, and at most 10,000,000 vertices.")
