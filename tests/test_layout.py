@@ -10,7 +10,7 @@ import pytest
 SOURCE = Path(__file__).parents[1] / "src" / "mixwell"
 FILES = sorted(path for path in SOURCE.rglob("*.py") if not path.match("mixwell/__*"))
 LAYERS = "cli, report, models, interpretation, fitting, families, terms, columns settings, "
-    "cipher discs problems, forest, dyadic, samplers, chains, diagnostics, running, "
+LAYERS += "cipher discs problems, forest, dyadic, samplers, chains, diagnostics, running, "
 LAYERS += "plots datasets, io, storage, compiling interrupts memory, checks aliases"
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS.split(", ")) for package in layer.split()}
 MOST_REPEATED_LINES = 5

@@ -7,9 +7,6 @@ import time
 
 import numpy as np
 import pandas as pd
-from mixwell.forest.chain import advance, start_chain
-from mixwell.models.concordance import concordance
-from mixwell.models.plan import first_schedule
 from scipy import special, stats
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -18,7 +15,9 @@ from sklearn.model_selection import KFold
 
 import mixwell as mw
 from benchmarks.common import friedman_function, print_header, run_job
+from benchmarks.forest.contenders.mixwell_adapter import started_chains
 from benchmarks.forest.data import table
+from mixwell.families.concordance import concordance
 
 
 def held_out(n_rows, predict):
@@ -158,21 +157,21 @@ def sweeps():
             ("count", mw.BARTRegressor(family="count"), rng.poisson(np.exp(y / 8)), {}),
             ("two classes", mw.BARTClassifier(), y > 14, {}),
             ("three classes", mw.BARTClassifier(n_trees=66), np.digitize(y, [12, 16]), {}),
-            ("survival", mw.BARTSurvival(), rng.exponential(np.exp(y / 8)), {"event": coin}),
+            ("survival", mw.BARTSurvival(), np.c_[rng.exponential(np.exp(y / 8)), coin], {}),
             (
                 "causal",
                 mw.CausalBART(n_trees=150),
                 y + coin,
-                {"treatment": coin, "propensity": np.full(n_rows, 0.5)},
+                {"treatment": 1.0 * coin, "propensity": np.full(n_rows, 0.5)},
             ),
         ):
-            problem = model._prepare(X, target, None, **given).problem
-            chain, _ = advance(
-                problem, start_chain(problem, first_schedule(model, problem), n_sweeps, 1, rng), n_sweeps
-            )
+            (chain,) = started_chains(model, X, target, n_sweeps, [rng], **given)
+            chain.advance(n_sweeps)
             started = time.perf_counter()
-            advance(problem, chain, n_sweeps // 2)
-            costs.append((time.perf_counter() - started) / (n_sweeps // 2 * n_rows * problem.n_trees))
+            chain.advance(n_sweeps // 2)
+            costs.append(
+                (time.perf_counter() - started) / (n_sweeps // 2 * n_rows * chain.specification.model.n_trees)
+            )
             print(f"| {n_rows:,} | {name} | {1e9 * costs[-1]:.2f} | {costs[-1] / costs[0]:.1f} |", flush=True)
 
 

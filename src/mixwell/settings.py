@@ -70,6 +70,8 @@ _REQUIREMENTS: dict[str, Requirement] = {
     "effect_leaf_df": _DEGREES,
     "effect_split_probability": _PROBABILITY,
     "effect_depth_penalty": _PENALTY,
+    "weights": _one_of("auto", "counts", "survey", "precision"),
+    "is_skewed": _one_of(None, False, True),
     "sparse": _one_of(False, True),
     "noise": _one_of("constant", "varying", "student"),
     "family": _one_of("normal", "count"),
@@ -108,6 +110,7 @@ class Settings:
 
     categorical: Any = None
     max_bins: int = 255
+    weights: str = "auto"
     n_trees: Any = 1
     split_probability: float = 0.95
     depth_penalty: Any = 1.2
@@ -130,6 +133,8 @@ class Settings:
     effect_depth_penalty: float = 2.0
     effect_leaf_sd: float | None = None
     effect_leaf_df: float = 3.0
+    is_skewed: bool | None = None  # varying noise, as a pilot run finds it
+    rounds_times: bool = True  # false for a survival model of format 1
 
     @classmethod
     def among(cls, parameters: Mapping[str, Any]) -> Self:

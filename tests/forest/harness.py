@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import stats
 
 from mixwell.columns import Columns
 from mixwell.families import Data, Model

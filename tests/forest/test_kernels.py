@@ -53,6 +53,8 @@ def fits(draw, sizes=(3, 63, 64, 65, 200, 300), families=tuple(set(FAMILIES) - {
         **dict.fromkeys(["leaf_sd", "noise_leaf_sd"], 0.3),
         depth_penalty=draw(st.sampled_from([0.5, 2])),
         max_depth=8,
+        weights="counts",
+        is_skewed=draw(st.booleans()),
         sparse=draw(st.booleans()),
     )
     return (

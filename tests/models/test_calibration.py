@@ -3,9 +3,13 @@
 Each family's function draws a truth and data, and returns the model, what `fit` needs, and the true quantities.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy import special, stats
 
+import mixwell as mw
 from mixwell.families import count as count_family
 from mixwell.fitting.chain import Chain
 from mixwell.fitting.plan import first_schedule
@@ -16,7 +20,13 @@ from tests.forest import enumerator
 N_REPLICATES, N_DRAWS, N_TREES, THIN = 250, 19, 4, 60
 SHAPE = {"split_probability": 0.8, "depth_penalty": 1.0, "max_depth": 2}
 LEAF_SD, OFFSET, NOISE_SCALE, NOISE_DF = 0.6, 0.3, 0.7, 6.0
-FIXED = {"n_trees": N_TREES, "categorical": [1], "offset": OFFSET, "leaf_sd": LEAF_SD} | SHAPE
+FIXED = {
+    "n_trees": N_TREES,
+    "categorical": [1],
+    "offset": OFFSET,
+    "leaf_sd": LEAF_SD,
+    "weights": "counts",
+} | SHAPE
 NOISE = {"noise_scale": NOISE_SCALE, "noise_df": NOISE_DF}
 
 N_ROWS = 40
@@ -79,7 +89,7 @@ def classes(rng, is_one_tree=False):
         p = np.zeros((N_ROWS, 3))
         for rows in PARTITIONS[rng.choice(len(TREES), p=list(TREES.values()))]:
             p[rows] = rng.dirichlet(np.full(3, LEAF_SD**-2))
-        model = mw.BayesianCARTClassifier(categorical=[1], leaf_sd=LEAF_SD, **SHAPE)
+        model = mw.BayesianCARTClassifier(categorical=[1], leaf_sd=LEAF_SD, weights="counts", **SHAPE)
     else:
         p, model = (
             special.softmax([gamma_forest(rng) for _ in range(3)], axis=0).T,
@@ -135,7 +145,9 @@ def ranks(family, rng, **wrong):
     model.set_params(**wrong)
     y = np.column_stack([given.pop("y"), given.pop("event")]) if "event" in given else given.pop("y")
     given = {name: values.astype(float) for name, values in given.items()}
-    data, _, specification = model._prepare(X, y, None, model._settings(), None, given)
+    data, _, specification, _ = model._prepare(
+        X, y, None, replace(model._settings(), is_skewed=False), None, given
+    )
     family = specification.model.family
     if family.name == "multinomial":  # Its shares come from the data, and here must be fixed.
         family.shares[:] = [1 / 3] * 3

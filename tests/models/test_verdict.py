@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from mixwell.models.verdict import FitDiagnostics
 from numpy.testing import assert_array_equal
 
 import mixwell as mw
-from mixwell.forest.draws import Draws
-from mixwell.models import plan
+from mixwell.fitting import plan
+from mixwell.fitting.draws import Draws
+from mixwell.fitting.verdict import FitDiagnostics
+from mixwell.terms.rows import Rows
 
 RNG = np.random.default_rng(0)
 X, NEW = RNG.integers(0, 12, (600, 4)).astype(float), RNG.integers(0, 12, (200, 4))

@@ -86,6 +86,7 @@ class Model:
     constants: dict[str, Any] = field(default_factory=dict)  # whatever else the family's update needs
     start: dict[str, float] = field(default_factory=dict)  # of each parameter, if not 1
     n_latents: float = 0.0  # drawn in a sweep, if they far outnumber the rows
+    weights_are_precisions: bool = False
     starts_flat: bool = False  # a poor start would last, so begin at 0 with the whole likelihood
 
     @property
@@ -94,7 +95,9 @@ class Model:
 
     @property
     def n_observations(self) -> float:
-        return float(self.values["weights"].sum() or len(self.values["y"]))
+        return float(
+            (not self.weights_are_precisions and self.values["weights"].sum()) or len(self.values["y"])
+        )
 
 
 class State(NamedTuple):
@@ -114,8 +117,8 @@ class Latent(NamedTuple):
     rows: Rows
 
 
-# Runs one short chain of a model, with these moves and for so many sweeps, and gives its parameters at the end.
-Pilot = Callable[[Model, Mapping[str, float], int], dict[str, Floats]]
+# Runs one short chain of a model, with these moves and for so many sweeps, and gives its state at the end.
+Pilot = Callable[[Model, Mapping[str, float], int], State]
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +130,7 @@ class Family(ABC):
 
     name: ClassVar[str]
     has_intervals: ClassVar[bool] = True  # for a new observation
+    takes_precisions: ClassVar[bool] = False  # as weights
     extra_columns: ClassVar[tuple[str, ...]] = ()  # encoded after the user's
 
     def __post_init__(self) -> None:
@@ -139,6 +143,11 @@ class Family(ABC):
     def reserved_columns(cls, settings: Settings, columns: Columns) -> list[int]:
         """Those that the likelihood reads itself, and no term may use."""
         return []
+
+    @classmethod
+    def settled(cls, settings: Settings, data: Data, pilot: Pilot) -> Settings:
+        """With the family's own automatic choices made. A fit keeps them, so that it can go on under the same."""
+        return settings
 
     @classmethod
     @abstractmethod

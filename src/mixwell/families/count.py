@@ -166,7 +166,7 @@ def _is_overdispersed(settings: Settings, data: Data, exposures: Floats, pilot: 
     forest = ForestTerm(_PILOT_TREES, shape, ScalePrior(sd / math.sqrt(_PILOT_TREES), math.inf))
     values = data.values(roots) | {"weights": relative * data.counts}
     model = Model(Normal(0.0, 1.0), values, (PredictorPrior(Role(sd), (forest,)),), ScalePrior(1.0, 3.0))
-    return bool(pilot(model, {"grow_prune": 1, "shift": 1}, _PILOT_SWEEPS)["sigma"][0] ** 2 > 2)
+    return bool(pilot(model, {"grow_prune": 1, "shift": 1}, _PILOT_SWEEPS).parameters["sigma"][0] ** 2 > 2)
 
 
 @callee

@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import vectorize
 from numpy.random import Generator
 from scipy.special import gammaincinv, ndtri, stdtrit
 
 from mixwell.aliases import Floats
+from mixwell.compiling import ufunc
 
 _MOST_SUMMED = 60.0
 _MOST_POISSON = 1e18
@@ -61,7 +61,7 @@ class StratifiedNoise:
 Noise = RandomNoise | StratifiedNoise
 
 
-@vectorize(cache=True)
+@ufunc
 def _poisson_quantile(rate: Any, share: Any, deviate: Any) -> Any:
     """SciPy's is a hundred times slower. Large rates use the Cornish-Fisher series."""
     if not rate < _MOST_SUMMED:

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from mixwell.aliases import Floats
 from mixwell.compiling import callee
 from mixwell.compiling.calls import BoundCall
-from mixwell.families.base import Data, Latent, Model, Pilot, PredictorPrior, State
+from mixwell.families.base import Data, Latent, Model, Parameter, Pilot, PredictorPrior, State
 from mixwell.families.noise import Noise
 from mixwell.families.numeric import Numeric, noise_prior, normal_log_density, standardise
+from mixwell.families.smearing import set_smearing
 from mixwell.families.working import draw_sigma, weight_of
 from mixwell.forest.scales import ScalePrior
 from mixwell.forest.state import Forest, Predictor
@@ -25,6 +26,7 @@ class Normal(Numeric):
     log: bool = False
 
     name = "normal"
+    takes_precisions = True
 
     @classmethod
     def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:
@@ -35,6 +37,7 @@ class Normal(Numeric):
             data.values(target.y),
             cls._priors(settings, Role(target.sd, target.scale)),
             noise_prior(settings, data, target),
+            weights_are_precisions=settings.weights == "precision",
         )
 
     @classmethod
@@ -42,18 +45,26 @@ class Normal(Numeric):
         return (PredictorPrior.of(settings, role),)
 
     def updates(self, model: Model, state: State) -> dict[int, BoundCall]:
-        weights, sigma = model.values["weights"], state.parameters["sigma"]
+        rows = len(model.values["y"]), model.values["weights"], model.n_observations
         return {
             0: BoundCall(
-                _update,
-                state.predictors[0],
-                len(model.values["y"]),
-                weights,
-                model.noise_prior,
-                sigma,
-                state.rng,
+                _update, state.predictors[0], *rows, model.noise_prior, state.parameters["sigma"], state.rng
             )
         }
+
+    def summaries(self, model: Model, state: State) -> list[BoundCall]:
+        if not self.log:
+            return []
+        predictors = state.predictors[0], state.predictors[-1], len(state.predictors) > 1
+        rows = model.values["y"], model.values["weights"][: 0 if model.weights_are_precisions else None]
+        parameters = (state.parameters[name] for name in ("sigma", "variance_share", "smearing"))
+        return [BoundCall(set_smearing, *predictors, *rows, self.scale, *parameters, state.rng)]
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return super().parameters | (
+            {"variance_share": Parameter(lower=-1.0), "smearing": Parameter()} if self.log else {}
+        )
 
     @property
     def is_linear(self) -> bool:
@@ -61,7 +72,10 @@ class Normal(Numeric):
 
     def mean(self, latent: Latent) -> Floats:
         centre = self.link(latent.predictors[0])
-        return np.exp(centre + self._log_variance(latent) / 2) if self.log else centre
+        if not self.log:
+            return centre
+        exponent = centre + latent.parameters["variance_share"] * self._log_variance(latent) / 2
+        return latent.parameters["smearing"] * np.exp(exponent)
 
     def _log_variance(self, latent: Latent) -> Floats:
         return self.noise_sd(latent) ** 2
@@ -88,7 +102,9 @@ class Normal(Numeric):
         mean, variance = _leaf_law(forest, leaves, parameters["sigma"])
         centre = self.link(mean)
         if self.log:
-            centre = np.exp(centre + (variance + parameters["sigma"] ** 2) * self.scale**2 / 2)
+            centre = parameters["smearing"] * np.exp(
+                centre + (variance + parameters["sigma"] ** 2) * self.scale**2 / 2
+            )
         return [(value, None) for value in centre.tolist()]
 
 
@@ -99,10 +115,15 @@ def _leaf_law(forest: Forest, leaves: NDArray[Any], sigma: float) -> tuple[Float
 
 @callee
 def _update(
-    mean: Predictor, n_rows: int, weights: Floats, prior: ScalePrior, sigma: Floats, rng: Generator
+    mean: Predictor,
+    n_rows: int,
+    weights: Floats,
+    n_observations: float,
+    prior: ScalePrior,
+    sigma: Floats,
+    rng: Generator,
 ) -> None:
-    n_observations = sum_of_squares = 0.0
+    sum_of_squares = 0.0
     for row in range(n_rows):
-        n_observations += weight_of(weights, row)
         sum_of_squares += float(mean.residual[row]) ** 2 / weight_of(weights, row)
     draw_sigma(mean, prior, sigma, n_observations, sum_of_squares, rng)

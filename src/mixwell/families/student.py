@@ -25,6 +25,7 @@ from mixwell.settings import Settings
 from mixwell.terms import Role
 
 _PRIOR_SHAPE, _PRIOR_RATE = 2.0, 0.1
+_FEWEST_JUDGED = 20
 _WILDEST = 1e6  # an outlier, in ranges of the bulk
 
 
@@ -37,6 +38,13 @@ class Student(Numeric):
         if settings.target_scale == "log":
             raise ValueError(
                 "With Student-t noise on the log scale, the target has no mean. Choose one of the two."
+            )
+        values, places = np.unique(data.y, return_inverse=True)
+        shares = np.bincount(places, data.counts) / data.counts.sum()
+        if len(values) > 1 and len(places) >= _FEWEST_JUDGED and shares.max() > 0.5:
+            raise ValueError(
+                f"{shares.max():.0%} of the target's values are {values[shares.argmax()]:g}, so Student-t noise would take "
+                "all the others for outliers. Use noise='constant' or 'varying', or family='count' for counts."
             )
         bulk = standardise(data, _winsorised(data), settings.offset)
         return Model(

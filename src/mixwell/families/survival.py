@@ -19,6 +19,7 @@ from mixwell.families.concordance import concordance
 from mixwell.families.noise import Noise
 from mixwell.families.targets import flags, numbers, require_rows, side_by_side
 from mixwell.families.working import product_at, set_gamma_likelihood, weight_of
+from mixwell.forest.binning import round_between
 from mixwell.forest.routing import Singles
 from mixwell.forest.state import Predictor
 from mixwell.settings import Settings
@@ -27,6 +28,7 @@ from mixwell.terms import Role
 _LOG_HAZARD_SD = 1.0
 _MOST_INTERVALS = 30
 _PRIOR_SHAPE = 2.0
+_HORIZON_SLACK, _FEWEST_SHARING = 0.01, 3
 
 
 class _Times(NamedTuple):
@@ -91,7 +93,10 @@ class Survival(Family):
             if settings.time_cuts is None
             else np.unique(np.clip(np.r_[0, settings.time_cuts, np.inf], 0, times.max()))
         )
-        family, times = cls(offset, 1.0, edges.tolist()), _untied(data)
+        times = _untied(data)
+        if settings.rounds_times:
+            edges = _rounded_up(edges, data.y[:, 0], times, settings.time_cuts is None)
+        family = cls(offset, 1.0, edges.tolist())
         last = family._interval_of(times)
         return Model(
             family,
@@ -183,6 +188,16 @@ def _edges(data: Data) -> Floats:
     return np.unique(
         np.r_[0, np.quantile(times, shares, weights=weights, method="inverted_cdf"), times.max()]
     )
+
+
+def _rounded_up(edges: Floats, observed: Floats, untied: Floats, are_quantiles: bool) -> Floats:
+    """An edge that is one row's time would give it away. Each moves to a round number short of the next time."""
+    distinct, counts = np.unique(observed, return_counts=True)
+    later = np.r_[np.union1d(distinct, untied), edges[-1] * (1 + _HORIZON_SLACK)]
+    moved = round_between(edges, later[np.searchsorted(later, edges, "right")])
+    is_private = (edges > 0) & (counts[np.searchsorted(distinct, edges)] < _FEWEST_SHARING)
+    is_private[:-1] &= are_quantiles
+    return np.where(is_private, moved, edges)
 
 
 def _untied(data: Data) -> Floats:

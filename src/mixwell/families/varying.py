@@ -1,4 +1,8 @@
-"""Normal noise whose precision is a product of trees."""
+"""Normal noise whose precision is a product of trees.
+
+If the noise is skewed, the rows in its long tail get the least precision, and the mean sinks towards the mode. The
+model is then cut in two: the mean is fitted as under constant noise, and the noise to its residuals.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,7 +13,7 @@ from numpy.random import Generator
 from mixwell.aliases import Floats
 from mixwell.compiling import callee
 from mixwell.compiling.calls import BoundCall
-from mixwell.families.base import Latent, Meaning, Model, PredictorPrior, State
+from mixwell.families.base import Data, Latent, Meaning, Model, Pilot, PredictorPrior, State
 from mixwell.families.normal import Normal
 from mixwell.families.working import (
     draw_sigma,
@@ -19,18 +23,43 @@ from mixwell.families.working import (
     weight_of,
 )
 from mixwell.forest.routing import Singles
-from mixwell.forest.scales import ScalePrior
+from mixwell.forest.scales import ScalePrior, draw_precision
 from mixwell.forest.state import Predictor
 from mixwell.settings import Settings
 from mixwell.terms import Role
 
 _LOG_PRECISION_SD = 1.5
 _WATCHED_ROWS = 16
+_PILOT_TREES, _PILOT_SWEEPS = 100, 200
+_MOST_SKEWNESS, _SKEWNESS_ERRORS = 0.4, 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class VaryingNormal(Normal):
     name = "varying"
+    takes_precisions = False
+
+    @classmethod
+    def settled(cls, settings: Settings, data: Data, pilot: Pilot) -> Settings:
+        if settings.is_skewed is not None:
+            return settings
+        if settings.target_scale == "log":  # where smearing restores the mean
+            return replace(settings, is_skewed=False)
+        model = cls.specify(
+            replace(settings, is_skewed=True, n_trees=_PILOT_TREES, leaf_sd=None), data, pilot
+        )
+        mean, noise = pilot(model, {"grow_prune": 1, "shift": 1}, _PILOT_SWEEPS).predictors
+        rows = slice(len(data.y))
+        errors = (
+            mean.residual[rows] / mean.precision[rows] * np.sqrt(noise.residual[rows] / noise.target[rows])
+        )
+        limit = max(_MOST_SKEWNESS, _SKEWNESS_ERRORS * math.sqrt(6 / len(errors)))
+        errors = errors.astype(np.float64) - errors.mean()
+        return replace(settings, is_skewed=bool(abs(np.mean(errors**3)) > limit * errors.std() ** 3))
+
+    @classmethod
+    def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:
+        return replace(super().specify(settings, data, pilot), constants={"is_cut": bool(settings.is_skewed)})
 
     @classmethod
     def _priors(cls, settings: Settings, role: Role) -> tuple[PredictorPrior, ...]:
@@ -47,7 +76,7 @@ class VaryingNormal(Normal):
     def updates(self, model: Model, state: State) -> dict[int, BoundCall]:
         shared = *state.predictors, model.values["y"], model.values["weights"], state.parameters["sigma"]
         return {
-            0: BoundCall(_update_mean, *shared, model.noise_prior, state.rng),
+            0: BoundCall(_update_mean, *shared, model.constants["is_cut"], model.noise_prior, state.rng),
             1: BoundCall(_update_noise, *shared),
         }
 
@@ -75,15 +104,20 @@ def _update_mean(
     y: Singles,
     weights: Floats,
     sigma: Floats,
+    is_cut: bool,
     prior: ScalePrior,
     rng: Generator,
 ) -> None:
-    n_observations = sum_of_squares = 0.0
+    n_observations = sum_of_squares = standardised = 0.0
     for row in range(len(y)):
-        set_normal_likelihood(mean, row, y[row], weight_of(weights, row) * product_at(noise, row))
-        n_observations += weight_of(weights, row)
-        sum_of_squares += float(mean.residual[row]) ** 2 / mean.precision[row]
-    draw_sigma(mean, prior, sigma, n_observations, sum_of_squares, rng)
+        factor = product_at(noise, row)
+        set_normal_likelihood(mean, row, y[row], weight_of(weights, row) * (1.0 if is_cut else factor))
+        square = float(mean.residual[row]) ** 2 / mean.precision[row]
+        n_observations, sum_of_squares = n_observations + weight_of(weights, row), sum_of_squares + square
+        standardised += square * (factor if is_cut else 1.0)
+    draw_sigma(mean, prior, sigma, n_observations, standardised, rng)
+    if is_cut:
+        mean.noise_precision[0] = draw_precision(prior, n_observations, sum_of_squares, rng)
 
 
 @callee

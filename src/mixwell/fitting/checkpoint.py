@@ -75,7 +75,7 @@ class Checkpoint:
             "chains": samplers,
             "n_chains": self.n_chains,
         }
-        write_archive(path, KIND, VERSION, metadata | plans, arrays)
+        write_archive(path, KIND, VERSION, metadata | plans, arrays, private=True)
 
     def resumed(self, path: FilePath, training: Training, run: RunSettings) -> Self:
         """This fit, as far as the file had got with it."""

@@ -21,13 +21,25 @@ Arrays = dict[str, NDArray[Any]]
 MARK = "format 1: "  # begins the fingerprint of a fit that began in that release
 
 
+def format_1_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """The changes to these settings that give that release's model."""
+    return {"weights": "counts", "is_skewed": False, "rounds_times": False}
+
+
 def draws_of(arrays: Arrays, family: Family, sizes: list[int], columns: NDArray[Any]) -> Draws:
     """A draw's forests lay end to end, and its scales were the noise sd, the first leaf sd and the parameters."""
-    parameters = {name: size or 1 for name, (size, *_) in family.parameters.items() if name != "sigma"}
+    parameters = {
+        name: size or 1
+        for name, (size, *_) in family.parameters.items()
+        if name in ("excess_df", "size", "rates")
+    }
     scales = typed(arrays, "scales", np.float64, 2 + sum(parameters.values()))
     trees = Forests.from_arrays(arrays, sum(sizes) * len(scales), columns)
     forests = Forests(trees.trees, trees.ends[np.cumsum(np.tile(sizes, len(scales)), dtype=int) - 1], columns)
     named = dict.fromkeys(parameters, scales[:, 2:]) | {"sigma": scales[:, :1]}
+    named |= dict.fromkeys(
+        ["smearing", "variance_share"], np.ones((len(scales), 1))
+    )  # It took noise to be normal.
     return Draws(
         {name: named[name] for name in family.parameters},
         {

@@ -45,7 +45,7 @@ def most_probable_tree(specification: Specification, posterior: Posterior) -> Be
     root = forest.nodes[forest.roots[0]]
     root["total"], root["weight"] = (
         forest.predictor.target.sum(dtype=np.float64),
-        specification.model.n_observations,
+        specification.model.values["weights"].sum() or table.n_rows,
     )
 
     def planted_leaves(draw: int) -> Any:

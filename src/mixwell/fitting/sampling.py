@@ -99,7 +99,8 @@ def extend(training: Training, run: RunSettings, fit: Fit, n_draws: int) -> Fit:
 
 
 def _watched(training: Training) -> Rows:
-    return watched_rows(training.data, len(training.specification.model.family.labels) or 1)
+    family = training.specification.model.family
+    return watched_rows(training.data, len(family.labels) or 1, family.reserved)
 
 
 def _new_checkpoint(specification: Specification, run: RunSettings) -> Checkpoint:

@@ -110,6 +110,4 @@ def _choose_cuts(values: Floats, weights: Floats | None, max_bins: int) -> Float
         position = (1 - _EVEN_SHARE) * mass[:-1] / mass[-1] + _EVEN_SHARE * by_value
         wanted = np.searchsorted(position, np.arange(1, max_bins) / max_bins)
         gaps = np.unique(np.minimum(wanted, gaps[-1]))
-    below, above = distinct[gaps], distinct[gaps + 1]
-    midway = below / 2 + above / 2
-    return np.where(midway < above, midway, below)
+    return round_between(distinct[gaps], distinct[gaps + 1])  # Midpoints would let the values be rebuilt.

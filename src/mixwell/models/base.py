@@ -4,7 +4,7 @@ import math
 import warnings
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
@@ -23,6 +23,8 @@ from mixwell.diagnostics import to_arviz
 from mixwell.families import Family, Latent
 from mixwell.families.noise import RandomNoise, StratifiedNoise
 from mixwell.fitting import sampling
+from mixwell.fitting.checkpoint import is_of_format_1
+from mixwell.fitting.format_1 import format_1_settings
 from mixwell.fitting.limits import require_room_for_table
 from mixwell.fitting.posterior import Posterior
 from mixwell.fitting.sampling import Fit
@@ -60,6 +62,7 @@ class TreeModel(Interpretable, BaseEstimator):
     moves: str | Mapping[str, float] = "auto"
     moves_per_tree: int | None = None
     sparse: bool = False
+    weights: Literal["auto", "counts", "survey", "precision"] = "auto"
 
     _families: ClassVar[tuple[type[Family], ...]] = ()
     _intervals: ClassVar[tuple[str, ...]] = ("mean",)  # what an interval can be of, the default first
@@ -281,7 +284,11 @@ class TreeModel(Interpretable, BaseEstimator):
         return self._finish(training, sampling.extend(training, run, self._fit, int(n_draws)))
 
     def _settings(self, checkpoint: FilePath | None = None) -> Settings:
-        return Settings.among(self.get_params())
+        """A checkpoint from release 0.1.0 goes on under the model that it began with."""
+        settings = Settings.among(self.get_params())
+        return (
+            replace(settings, **format_1_settings(vars(settings))) if is_of_format_1(checkpoint) else settings
+        )
 
     def _prepare(
         self,
@@ -314,7 +321,7 @@ class TreeModel(Interpretable, BaseEstimator):
         return y
 
     def _finish(self, training: Training, fit: Fit) -> Self:
-        self._adopt(fit, overview_of(fit.posterior, training.data))
+        self._adopt(fit, replace(overview_of(fit.posterior, training.data), notes=training.notes))
         self._describe(training)
         if not fit.diagnostics.converged:
             warnings.warn(" ".join(fit.diagnostics.verdict.split()), ConvergenceWarning, stacklevel=4)

@@ -254,7 +254,7 @@ class CausalBART(TreeModel):
         self, X: Tabular, treated: Floats, weights: Any, checkpoint: FilePath | None
     ) -> BARTClassifier:
         settings = self._settings(checkpoint)
-        shared = {name: getattr(settings, name) for name in ("categorical", "max_bins", "sparse")}
+        shared = {name: getattr(settings, name) for name in ("categorical", "max_bins", "sparse", "weights")}
         classifier = BARTClassifier(**shared, **_PROPENSITY_RUN, n_jobs=self.n_jobs, progress=self.progress)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return classifier.fit(X, treated, weights)

@@ -66,7 +66,11 @@ class _Regressor(RegressorMixin, TreeModel):
     def _check_target(self, y: Any) -> Floats:
         y = numbers(y, "y")
         if self.target_scale == "log":
-            require_rows(y > 0, y, "A log scale needs a positive target")
+            require_rows(
+                y > 0,
+                y,
+                "A log scale needs a positive target (with zeros, keep the linear scale, or use family='count' for counts)",
+            )
         return y
 
 

@@ -89,7 +89,7 @@ class ForestSampler:
         }
         leaves = {"leaf_sd": require_count("n_trees", n_trees) ** -0.5, "leaf_df": leaf_df}
         settings = Settings.among(
-            prior | leaves | {"n_trees": n_trees, "sparse": sparse, "max_bins": max_bins}
+            prior | leaves | {"n_trees": n_trees, "sparse": sparse, "weights": "counts", "max_bins": max_bins}
         )
         n_warmup = require_count("n_warmup", n_warmup, least=0, most=MAX_SWEEPS)
         require_room_for_table(*as_input(X).shape)

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from mixwell.columns import Columns
-from mixwell.fitting.format_1 import MARK, draws_of, sampler_of
+from mixwell.fitting.format_1 import MARK, draws_of, format_1_settings, sampler_of
 from mixwell.models.packing import Arrays, binning_of, family_of
 from mixwell.storage import arrays_under
+
+_NEW_PARAMETERS = ("weights",)
 
 
 def model_of(metadata: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
@@ -25,9 +27,14 @@ def model_of(metadata: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], 
         layout | draws_of(arrays, family, sizes, binning_of(is_categorical, layout).columns).to_arrays()
     )
     parameters = dict(metadata["parameters"])
+    parameters |= {
+        name: value
+        for name, value in format_1_settings(parameters).items()
+        if name in parameters or name in _NEW_PARAMETERS
+    }
     metadata = metadata | {
         "parameters": parameters,
-        "settings": parameters,
+        "settings": parameters | format_1_settings(parameters),
         "family": described,
         "n_observations": metadata["overview"]["n_rows"],
         "diagnostics": _diagnostics(metadata["diagnostics"]),

@@ -18,6 +18,10 @@ random_state : int, Generator or None, default=None
     The same seed gives the same draws.
 progress : bool, default=True
     Show a bar, on a terminal or in a notebook.
+weights : "auto", "counts", "survey" or "precision", default="auto"
+    What `sample_weight` and repeated rows mean. Counts are independent observations. Survey weights are scaled to
+    their effective sample size. Precisions divide the noise variance. "auto" takes counts where the table is a
+    frequency table, and otherwise takes weights for survey weights and counts a copied row once.
 categorical : column, list of columns, dict or None, default=None
     Columns, by name or position, that are categories whatever their type. A dict gives each one's levels from
     lowest to highest, or None for no order.

@@ -1,0 +1,122 @@
+"""Decide how much evidence each row is. docs/weights.md gives the rules and the reasons.
+
+Trees can pass through every distinct row. Copies or large weights that are taken for independent observations then
+say that there is no noise. So they count in full only where the table shows that they are such.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixwell.aliases import Floats
+from mixwell.terms.rows import Rows
+
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# The share of repeated cells that have different targets, beside what independent targets would give.
+_PLAINLY_MIXED, _OFTEN_MIXED = 0.6, 0.15
+_COMMON_SHARE = 0.02  # of the distinct rows, for a target's value
+_LEAST_EXPECTED_TIES = 0.01
+_FEW_VALUES = 20
+_SMALL_COUNT = 10
+
+
+class Weighting(NamedTuple):
+    kept: NDArray[np.intp] | slice
+    weights: Floats | None  # of those rows
+    notes: list[str]
+
+
+def weigh(kind: str, rows: Rows, y: NDArray[Any], weights: Floats | None) -> Weighting:
+    """`kind` is the estimators' `weights`."""
+    if kind == "counts":
+        return Weighting(slice(None), weights, [])
+    ties, notes = _Ties(rows, y), []
+    are_counts = weights is not None and kind == "auto" and ties.are_counts(weights)
+    is_copied = ties.copied_rows(weights if are_counts else None)
+    kept: NDArray[np.intp] | slice = slice(None)
+    if (is_dropped := is_copied & ~ties.is_first).any():
+        kept, weights = np.flatnonzero(~is_dropped), None if weights is None else weights[~is_dropped]
+        notes.append(
+            f"{is_dropped.sum():,} of {len(y):,} rows are exact copies of others, and were not counted again. "
+            "If they are independent observations, say that the weights are counts."
+        )
+    if weights is None:
+        return Weighting(kept, None, notes)
+    if are_counts:
+        weights = np.where(is_copied[kept], 1.0, weights)
+        notes.append(f"The weights were read as counts, of {weights.sum():,.0f} observations.")
+    elif kind == "precision":
+        weights = weights * np.mean(1 / weights)  # so that sigma is the root mean square of the rows' noise
+    else:
+        weights = weights / weights.max()
+        weights *= weights.sum() / np.square(weights).sum()  # to Kish's effective sample size
+        notes.append(
+            f"The weights were read as survey weights, worth {weights.sum():,.0f} rows in all."
+            + " If they are counts or precisions, say so." * (kind == "auto")
+        )
+    return Weighting(kept, weights, notes)
+
+
+class _Ties:
+    """A cell is a set of rows with the same columns. It is mixed if their targets differ."""
+
+    def __init__(self, rows: Rows, y: NDArray[Any]) -> None:
+        self._columns = [*rows.X.T, *rows.given.values()]
+        self._cell = _codes(self._columns)
+        self._outcome = _codes(list(y.T)) if y.ndim == 2 else np.unique(y, return_inverse=True)[1]
+        self._distinct = np.unique(self._cell * (self._outcome.max() + 1) + self._outcome, return_index=True)[
+            1
+        ]
+        self.is_first = np.zeros(len(y), np.bool_)
+        self.is_first[self._distinct] = True
+        self._is_mixed = np.bincount(self._cell[self._distinct]) > 1
+
+    def are_counts(self, weights: Floats) -> bool:
+        """Whether this looks like a frequency table."""
+        if np.any(weights % 1):
+            return False
+        lists_each_once = self.is_first.all() and self._outcome.max() < _FEW_VALUES
+        is_tabulated = lists_each_once or np.quantile(weights, 0.1) <= _SMALL_COUNT
+        return bool(
+            is_tabulated and (self._mixing(weights) >= _OFTEN_MIXED or not self.copied_rows(weights).any())
+        )
+
+    def copied_rows(self, counts: Floats | None) -> NDArray[np.bool_]:
+        """Those in a repeated cell that is not mixed, unless independent rows would often tie so."""
+        is_tied = ((np.bincount(self._cell, counts) > 1) & ~self._is_mixed)[self._cell]
+        if not is_tied.any() or (mixing := self._mixing(counts)) >= _PLAINLY_MIXED:
+            return np.zeros(len(is_tied), np.bool_)
+        tied = np.flatnonzero(is_tied)
+        is_natural = self._share_of_others(self._outcome, tied) >= _COMMON_SHARE
+        if mixing < _OFTEN_MIXED:
+            with np.errstate(divide="ignore"):
+                log_share = sum(
+                    np.log(self._share_of_others(column, tied, _FEW_VALUES)) for column in self._columns
+                )
+            is_natural &= len(self._distinct) * np.exp(log_share) >= _LEAST_EXPECTED_TIES
+        is_tied[tied[is_natural]] = False
+        return is_tied
+
+    def _mixing(self, counts: Floats | None) -> float:
+        sizes, shares = np.bincount(self._cell, counts), np.bincount(self._outcome, counts)
+        shares = shares / shares.sum()
+        # Against the probability that a cell's rows would all agree, which is exact for a pair.
+        expected = np.sum(1 - (shares @ shares) ** (sizes - 1.0))
+        return float(self._is_mixed.sum() / expected) if expected else 1.0
+
+    def _share_of_others(self, values: NDArray[Any], rows: NDArray[np.intp], few: int = 0) -> Floats:
+        """Of the distinct rows, for each of these rows' values. Among `few` values, a row counts for itself too."""
+        distinct, counts = np.unique(values[self._distinct], return_counts=True)
+        return (counts[np.searchsorted(distinct, values[rows])] - (len(distinct) > few)) / len(self._distinct)
+
+
+def _codes(columns: list[NDArray[Any]]) -> NDArray[np.intp]:
+    """The same number for rows that are equal in every column, by a 64-bit hash."""
+    digest = np.zeros(len(columns[0]), np.uint64)
+    for values in columns:
+        digest ^= np.where(np.isnan(values), np.inf, values + 0.0).astype(np.float64).view(np.uint64)
+        for _ in range(2):
+            digest ^= digest >> np.uint64(32)
+            digest *= _MULTIPLIER
+    return np.unique(digest, return_inverse=True)[1]
