@@ -40,12 +40,27 @@ def _one_of(*choices: Any) -> Requirement:
     return lambda value: np.ndim(value) == 0 and value in choices, " or ".join(map(repr, choices))
 
 
+def _or_auto(requirement: Requirement) -> Requirement:
+    holds, description = requirement
+    return (
+        lambda value: (isinstance(value, str) and value == "auto") or holds(value),
+        f"{description} or 'auto'",
+    )
+
+
 _PROBABILITY = _number(lambda x: 0 < x < 1, "between 0 and 1")
 _PENALTY = _number(lambda x: 0 <= x <= 100, "from 0 to 100")
 _SCALE = _number(lambda x: 0 < x < math.inf, "a positive number", optional=True)
 _DEGREES = _number(lambda x: x > 0, "a positive number or infinity")
 _REQUIREMENTS: dict[str, Requirement] = {
-    "n_trees": _whole(1, MAX_TREES),
+    "n_trees": _whole(1, MAX_TREES, "auto"),
+    "n_soft_trees": _whole(1, MAX_TREES),
+    "additive": _one_of(False, True),
+    "smooth": _one_of("auto", False, True),
+    "forest_shares": (
+        lambda shares: len(shares) == 3 and all(1e-9 < share < 1e9 for share in shares),
+        "three positive numbers",
+    ),
     "n_chains": _whole(1, MAX_CHAINS, "auto"),
     "n_warmup": _whole(0, MAX_SWEEPS, "auto"),
     "n_draws": _whole(1, MAX_SWEEPS, "auto"),
@@ -88,10 +103,10 @@ _REQUIREMENTS: dict[str, Requirement] = {
     "max_bins": _whole(2, MAX_BINS),
     "max_depth": _whole(1, MAX_DEPTH),
     "split_probability": _PROBABILITY,
-    "depth_penalty": _PENALTY,
+    "depth_penalty": _or_auto(_PENALTY),
     "leaf_sd": _SCALE,
     "noise_scale": _SCALE,
-    "leaf_df": _DEGREES,
+    "leaf_df": _or_auto(_DEGREES),
     "noise_df": _DEGREES,
     "offset": _number(math.isfinite, "a finite number", optional=True),
     "target_scale": _one_of("linear", "log"),
@@ -112,6 +127,8 @@ class Settings:
     max_bins: int = 255
     weights: str = "auto"
     n_trees: Any = 1
+    additive: bool = False
+    smooth: Any = False
     split_probability: float = 0.95
     depth_penalty: Any = 1.2
     max_depth: int = 32
@@ -133,6 +150,10 @@ class Settings:
     effect_depth_penalty: float = 2.0
     effect_leaf_sd: float | None = None
     effect_leaf_df: float = 3.0
+    # No estimator has the rest.
+    n_soft_trees: int = 40
+    # Of a predictor's prior sd: the scale of a forest's learnt sd, where that starts, and its upper limit.
+    forest_shares: tuple[float, float, float] = (0.3, 0.3, 10.0)
     is_skewed: bool | None = None  # varying noise, as a pilot run finds it
     rounds_times: bool = True  # false for a survival model of format 1
 

@@ -38,6 +38,13 @@ def kernel(function: Function) -> Function:
     return cast(Function, njit(function, pipeline_class=LinkedCompiler, **_INNER))
 
 
+def summing(function: Function) -> Function:
+    """A `kernel` that may add up in any order, and so in vectors. NaN and infinity still behave."""
+    return cast(
+        Function, njit(function, pipeline_class=LinkedCompiler, fastmath={"reassoc", "contract"}, **_INNER)
+    )
+
+
 def callee(function: Function) -> Function:
     """A kernel that another calls by its address, so that each is compiled and cached without the other."""
     return cast(Function, cached(njit(function, **_INNER)))

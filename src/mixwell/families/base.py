@@ -21,6 +21,7 @@ from mixwell.forest.state import Forest, Predictor
 from mixwell.forest.table import Table
 from mixwell.settings import Settings
 from mixwell.terms import TERMS, Role, Term
+from mixwell.terms.base import standardised
 from mixwell.terms.rows import Rows
 
 
@@ -70,6 +71,11 @@ class PredictorPrior(NamedTuple):
 
     @classmethod
     def of(cls, settings: Settings, role: Role) -> "PredictorPrior":
+        if (
+            settings.leaf_sd is not None
+        ):  # It then sets every term's scale, so that the prior need not see the target.
+            sd = standardised(f"{role.prefix}leaf_sd", settings.leaf_sd, role.unit)
+            role = role._replace(sd=sd * math.sqrt(settings.n_trees))
         terms = (term.for_role(settings, role) for term in TERMS)
         return cls(role, tuple(term for term in terms if term is not None))
 

@@ -53,6 +53,8 @@ class Causal(Numeric):
             depth_penalty=settings.effect_depth_penalty,
             leaf_sd=settings.effect_leaf_sd,
             leaf_df=settings.effect_leaf_df,
+            additive=False,
+            smooth=False,
         )
         effect = Role(
             _EFFECT_SHARE * target.sd, target.scale, "effect_", is_weighted=True, n_columns=len(data.columns)

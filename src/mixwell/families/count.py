@@ -73,6 +73,11 @@ class Count(Family):
 
     name = "count"
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if abs(self.offset) > 800 or self.scale != 1:
+            raise ValueError("the rate is impossible")
+
     @classmethod
     def reserved_columns(cls, settings: Settings, columns: Columns) -> list[int]:
         if settings.exposure is None:

@@ -51,13 +51,14 @@ class Probit(Labelled):
         if abs(offset) > 10:
             raise ValueError(f"offset is on the probit scale and must lie from -10 to 10, not {offset:g}.")
         values = data.values(2 * codes - 1)
+        is_fractional = bool(np.any(values["weights"] % 1))
         return Model(
             cls(offset, 1.0, classes),
             values,
-            (PredictorPrior.of(settings, Role(_PRIOR_SD)),),
+            (PredictorPrior.of(settings, Role(_PRIOR_SD, precision_varies=is_fractional)),),
             n_latents=float(values["weights"].sum()),
             # The other class's latents would hold a row that began far on its wrong side.
-            starts_flat=bool(np.any(values["weights"] % 1)),
+            starts_flat=is_fractional,
         )
 
     def updates(self, model: Model, state: State) -> dict[int, BoundCall]:

@@ -50,7 +50,11 @@ class Student(Numeric):
         return Model(
             cls(bulk.offset, bulk.scale),
             data.values(np.clip((data.y - bulk.offset) / bulk.scale, -_WILDEST, _WILDEST)),
-            (PredictorPrior.of(settings, Role(bulk.sd, bulk.scale, is_weighted=True)),),
+            (
+                PredictorPrior.of(
+                    settings, Role(bulk.sd, bulk.scale, is_weighted=True, precision_varies=True)
+                ),
+            ),
             noise_prior(settings, data, bulk),
         )
 

@@ -67,7 +67,9 @@ class VaryingNormal(Normal):
             settings, n_trees=settings.n_noise_trees, leaf_sd=settings.noise_leaf_sd, leaf_df=math.inf
         )
         return (
-            PredictorPrior.of(settings, role._replace(is_weighted=True)),
+            PredictorPrior.of(
+                settings, role._replace(is_weighted=True, precision_varies=not settings.is_skewed)
+            ),
             PredictorPrior.of(
                 noise, Role(_LOG_PRECISION_SD, prefix="noise_", multiplies=True, is_weighted=True)
             ),

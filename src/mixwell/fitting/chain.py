@@ -22,7 +22,6 @@ from mixwell.running.seeds import generator_at
 from mixwell.terms.base import ALWAYS, EARLY, KEEP, REBUILD, Step
 from mixwell.terms.trace import Trace
 
-ROW_FIELDS = ("target", "residual", "precision")
 _FIRST_OBSERVATIONS = 250  # what the data are worth when warm-up begins
 _PHASES = {REBUILD: 0, KEEP: 2}  # of a sweep; all other steps lie between
 
@@ -32,7 +31,9 @@ class Snapshot(NamedTuple):
 
     sampler: dict[str, Any]  # the generator, the tuning and the clock, as JSON. It says nothing of any row
     draw: Draws  # the present value
-    rows: dict[str, Singles]  # ROW_FIELDS. Without them the chain is valid, but not bit for bit the same
+    rows: dict[
+        str, Singles
+    ]  # `Chain.row_arrays`. Without them the chain is valid, but not bit for bit the same
 
 
 class Chain:
@@ -109,7 +110,9 @@ class Chain:
                 steps += [((number, term.kind), step) for step in self._steps_of((number, term.kind))]
         steps += [(None, Step(KEEP, call)) for call in model.family.summaries(model, state)]
         self._steps = sorted([*steps, (None, self._trace.step)], key=_phase)
-        self._program = np.array([(when, call.address) for _, (when, call) in self._steps], STEP)
+        self._program = np.array(
+            [(when, call.address, *turn) for _, (when, call, *turn) in self._steps], STEP
+        )
 
     def _steps_of(self, key: TermKey) -> list[Step]:
         steps = self.terms[key].steps(self.schedule, self.state.rng)
@@ -148,8 +151,14 @@ class Chain:
         del rows["precision"]
         return self.restore(replace(self.specification, model=weighted), Snapshot(sampler, draw, rows))
 
+    def row_arrays(self) -> dict[str, Singles]:
+        arrays = {name: getattr(self.state.stack, name) for name in ("target", "residual", "precision")}
+        for (number, kind), term in self.terms.items():
+            arrays |= {f"{number}/{kind}/{name}": values for name, values in term.row_arrays().items()}
+        return arrays
+
     def snapshot(self) -> Snapshot:
-        rows = {name: getattr(self.state.stack, name).copy() for name in ROW_FIELDS}
+        rows = {name: values.copy() for name, values in self.row_arrays().items()}
         return Snapshot(self.sampler_state(), self.current(), rows)
 
     @classmethod
@@ -170,7 +179,7 @@ class Chain:
             for name, values in chain.state.parameters.items():
                 values[:] = draw.parameters[name][0]
             for name, row_values in rows.items():
-                getattr(chain.state.stack, name)[:] = row_values
+                chain.row_arrays()[name][:] = row_values
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise ValueError(f"A chain's saved state is damaged ({error}), so it cannot go on.") from error
         return chain

@@ -5,18 +5,17 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
 from numpy.random import Generator
 
 from mixwell.aliases import FilePath
 from mixwell.fitting import format_1
-from mixwell.fitting.chain import ROW_FIELDS, Chain, Snapshot
+from mixwell.fitting.chain import Chain, Snapshot
 from mixwell.fitting.draws import Draws
 from mixwell.fitting.plan import Plan
 from mixwell.fitting.specification import Specification
 from mixwell.fitting.training import Training
 from mixwell.settings import RunSettings, check_settings
-from mixwell.storage import arrays_under, read_archive, read_kind, typed, write_archive
+from mixwell.storage import arrays_under, read_archive, read_kind, write_archive
 
 KIND, VERSION = "tree checkpoint", 2
 
@@ -114,11 +113,11 @@ def _track(
 ) -> Track:
     layout = specification.model.family, specification.training.binning
     draw, kept = (Draws.from_arrays(arrays_under(arrays, part), *layout) for part in ("state/", "kept/"))
-    rows = {
-        name: typed(arrays, f"rows/{name}", np.float32, arrays[f"rows/{name}"].shape[-1])
-        for name in ROW_FIELDS
-    }
+    rows = arrays_under(arrays, "rows/")
     chain = Chain.restore(specification, snapshot := Snapshot(sampler, draw, rows))
+    layouts = ({name: (a.shape, a.dtype) for name, a in each.items()} for each in (rows, chain.row_arrays()))
+    if next(layouts) != next(layouts):
+        raise ValueError("a chain does not match its rows")
     clock = chain.clock
     is_on_plan = (clock.n_warmup, clock.thin) == (
         plan.n_warmup,

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 from typing import Any
 
@@ -23,7 +24,14 @@ MARK = "format 1: "  # begins the fingerprint of a fit that began in that releas
 
 def format_1_settings(given: dict[str, Any]) -> dict[str, Any]:
     """The changes to these settings that give that release's model."""
-    return {"weights": "counts", "is_skewed": False, "rounds_times": False}
+    was_default = {"n_trees": 200, "depth_penalty": 1.2, "leaf_df": math.inf}
+    return {name: value for name, value in was_default.items() if given.get(name) == "auto"} | {
+        "additive": False,
+        "smooth": False,
+        "weights": "counts",
+        "is_skewed": False,
+        "rounds_times": False,
+    }
 
 
 def draws_of(arrays: Arrays, family: Family, sizes: list[int], columns: NDArray[Any]) -> Draws:
@@ -56,7 +64,8 @@ def sampler_of(saved: dict[str, Any], n_columns: int) -> dict[str, Any]:
     """A causal model had one more column, for the treatment."""
     carried = zip(saved["n_leaves_swept"], saved["sum_of_squares"], saved["concentration"], strict=True)
     terms = [
-        dict(zip(("n_leaves", "sum_of_squares", "concentration"), each, strict=True)) for each in carried
+        dict(zip(("precision", "n_leaves", "sum_of_squares", "concentration"), (1.0, *each), strict=True))
+        for each in carried
     ]
     kept = {
         name: saved[name]

@@ -11,7 +11,7 @@ from mixwell.compiling.calls import invoke
 from mixwell.forest.state import Predictor
 from mixwell.terms.base import EARLY, KEEP, LATE, REBUILD
 
-STEP = np.dtype([("when", np.int64), ("address", np.intp)])
+STEP = np.dtype([("when", np.int64), ("address", np.intp), ("period", np.int64), ("phase", np.int64)])
 _REBUILD_EVERY = 64  # sweeps, so that rounding errors do not pile up in the residual
 
 
@@ -26,7 +26,8 @@ def run_steps(steps: NDArray[Any], clock: Record, stop: int) -> bool:
     while clock.n_sweeps < stop:
         while clock.step < len(steps):
             step = steps[clock.step]
-            if _is_due(step.when, clock) and not invoke(step.address):
+            is_turn = step.period == 1 or clock.n_sweeps % step.period == step.phase
+            if is_turn and _is_due(step.when, clock) and not invoke(step.address):
                 return False
             clock.step += 1
         clock.n_sweeps, clock.step = clock.n_sweeps + 1, 0

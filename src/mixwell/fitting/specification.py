@@ -26,7 +26,9 @@ class Specification:
             values = {name: each[order] if len(each) else each for name, each in values.items()}
         training = TrainingRows(indexed(table), values, slice(None) if order is None else order, data.binning)
         predictors = tuple(
-            predictor._replace(terms=tuple(term.prepared(data.rows.X, training) for term in predictor.terms))
+            predictor._replace(
+                terms=tuple(filter(None, (term.prepared(data.rows.X, training) for term in predictor.terms)))
+            )
             for predictor in model.predictors
         )
         return cls(replace(model, values=values, predictors=predictors), training)

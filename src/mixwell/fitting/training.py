@@ -12,6 +12,7 @@ from mixwell.columns import Columns
 from mixwell.families import Data, Family, Model
 from mixwell.families.base import State
 from mixwell.fitting.chain import Chain
+from mixwell.fitting.choices import chosen
 from mixwell.fitting.specification import Specification
 from mixwell.fitting.weighting import weigh
 from mixwell.forest.binning import Binning
@@ -43,7 +44,7 @@ def prepare(
         raise ValueError(
             "Precisions are for a number with constant normal noise. Say that the weights are counts or survey weights."
         )
-    kept, weights, notes = weigh(settings.weights, rows, y, _unless_ones(weights))
+    kept, weights, notes = weigh(settings.weights, rows, columns.is_categorical, y, _unless_ones(weights))
     rows, y, weights = rows[kept], y[kept], _unless_ones(weights)
     if binning is None:
         is_categorical = np.pad(columns.is_categorical, (0, len(family.extra_columns)))
@@ -51,7 +52,7 @@ def prepare(
         binning = binning.without_cuts(family.reserved_columns(settings, columns))
     data = Data(rows, y, weights, binning.table(rows.X), binning, columns)
     pilot = partial(_pilot, data)
-    settings = family.settled(settings, data, pilot)
+    settings = family.settled(chosen(family, settings, data, pilot), data, pilot)
     return Training(data, settings, Specification.of(family.specify(settings, data, pilot), data), notes)
 
 

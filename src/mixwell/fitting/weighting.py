@@ -27,11 +27,13 @@ class Weighting(NamedTuple):
     notes: list[str]
 
 
-def weigh(kind: str, rows: Rows, y: NDArray[Any], weights: Floats | None) -> Weighting:
+def weigh(
+    kind: str, rows: Rows, is_categorical: NDArray[np.bool_], y: NDArray[Any], weights: Floats | None
+) -> Weighting:
     """`kind` is the estimators' `weights`."""
     if kind == "counts":
         return Weighting(slice(None), weights, [])
-    ties, notes = _Ties(rows, y), []
+    ties, notes = _Ties(rows, is_categorical, y), []
     are_counts = weights is not None and kind == "auto" and ties.are_counts(weights)
     is_copied = ties.copied_rows(weights if are_counts else None)
     kept: NDArray[np.intp] | slice = slice(None)
@@ -61,8 +63,10 @@ def weigh(kind: str, rows: Rows, y: NDArray[Any], weights: Floats | None) -> Wei
 class _Ties:
     """A cell is a set of rows with the same columns. It is mixed if their targets differ."""
 
-    def __init__(self, rows: Rows, y: NDArray[Any]) -> None:
+    def __init__(self, rows: Rows, is_categorical: NDArray[np.bool_], y: NDArray[Any]) -> None:
         self._columns = [*rows.X.T, *rows.given.values()]
+        self._is_categorical = np.pad(is_categorical, (0, len(self._columns) - len(is_categorical)))
+        self._has_classes = y.dtype.kind != "f" or bool(np.isin(y, (0, 1)).all())
         self._cell = _codes(self._columns)
         self._outcome = _codes(list(y.T)) if y.ndim == 2 else np.unique(y, return_inverse=True)[1]
         self._distinct = np.unique(self._cell * (self._outcome.max() + 1) + self._outcome, return_index=True)[
@@ -88,11 +92,12 @@ class _Ties:
         if not is_tied.any() or (mixing := self._mixing(counts)) >= _PLAINLY_MIXED:
             return np.zeros(len(is_tied), np.bool_)
         tied = np.flatnonzero(is_tied)
-        is_natural = self._share_of_others(self._outcome, tied) >= _COMMON_SHARE
+        is_natural = self._has_classes | (self._share_of_others(self._outcome, tied, 0) >= _COMMON_SHARE)
         if mixing < _OFTEN_MIXED:
             with np.errstate(divide="ignore"):
                 log_share = sum(
-                    np.log(self._share_of_others(column, tied, _FEW_VALUES)) for column in self._columns
+                    np.log(self._share_of_others(column, tied, np.inf if is_category else _FEW_VALUES))
+                    for column, is_category in zip(self._columns, self._is_categorical, strict=True)
                 )
             is_natural &= len(self._distinct) * np.exp(log_share) >= _LEAST_EXPECTED_TIES
         is_tied[tied[is_natural]] = False
@@ -105,7 +110,7 @@ class _Ties:
         expected = np.sum(1 - (shares @ shares) ** (sizes - 1.0))
         return float(self._is_mixed.sum() / expected) if expected else 1.0
 
-    def _share_of_others(self, values: NDArray[Any], rows: NDArray[np.intp], few: int = 0) -> Floats:
+    def _share_of_others(self, values: NDArray[Any], rows: NDArray[np.intp], few: float) -> Floats:
         """Of the distinct rows, for each of these rows' values. Among `few` values, a row counts for itself too."""
         distinct, counts = np.unique(values[self._distinct], return_counts=True)
         return (counts[np.searchsorted(distinct, values[rows])] - (len(distinct) > few)) / len(self._distinct)

@@ -57,6 +57,7 @@ def sprout(forest: Forest, node: Node) -> tuple[Node, Node]:
 def copy_rule(forest: Forest, node: Node, source: Node) -> tuple[Node, Node]:
     """Split a drafted node as `source` is split, and return its new leaves."""
     node.column, node.cut, node.missing_left = source.column, source.cut, source.missing_left
+    node.width = source.width
     for word in range(forest.subsets.shape[1]):
         forest.subsets[node.id, word] = forest.subsets[source.id, word]
     return sprout(forest, node)

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from mixwell.compiling.vectors import WORD
 from mixwell.storage import typed
 
-RULE = np.dtype([("column", np.uint32), ("cut", np.uint16), ("missing_left", np.bool_)], align=True)
+RULE = np.dtype(
+    [("column", np.uint32), ("cut", np.uint16), ("missing_left", np.bool_), ("width", np.uint8)], align=True
+)
 
 
 class Trees(NamedTuple):
@@ -88,6 +90,8 @@ class Forests:
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         arrays = self.trees._asdict() | {name: self.trees.rules[name].copy() for name in RULE.names or ()}
         del arrays["rules"]
+        if not arrays["width"].any():
+            del arrays["width"]
         return arrays
 
     @classmethod
@@ -95,7 +99,7 @@ class Forests:
         """Forests of equally many trees. Everything is checked, since kernels index without looking."""
         rules = np.zeros(len(typed(arrays, "column", np.uint32)), RULE)
         for name in RULE.names or ():
-            rules[name] = typed(arrays, name, RULE[name])
+            rules[name] = typed(arrays, name, RULE[name]) if name in arrays or name != "width" else 0
         is_split, values = typed(arrays, "is_split", np.bool_), typed(arrays, "values", np.float32)
         trees = Trees(is_split, rules, values, typed(arrays, "subsets", np.uint64))
         ends = _checked_ends(trees, columns)

@@ -56,7 +56,9 @@ def _find_alike(
 def _code(trees: Trees, part: int, index: int) -> np.uint64:
     if part == RULES:
         rule = trees.rules[index]
-        return np.uint64((np.int64(rule.column) << 17) + (rule.cut << 1) + rule.missing_left)
+        return np.uint64(
+            (np.int64(rule.column) << 25) + (rule.width << 17) + (rule.cut << 1) + rule.missing_left
+        )
     return trees.subsets[index] if part == SUBSETS else np.uint64(trees.is_split[index])
 
 

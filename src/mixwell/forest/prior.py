@@ -104,6 +104,8 @@ def weigh_rule(table: Table, forest: Forest, node: Node) -> bool:
         else -forest.prior.log_integer[node.n_open]
     )
     node.log_rule = log_rule + node.n_coins * LOG_HALF + log_column
+    if len(forest.prior.log_widths):
+        node.log_rule += forest.prior.log_widths[node.column, node.width]
     forest.nodes[node.left].n_open = node.n_open - (n_left == 1)
     forest.nodes[node.right].n_open = node.n_open - (n_right == 1)
     return n_left > 0 and n_right > 0
@@ -148,8 +150,19 @@ def draw_rule(table: Table, forest: Forest, node: Node, rng: Generator) -> bool:
             drawn = _draw_subset(table, forest, node, rng)
         else:
             drawn = _draw_cut(table, forest, node, rng)
+        if drawn and len(forest.prior.log_widths):
+            node.width = _draw_width(forest.prior.log_widths[node.column], rng)
         if drawn or is_sparse:
             return drawn
+
+
+@inlined
+def _draw_width(log_probabilities: NDArray[np.float64], rng: Generator) -> int:
+    width, remaining = 0, rng.random() - math.exp(log_probabilities[0])
+    while remaining > 0 and width < len(log_probabilities) - 1:
+        width += 1
+        remaining -= math.exp(log_probabilities[width])
+    return width
 
 
 @inlined

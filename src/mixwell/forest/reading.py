@@ -25,13 +25,14 @@ class Rule(NamedTuple):
     column: int
     cut: int
     missing_left: bool
+    width: int
 
 
 @inlined
 def read_split(table: Table, trees: Trees, at: Cursor) -> tuple[Rule, Mask, Cursor]:
     """The rule, its subset, and the next node."""
     saved = trees.rules[at.rule]
-    rule = Rule(saved.column, saved.cut, saved.missing_left)
+    rule = Rule(saved.column, saved.cut, saved.missing_left, saved.width)
     n_words = table.columns[rule.column].n_subset_words
     return rule, trees.subsets[at.word :], Cursor(at.node + 1, at.rule + 1, at.value, at.word + n_words)
 

@@ -76,6 +76,7 @@ def _write_rule(table: Table, forest: Forest, split: Node, trees: Trees, positio
     # Where training had no missing value, a later one follows the majority.
     with_majority = not column.has_missing and 2 * forest.nodes[split.left].n_rows >= split.n_rows
     rule.column, rule.cut, rule.missing_left = split.column, split.cut, split.missing_left or with_majority
+    rule.width = split.width
     for word in range(column.n_subset_words):
         missing_bit = np.uint64(with_majority and word == 0)
         trees.subsets[position[SUBSETS] + word] = forest.subsets[split.id, word] | missing_bit
@@ -99,7 +100,7 @@ def plant_forest(table: Table, forest: Forest, trees: Trees) -> bool:
             if trees.is_split[at.node]:
                 rule, subset, at = read_split(table, trees, at)
                 column = table.columns[rule.column]
-                node.column, node.cut = rule.column, rule.cut
+                node.column, node.cut, node.width = rule.column, rule.cut, rule.width
                 node.missing_left = rule.missing_left and column.has_missing
                 for word in range(column.n_subset_words):
                     forest.subsets[node.id, word] = subset[word]

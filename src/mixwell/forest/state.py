@@ -47,6 +47,7 @@ NODE = np.dtype(
         ("depth", np.uint16),
         ("n_coins", np.uint16),  # fair coins counted in `log_rule` that affect no available bin
         ("missing_left", np.bool_),
+        ("width", np.uint8),  # of a soft split's ramp, as a place among those allowed
         ("is_left", np.bool_),  # of its parent's two children
         ("routed", np.bool_),  # whether a split's children have their rows
     ],
@@ -83,6 +84,7 @@ class RulePrior(NamedTuple):
         Any
     ]  # (column,) of COLUMN_CHOICE, for the first columns of the table, which may be split
     sparsity: Record  # `is_on`: columns are chosen by `choices`, not evenly; the Dirichlet's `concentration`
+    log_widths: Floats  # (column, width): log probability of each, for soft splits; otherwise empty
     log_factorial: Floats
     log_integer: Floats
 
@@ -98,7 +100,7 @@ class Forest(NamedTuple):
     leaves: NDArray[np.uint32]  # breadth first
     splits: NDArray[np.uint32]  # likewise
     # The proposal
-    draft: Record  # `first`, `n_nodes`, the node to be `replaced`, and whether it `lacks_masks`
+    draft: Record  # `first`, `n_nodes`, the node to be `replaced`, `lacks_masks`, a soft `log_evidence_ratio`
     pool: NDArray[np.uint32]  # (node,)
     histogram: Floats  # (bin, 3): scratch for informed proposals
     # What has yet to be added to the residual
@@ -108,6 +110,7 @@ class Forest(NamedTuple):
     prior: RulePrior
     leaf: Record  # see `new_forest`
     predictor: Predictor
+    hooks: Record  # for soft trees, the addresses of the calls that bring in their likelihood; otherwise 0
     class_weights: Singles  # (class, row), for Dirichlet leaves
 
 
@@ -136,13 +139,20 @@ def new_forest(
         visit=record(tree=0, n_leaves=0, moves_left=0),
         leaves=np.zeros(n_nodes, np.uint32),
         splits=np.zeros(n_nodes, np.uint32),
-        draft=record(first=n_nodes, n_nodes=0, replaced=np.uint32(0), lacks_masks=False),
+        draft=record(
+            first=n_nodes, n_nodes=0, replaced=np.uint32(0), lacks_masks=False, log_evidence_ratio=0.0
+        ),
         pool=np.arange(n_nodes, dtype=np.uint32),
         histogram=np.zeros((n_bins, 3)),
         queue=record(constant=0.0, n_increments=0),
         increments=np.zeros(n_nodes, INCREMENT),
         prior=RulePrior(
-            log_shape, np.zeros(n_columns, COLUMN_CHOICE), sparsity, np.cumsum(log_integer), log_integer
+            log_shape,
+            np.zeros(n_columns, COLUMN_CHOICE),
+            sparsity,
+            np.zeros((0, 0)),
+            np.cumsum(log_integer),
+            log_integer,
         ),
         leaf=record(
             kind=leaf_kind,
@@ -152,6 +162,7 @@ def new_forest(
             sum_of_squares=0.0,  # of their values
         ),
         predictor=predictor,
+        hooks=record(lift=0, score=0, adopt=0, draw=0),
         class_weights=np.zeros((0, 0), np.float32) if class_weights is None else class_weights,
     )
     return with_room(forest, 5 * n_trees + 31)

@@ -5,6 +5,7 @@ import math
 from numpy.random import Generator
 
 from mixwell.compiling import callee, inlined
+from mixwell.compiling.calls import invoke
 from mixwell.compiling.randomness import accepts
 from mixwell.forest.drafts import adopt, complete
 from mixwell.forest.leaves import draw_value, note_deviate, score_leaf, score_split, set_leaf_precision
@@ -21,7 +22,10 @@ def sweep(table: Table, forest: Forest, leaf_prior: ScalePrior, schedule: Schedu
     """Return False if free nodes ran short. Called again with more, it goes on from where it stopped."""
     if forest.visit.moves_left == 0:
         leaf = forest.leaf
-        set_leaf_precision(forest, draw_precision(leaf_prior, float(leaf.n_swept), leaf.sum_of_squares, rng))
+        if leaf_prior.df > 0:  # Otherwise another step sets it.
+            set_leaf_precision(
+                forest, draw_precision(leaf_prior, float(leaf.n_swept), leaf.sum_of_squares, rng)
+            )
         forest.visit.tree, leaf.n_swept, leaf.sum_of_squares = 0, 0, 0.0
     while forest.visit.tree < len(forest.roots):
         if forest.visit.moves_left == 0:
@@ -32,9 +36,12 @@ def sweep(table: Table, forest: Forest, leaf_prior: ScalePrior, schedule: Schedu
                 return False
             _try_move(table, forest, schedule, rng)
             forest.visit.moves_left -= 1
-        for index in range(forest.visit.n_leaves):
-            draw_value(forest, forest.nodes[forest.leaves[index]], schedule.relaxation[0], rng)
-        queue_tree(forest, -1.0)
+        if forest.hooks.draw:
+            invoke(forest.hooks.draw)
+        else:
+            for index in range(forest.visit.n_leaves):
+                draw_value(forest, forest.nodes[forest.leaves[index]], schedule.relaxation[0], rng)
+            queue_tree(forest, -1.0)
         forest.visit.tree += 1
     apply_queue(forest)
     return True
@@ -43,8 +50,11 @@ def sweep(table: Table, forest: Forest, leaf_prior: ScalePrior, schedule: Schedu
 @inlined
 def _lift_tree(forest: Forest) -> None:
     list_nodes(forest, forest.visit.tree)
-    queue_tree(forest, 1.0)
-    apply_queue(forest)
+    if forest.hooks.lift:
+        invoke(forest.hooks.lift)
+    else:
+        queue_tree(forest, 1.0)
+        apply_queue(forest)
     for index in range(forest.visit.n_leaves):
         score_leaf(forest, forest.nodes[forest.leaves[index]], forest.leaves[index])
         note_deviate(forest, forest.nodes[forest.leaves[index]])
@@ -66,9 +76,14 @@ def _try_move(table: Table, forest: Forest, schedule: Schedule, rng: Generator) 
     if log_correction == -math.inf:
         return
     log_ratio = complete(table, forest) - forest.nodes[forest.draft.replaced].score + log_correction
+    if forest.hooks.score and log_ratio > -math.inf:
+        invoke(forest.hooks.score)
+        log_ratio += forest.draft.log_evidence_ratio
     accepted = accepts(log_ratio, rng)
     tally(forest, schedule, move, accepted)
     if accepted:
         adopt(table, forest)
+        if forest.hooks.adopt:
+            invoke(forest.hooks.adopt)
         list_nodes(forest, forest.visit.tree)
         _score_splits(forest)

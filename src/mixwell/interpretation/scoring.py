@@ -160,7 +160,7 @@ def leave_one_out(posterior: Posterior, rows: Rows, y: NDArray[Any]) -> LeaveOne
     sizes = array_stats.ess(np.exp(some - some.max(axis=(1, 2), keepdims=True)), method="mean")
     r_eff = float(np.clip(np.nan_to_num(sizes, nan=n_draws).mean() / n_draws, 1 / n_draws, 1))
     pointwise, pareto_k, n_parameters = posterior.reduce(
-        rows, lambda *piece: np.column_stack(array_stats.loo(log_densities(*piece), reff=r_eff))
+        rows, lambda *piece: np.column_stack(array_stats.loo(log_densities(*piece), r_eff=r_eff))
     ).T
     good_k = min(1 - 1 / math.log10(n_draws), _WORST_PARETO_K)
     return LeaveOneOut(pointwise, pareto_k, float(n_parameters.sum()), good_k, r_eff)

@@ -1,6 +1,5 @@
 """What all the tree estimators share."""
 
-import math
 import warnings
 import zlib
 from collections.abc import Mapping
@@ -54,10 +53,10 @@ class TreeModel(Interpretable, BaseEstimator):
     categorical: Categorical = None
     max_bins: int = 255
     split_probability: float = 0.95
-    depth_penalty: float = 1.2
+    depth_penalty: float | Literal["auto"] = "auto"
     max_depth: int = 32
     leaf_sd: float | None = None
-    leaf_df: float = math.inf
+    leaf_df: float | Literal["auto"] = "auto"
     offset: float | None = None
     moves: str | Mapping[str, float] = "auto"
     moves_per_tree: int | None = None
@@ -418,3 +417,12 @@ class TreeModel(Interpretable, BaseEstimator):
         check_settings(**model.get_params())
         model._adopt(fit, Overview.from_json(metadata["overview"], fit.posterior.columns))
         return model
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SumOfTerms(TreeModel):
+    """The base of the BART estimators."""
+
+    n_trees: int | Literal["auto"] = "auto"
+    additive: bool = True
+    smooth: bool | Literal["auto"] = "auto"

@@ -18,7 +18,7 @@ from mixwell.fitting.training import Training
 from mixwell.interpretation.dependence import average_over_rows
 from mixwell.interpretation.effects import AverageEffect, Overlap
 from mixwell.interpretation.scoring import LeaveOneOut, Scores, leave_one_out
-from mixwell.models.base import TreeModel
+from mixwell.models.base import SumOfTerms
 from mixwell.models.estimators import BARTClassifier
 from mixwell.models.inputs import check_weights
 from mixwell.models.packing import Arrays
@@ -40,7 +40,7 @@ _PROPENSITY_RUN: dict[str, Any] = {
 
 @with_shared_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
-class CausalBART(TreeModel):
+class CausalBART(SumOfTerms):
     """The effect of a treatment, given that the columns hold all that sways both it and the outcome.
 
     This is the Bayesian causal forest of Hahn, Murray and Carvalho. Its mean function is the effect, so
@@ -59,7 +59,6 @@ class CausalBART(TreeModel):
         The noise variance has the prior ``noise_df * noise_scale ** 2 / chi2(noise_df)``.
     """
 
-    n_trees: int = 200
     n_effect_trees: int = 50
     effect_split_probability: float = 0.95
     effect_depth_penalty: float = 2.0

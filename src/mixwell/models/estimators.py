@@ -21,7 +21,7 @@ from mixwell.families.varying import VaryingNormal
 from mixwell.fitting.most_probable import most_probable_tree
 from mixwell.fitting.training import Training
 from mixwell.interpretation.rules import TreeRules, rules_of
-from mixwell.models.base import TreeModel
+from mixwell.models.base import SumOfTerms, TreeModel
 from mixwell.models.packing import Arrays
 from mixwell.models.parameters import with_shared_parameters
 from mixwell.settings import Settings
@@ -141,7 +141,7 @@ class OneTree(TreeModel):
 
 @with_shared_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
-class BARTRegressor(_Regressor):
+class BARTRegressor(_Regressor, SumOfTerms):
     """Bayesian additive regression trees, for a number or a count.
 
     Parameters
@@ -163,7 +163,6 @@ class BARTRegressor(_Regressor):
         For varying noise, the trees in the log of its precision, and their leaves' prior sd.
     """
 
-    n_trees: int = 200
     family: Literal["normal", "count"] = "normal"
     exposure: str | int | None = None
     noise: Literal["constant", "varying", "student"] = "constant"
@@ -199,7 +198,7 @@ class BARTRegressor(_Regressor):
 
 @with_shared_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
-class BARTClassifier(_Classifier):
+class BARTClassifier(_Classifier, SumOfTerms):
     """Bayesian additive regression trees for classes: a probit link for two, and a multinomial logit for more.
 
     Parameters
@@ -207,8 +206,6 @@ class BARTClassifier(_Classifier):
     n_trees : int, default=200
         In the sum. With three or more classes, for each class.
     """
-
-    n_trees: int = 200
 
     _families = (Probit, Multinomial)
 
@@ -226,7 +223,7 @@ class BayesianCARTRegressor(OneTree, _Regressor):
         The noise variance has the prior ``noise_df * noise_scale ** 2 / chi2(noise_df)``.
     """
 
-    depth_penalty: float = _CART_DEPTH_PENALTY
+    depth_penalty: float | Literal["auto"] = _CART_DEPTH_PENALTY
 
 
 @with_shared_parameters
@@ -238,6 +235,6 @@ class BayesianCARTClassifier(OneTree, _Classifier):
     ----------
     """
 
-    depth_penalty: float = _CART_DEPTH_PENALTY
+    depth_penalty: float | Literal["auto"] = _CART_DEPTH_PENALTY
 
     _families = (Probit, Dirichlet)

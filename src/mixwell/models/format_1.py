@@ -9,8 +9,6 @@ from mixwell.fitting.format_1 import MARK, draws_of, format_1_settings, sampler_
 from mixwell.models.packing import Arrays, binning_of, family_of
 from mixwell.storage import arrays_under
 
-_NEW_PARAMETERS = ("weights",)
-
 
 def model_of(metadata: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
     described = _family(metadata)
@@ -27,11 +25,9 @@ def model_of(metadata: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], 
         layout | draws_of(arrays, family, sizes, binning_of(is_categorical, layout).columns).to_arrays()
     )
     parameters = dict(metadata["parameters"])
-    parameters |= {
-        name: value
-        for name, value in format_1_settings(parameters).items()
-        if name in parameters or name in _NEW_PARAMETERS
-    }
+    parameters |= {"weights": "counts"} | dict.fromkeys(
+        ["additive", "smooth"] * ("n_trees" in parameters), False
+    )
     metadata = metadata | {
         "parameters": parameters,
         "settings": parameters | format_1_settings(parameters),

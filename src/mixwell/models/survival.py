@@ -13,7 +13,7 @@ from mixwell.families.survival import Survival, check_times
 from mixwell.families.targets import numbers, require_rows
 from mixwell.fitting.posterior import Reading
 from mixwell.interpretation.scoring import LeaveOneOut, Scores
-from mixwell.models.base import TreeModel
+from mixwell.models.base import SumOfTerms
 from mixwell.models.parameters import with_shared_parameters
 
 _TIMES_AT_ONCE = 16
@@ -21,7 +21,7 @@ _TIMES_AT_ONCE = 16
 
 @with_shared_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
-class BARTSurvival(TreeModel):
+class BARTSurvival(SumOfTerms):
     """Right-censored times under proportional hazards, in which trees give each row's relative risk.
 
     Its mean function is the restricted mean time: the expected time, counted up to `horizon_`.
@@ -34,7 +34,6 @@ class BARTSurvival(TreeModel):
         The baseline hazard is constant between these. By default, up to 30 quantiles of the event times.
     """
 
-    n_trees: int = 200
     time_cuts: ArrayLike | None = None
 
     _families = (Survival,)

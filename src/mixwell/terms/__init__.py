@@ -1,8 +1,12 @@
 """What adds up to a predictor. To add a term, write its file and name it in `TERMS`."""
 
+from mixwell.terms.additive import AdditiveTerm
 from mixwell.terms.base import Role, Term, TermDraws
 from mixwell.terms.forest import ForestTerm
+from mixwell.terms.levels import LevelTerm
+from mixwell.terms.soft import SoftTerm
 
-TERMS: tuple[type[Term], ...] = (ForestTerm,)
+# In the order of their updates, so that a trend goes first to the terms that hold it best.
+TERMS: tuple[type[Term], ...] = (AdditiveTerm, LevelTerm, SoftTerm, ForestTerm)
 
 __all__ = ["TERMS", "Role", "Term", "TermDraws"]

@@ -26,6 +26,8 @@ ALWAYS, REBUILD, KEEP, EARLY, LATE = range(5)
 class Step(NamedTuple):
     when: int
     call: BoundCall
+    period: int = 1  # It is made only in the sweeps whose number leaves `phase` when divided by this.
+    phase: int = 0
 
 
 class Role(NamedTuple):
@@ -36,6 +38,7 @@ class Role(NamedTuple):
     prefix: str = ""  # of its parameters' names
     multiplies: bool = False  # its likelihood has the gamma form
     is_weighted: bool = False  # its rows differ in precision, even without weights
+    precision_varies: bool = False  # from sweep to sweep
     n_columns: int | None = None  # it may use only the first so many
 
 
@@ -121,6 +124,10 @@ class TermState(ABC):
     def current(self) -> TermDraws:
         """Its present value, as one draw."""
 
+    def row_arrays(self) -> dict[str, Singles]:
+        """Any that it keeps up to date, and could find again only to within rounding."""
+        return {}
+
     def to_json(self) -> dict[str, Any]:
         """What it needs beside that draw to go on."""
         return {}
@@ -142,8 +149,11 @@ class Term(ABC):
     def for_role(cls, settings: Settings, role: Role) -> Self | None:
         """None if this predictor is to go without it."""
 
-    def prepared(self, X: Floats, training: TrainingRows) -> Self:
-        """With whatever its chains can share about the rows. `X` is in the user's order."""
+    def prepared(self, X: Floats, training: TrainingRows) -> Self | None:
+        """With whatever its chains can share about the rows, or None if they leave it nothing to do.
+
+        `X` is in the user's order.
+        """
         return self
 
     @abstractmethod

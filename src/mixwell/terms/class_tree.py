@@ -34,7 +34,7 @@ class ClassTreeTerm(ForestTerm):
 
     def new_state(self, training: TrainingRows, predictor: Predictor) -> "_State":
         forest = self.new_forest(training, predictor)
-        return _State(self, training.table, forest._replace(class_weights=self.class_weights))  # type: ignore[arg-type]
+        return _State(self, training.table, forest._replace(class_weights=self.class_weights), predictor)  # type: ignore[arg-type]
 
 
 class _State(ForestState):

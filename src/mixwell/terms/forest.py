@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -12,6 +12,7 @@ from mixwell.forest.moves import Schedule, make_schedule
 from mixwell.forest.prior import shape_log_probabilities
 from mixwell.forest.recording import Recording, plant_forest, record_forest
 from mixwell.forest.residual import subtract_forest
+from mixwell.forest.routing import Singles
 from mixwell.forest.scales import ScalePrior
 from mixwell.forest.sparsity import draw_column_probabilities
 from mixwell.forest.state import GAMMA, NORMAL, Forest, Predictor, new_forest, with_room
@@ -32,6 +33,7 @@ from mixwell.terms.base import (
     standardised,
 )
 from mixwell.terms.forest_draws import ForestDraws
+from mixwell.terms.leaf_scale import LearntScale, note_fit, update_leaf_scale
 from mixwell.terms.rows import TrainingRows
 
 _PRIOR_MOVES_PER_TREE = 24
@@ -47,16 +49,22 @@ class ForestTerm(Term):
     leaf_kind: int = NORMAL
     is_sparse: bool = False
     n_columns: int | None = None  # it may split only the first so many
+    learnt: LearntScale | None = None  # a half-Cauchy prior on the leaves' sd. Then `leaf` has a df of 0
 
     kind = "forest"
-    draws = ForestDraws
+    draws: ClassVar[type[ForestDraws]] = ForestDraws
 
     @classmethod
     def for_role(cls, settings: Settings, role: Role) -> Self:
         sd = rounded(role.sd / math.sqrt(settings.n_trees))
         if settings.leaf_sd is not None:
             sd = standardised(f"{role.prefix}leaf_sd", settings.leaf_sd, role.unit)
-        if role.multiplies and settings.leaf_df < math.inf:
+        df, learnt = settings.leaf_df, None
+        if df == "auto" and not role.multiplies:
+            learnt = LearntScale.of(settings, role, settings.n_trees)
+            sd = learnt.first
+        df = 0.0 if learnt else math.inf if df == "auto" else float(df)
+        if role.multiplies and df < math.inf:
             raise ValueError("leaf_df is for a number or two classes. Leave it out for this kind of target.")
         if role.multiplies and not 1e-4 <= sd <= _MOST_GAMMA_SD:
             raise ValueError(
@@ -65,14 +73,15 @@ class ForestTerm(Term):
         return cls(
             int(settings.n_trees),
             (float(settings.split_probability), float(settings.depth_penalty), int(settings.max_depth)),
-            ScalePrior(sd, float(settings.leaf_df)),
+            ScalePrior(sd, df),
             GAMMA if role.multiplies else NORMAL,
             bool(settings.sparse),
             role.n_columns,
+            learnt,
         )
 
     def new_state(self, training: TrainingRows, predictor: Predictor) -> "ForestState":
-        return ForestState(self, training.table, self.new_forest(training, predictor))
+        return ForestState(self, training.table, self.new_forest(training, predictor), predictor)
 
     def new_forest(self, training: TrainingRows, predictor: Predictor) -> Forest:
         table, log_shape = training.table, shape_log_probabilities(*self.shape)
@@ -83,13 +92,19 @@ class ForestTerm(Term):
 class ForestState(TermState):
     draws_per_sweep = 1
 
-    def __init__(self, term: ForestTerm, table: Table, forest: Forest) -> None:
-        self.term, self.table, self.forest = term, table, forest
+    def __init__(self, term: ForestTerm, table: Table, forest: Forest, predictor: Predictor) -> None:
+        self.term, self.table, self.forest, self.predictor = term, table, forest, predictor
+        self._fit = np.zeros(table.n_rows * bool(term.learnt), np.float32)  # the sum of its trees
         self._kept: list[ForestDraws] = []
         self._recording = self._new_recording(1)
 
     def start(self, rng: Generator, is_flat: bool) -> None:
         """Trees from the prior, by moves made while the likelihood is switched off."""
+        if self.term.learnt:
+            self.forest.leaf.precision = (
+                min(self.term.learnt.first * math.exp(0.2 * rng.standard_normal()), self.term.learnt.most)
+                ** -2
+            )
         shuffle = make_schedule(self.table, {"grow_prune": 1.0}, _PRIOR_MOVES_PER_TREE)
         while not self._sweep(shuffle, rng)():
             self.make_room()
@@ -98,10 +113,23 @@ class ForestState(TermState):
             self.forest.nodes["value"] = 0
 
     def steps(self, schedule: Schedule, rng: Generator) -> list[Step]:
-        steps = [Step(REBUILD, BoundCall(subtract_forest, self.forest))]
+        steps = self._noting_fit(Step(REBUILD, self._subtract()), 0.0)
         if self.term.is_sparse:  # Sooner, it could shut out a column that is yet to be found.
             steps.append(Step(LATE, BoundCall(draw_column_probabilities, self.table, self.forest, rng)))
-        return [*steps, Step(ALWAYS, self._sweep(schedule, rng)), Step(KEEP, self._record(rng))]
+        steps += self._noting_fit(Step(ALWAYS, self._sweep(schedule, rng)), 1.0)
+        if self.term.learnt:
+            steps.append(
+                Step(
+                    ALWAYS,
+                    BoundCall(
+                        update_leaf_scale, self.forest, self.predictor, self._fit, self.term.learnt, rng
+                    ),
+                )
+            )
+        return [*steps, Step(KEEP, self._record(rng))]
+
+    def row_arrays(self) -> dict[str, Singles]:
+        return {"fit": self._fit} if self.term.learnt else {}
 
     def make_room(self) -> None:
         self._flush()
@@ -113,18 +141,19 @@ class ForestState(TermState):
 
     def take_draws(self) -> list[TermDraws]:
         self._flush()
-        kept, self._kept = ForestDraws.concatenate(self._kept), []
+        kept, self._kept = self.term.draws.concatenate(self._kept), []
         return [kept]
 
     def current(self) -> ForestDraws:
         recording = self._new_recording(1)
         BoundCall(record_forest, self.table, self.forest, recording)()
-        return ForestDraws(*recording.take(self.table))
+        return self.term.draws(*recording.take(self.table))
 
     def to_json(self) -> dict[str, Any]:
         leaf = self.forest.leaf
         return {
             "n_leaves": int(leaf.n_swept),
+            "precision": float(leaf.precision),
             "sum_of_squares": float(leaf.sum_of_squares),
             "concentration": float(self.forest.prior.sparsity.concentration),
         }
@@ -138,9 +167,25 @@ class ForestState(TermState):
         if not (fits and plant_forest(self.table, forest, trees)):
             raise ValueError("its trees do not fit these rows and this prior")
         numbers = saved["n_leaves"], saved["sum_of_squares"], saved["concentration"]
-        if not (all(0 <= number < 1e15 for number in numbers) and saved["concentration"] > 0):
+        forest.leaf.precision = saved["precision"]
+        if not (
+            all(0 <= number < 1e15 for number in numbers)
+            and saved["concentration"] > 0
+            and 0 < saved["precision"] < 1e60
+        ):
             raise ValueError("a number is out of range")
         forest.leaf.n_swept, forest.leaf.sum_of_squares, forest.prior.sparsity.concentration = numbers
+
+    def _noting_fit(self, step: Step, kept_share: float) -> list[Step]:
+        if not self.term.learnt:
+            return [step]
+        before, after = (
+            BoundCall(note_fit, self.predictor, self._fit, *each) for each in ((kept_share, 1.0), (1.0, -1.0))
+        )
+        return [Step(step.when, before), step, Step(step.when, after)]
+
+    def _subtract(self) -> BoundCall:
+        return BoundCall(subtract_forest, self.forest)
 
     def _sweep(self, schedule: Schedule, rng: Generator) -> BoundCall:
         return BoundCall(sweep, self.table, self.forest, self.term.leaf, schedule, rng)
@@ -152,4 +197,4 @@ class ForestState(TermState):
         return Recording.empty(self.forest, n_forests, self.draws_per_sweep)
 
     def _flush(self) -> None:
-        self._kept.append(ForestDraws(*self._recording.take(self.table)))
+        self._kept.append(self.term.draws(*self._recording.take(self.table)))

@@ -43,7 +43,7 @@ def propose_rotate(table: Table, forest: Forest, rng: Generator) -> float:
 
 @inlined
 def _same_rule(table: Table, forest: Forest, first: Node, second: Node) -> bool:
-    same = first.column == second.column and first.cut == second.cut
+    same = first.column == second.column and first.cut == second.cut and first.width == second.width
     for word in range(table.columns[first.column].n_subset_words):
         same &= forest.subsets[first.id, word] == forest.subsets[second.id, word]
     return same and first.missing_left == second.missing_left

@@ -1,4 +1,7 @@
-"""Shift: move a cut by a few bins, or send one level, or the missing values, to the other side."""
+"""Shift: move a cut by a few bins, or send one level, or the missing values, to the other side.
+
+A soft split may have its ramp widened or narrowed instead.
+"""
 
 import math
 
@@ -7,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mixwell.compiling import inlined, kernel
-from mixwell.compiling.randomness import below
+from mixwell.compiling.randomness import below, coin
 from mixwell.forest.drafts import copy_source, copy_split, draft_leaf, drafted
 from mixwell.forest.prior import weigh_rule
 from mixwell.forest.routing import flip_bit, goes_left, has_bit
@@ -15,7 +18,7 @@ from mixwell.forest.state import DIRICHLET, NO_NODE, Forest, Node
 from mixwell.forest.table import Table
 from mixwell.forest.walking import any_split
 
-_MISSING_SHARE = 0.1
+_MISSING_SHARE, _WIDTH_SHARE = 0.1, 0.3
 
 
 @inlined
@@ -27,7 +30,12 @@ def propose_shift(
     shifted = draft_leaf(forest, split)
     copy_split(forest, shifted, split)
     column = table.columns[split.column]
-    if column.n_subset_words:
+    if len(forest.prior.log_widths) and rng.random() < _WIDTH_SHARE:
+        width = split.width + (1 if coin(rng) else -1)
+        if not 0 <= width < forest.prior.log_widths.shape[1]:
+            return -math.inf
+        shifted.width = width
+    elif column.n_subset_words:
         flip_bit(forest.subsets[shifted.id], column.n_bins - below(rng, column.n_bins + column.has_missing))
     elif split.cut == 0:
         return -math.inf

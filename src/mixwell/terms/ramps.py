@@ -1,0 +1,103 @@
+"""How a soft split shares a row between its sides.
+
+Along an ordered column, a row has a position from 0 to 1, and its share of the left side falls smoothly from 1 to 0
+over a ramp that is centred on the cut. Levels and missing values go wholly to one side.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixwell.aliases import Floats
+from mixwell.compiling import blocks, inlined, kernel
+from mixwell.compiling.arrays import aligned_zeros
+from mixwell.compiling.vectors import WORD
+from mixwell.forest.routing import Mask, Singles, divide_rows
+from mixwell.forest.table import Table
+
+WIDTHS = (0.04, 0.12, 0.3, 0.7, 1.5)
+MOST_DEPTH = 4
+MOST_LEAVES = 2**MOST_DEPTH
+_N_KNOTS = 7
+
+
+class Ramps(NamedTuple):
+    table: Table
+    positions: Singles  # (column, row); NaN if missing
+    cut_positions: Singles  # (column, cut)
+
+    @classmethod
+    def of(cls, table: Table, cuts: list[Floats]) -> "Ramps":
+        positions = aligned_zeros(table.bins.shape, np.float32)
+        ordered = np.flatnonzero((table.columns["n_subset_words"] == 0) & (table.columns["n_bins"] > 1))
+        cut_positions = np.zeros((len(cuts), table.columns["n_bins"][ordered].max(initial=1) + 1), np.float32)
+        for column in ordered:
+            edges = edge_positions(cuts[column])
+            cut_positions[column, : len(edges)] = edges
+            positions[column] = np.r_[np.nan, (edges[1:] + edges[:-1]) / 2].astype(np.float32)[
+                table.bins[column]
+            ]
+        return cls(table, positions, cut_positions)
+
+
+def edge_positions(cuts: Floats) -> Floats:
+    """Of the bins' edges, from 0 to 1. They are linear in the value between a few cuts that are evenly spaced in rank.
+
+    So a column that is even stays straight, and a skewed one is drawn in.
+    """
+    ranks = np.arange(1, len(cuts) + 1) / (len(cuts) + 1)
+    knots = np.unique(np.linspace(0, len(cuts) - 1, _N_KNOTS).round().astype(int))
+    with np.errstate(all="ignore"):
+        values = (cuts / 2 - cuts[0] / 2) / (cuts[-1] / 2 - cuts[0] / 2)
+        blend = np.interp(values, values[knots], ranks[knots]) + ranks[0] + values * (ranks[-1] - ranks[0])
+    return np.r_[0, np.where(np.isfinite(blend), blend / 2, ranks), 1]
+
+
+def new_shares(n_padded: int) -> tuple[Singles, Mask]:
+    """Room for each row's share in each leaf of a tree, and the masks that `share_out` needs."""
+    return aligned_zeros((MOST_LEAVES, n_padded), np.float32), np.full((3, n_padded // WORD), ~np.uint64(0))
+
+
+@inlined
+def fill_root(shares: Singles) -> None:
+    for row in range(len(shares)):
+        shares[row] = 1
+
+
+@inlined
+def share_out(ramps: Ramps, rule: Any, subset: Mask, left: Singles, right: Singles, masks: Mask) -> None:
+    """`left` holds a node's shares, of which its right child's move to `right`."""
+    if rule.cut == 0:
+        divide_rows(ramps.table, rule, subset, masks[0], masks[1], masks[2])
+        _share_by_mask(masks[1], left, right)
+    else:
+        centre, slope = ramps.cut_positions[rule.column, rule.cut], np.float32(1 / WIDTHS[rule.width])
+        _share_by_ramp(
+            ramps.positions[rule.column], centre, slope, np.float32(rule.missing_left), left, right
+        )
+
+
+@kernel
+def _share_by_mask(goes_left: Mask, left: Singles, right: Singles) -> None:
+    for word in range(len(goes_left)):
+        whole, nothing = blocks.load(left, word), blocks.filled(0.0)
+        blocks.store(left, word, blocks.where(goes_left, word, whole, nothing))
+        blocks.store(right, word, blocks.where(goes_left, word, nothing, whole))
+
+
+@kernel
+def _share_by_ramp(
+    positions: NDArray[np.float32],
+    centre: np.float32,
+    slope: np.float32,
+    if_missing: np.float32,
+    left: Singles,
+    right: Singles,
+) -> None:
+    zero, half, one, two, three = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2), np.float32(3)
+    for row in range(len(positions)):
+        along = (centre - positions[row]) * slope + half
+        along = min(max(if_missing if np.isnan(along) else along, zero), one)
+        kept = left[row] * (along * along * (three - two * along))  # the smoothstep
+        left[row], right[row] = kept, left[row] - kept
