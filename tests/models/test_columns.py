@@ -3,6 +3,8 @@
 import datetime as dt
 import json
 import pickle
+import warnings
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -15,7 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from mixwell.columns import MAX_LEVELS, Columns
+from mixwell.columns import MAX_LEVELS, Columns, EncodedInput, IdentifierWarning, suspected_codes
+from mixwell.io.notation import Notation
 
 NAN = np.nan
 DAY = 86_400
@@ -50,7 +53,7 @@ def test_every_container_gives_the_same_numbers(trained_on):
 
 
 @pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
-def test_a_row_of_gaps_has_no_types_but_is_encoded(make):
+def test_a_row_of_missing_values_has_no_types_but_is_encoded(make):
     columns = Columns.learn(pl.DataFrame(MIXED))
     assert np.isnan(columns.encode(make({name: [None] for name in MIXED}))).all()
 
@@ -58,8 +61,8 @@ def test_a_row_of_gaps_has_no_types_but_is_encoded(make):
 @given(st.lists(st.one_of(st.none(), st.text("abcé =", max_size=3)), min_size=1), st.randoms())
 def test_levels_ignore_row_order_and_library(labels, random):
     shuffled = random.sample(labels, len(labels))
-    columns = Columns.learn(pl.DataFrame({"a": labels}))
-    assert columns == Columns.learn(pd.DataFrame({"a": pd.Categorical(shuffled)}))
+    columns = Columns.learn(pl.DataFrame({"a": labels}), "a")
+    assert columns == Columns.learn(pd.DataFrame({"a": pd.Categorical(shuffled)}), "a")
     codes = columns.encode(pd.DataFrame({"a": labels}))[:, 0]
     assert [None if np.isnan(code) else columns[0].levels[int(code)] for code in codes] == labels
 
@@ -84,6 +87,12 @@ SIZES = ["L", "S", None, "M"]
     [
         (pd.DataFrame({"size": pd.Categorical(SIZES, ORDER, ordered=True)}), None),
         (pa.table(pd.DataFrame({"size": pd.Categorical(SIZES, ORDER, ordered=True)})), None),
+        (
+            pa.table(pd.DataFrame({"size": pd.Categorical(SIZES, ORDER, ordered=True)})).to_pandas(
+                types_mapper=pd.ArrowDtype
+            ),
+            None,
+        ),
         (pl.DataFrame({"size": pl.Series(SIZES, dtype=pl.Enum(ORDER))}), None),
         (pl.DataFrame({"size": SIZES}), {"size": ORDER}),
     ],
@@ -193,7 +202,7 @@ def test_a_column_cannot_change_its_type(name, value):
             "dates stored as text",
         ),
         (pl.LazyFrame({"a": [1]}), ValueError, "Collect"),
-        ([[f"id{i}"] for i in range(MAX_LEVELS + 1)], ValueError, "limit is 30,000"),
+        ([[f"id{i}"] for i in range(MAX_LEVELS + 1)] * 4, ValueError, "limit is 30,000"),
     ],
 )
 def test_unusable_input_is_refused(X, error, message):
@@ -254,3 +263,185 @@ def test_edited_json_is_refused_or_still_usable(position, field, value):
         return
     assert columns.to_json() == saved
     assert all(column.spell(bound) for column in columns for bound in column.bounds or ())
+
+
+NAMES = np.array([f"Person {i}" for i in range(200)])
+RESAMPLE = np.random.default_rng(0).integers(200, size=200)
+IDENTIFIERS = {
+    "one for each row": ("who", NAMES),
+    "a bootstrap resample": ("who", NAMES[RESAMPLE]),
+    "a panel of three waves": ("who", np.repeat(NAMES, 3)),
+    "a long panel of patients": ("Patient ID", np.repeat(NAMES[:30], 20)),
+    "among a filler": ("who", [*NAMES[:40], *["unknown"] * 900]),
+    "a few addresses, often": ("rep", ["ann@example.org", "bo@example.org"] * 50),
+    "a categorical": ("who", pd.Categorical(NAMES)),
+    "an ordered categorical": ("who", pd.Categorical(NAMES, ordered=True)),
+    "numbers": ("patient_id", [*range(7000, 7050), None]),
+    "resampled numbers": ("id", 7000 + RESAMPLE),
+}
+
+
+@pytest.mark.parametrize(("name", "values"), IDENTIFIERS.values(), ids=IDENTIFIERS)
+@pytest.mark.parametrize("make", [pd.DataFrame, lambda data: pl.from_pandas(pd.DataFrame(data))])
+def test_an_identifier_keeps_its_place_and_none_of_its_values(name, values, make):
+    table = make({name: values, "x": np.ones(len(values))})
+    with pytest.warns(IdentifierWarning, match=f"'{name}' looks like an identifier.*categorical") as caught:
+        columns = Columns.learn(table)
+    assert len(caught) == 1
+    saved = columns.to_json()
+    assert saved["columns"][0] == {
+        "name": name,
+        "kind": "identifier",
+        "levels": [],
+        "bounds": None,
+        "has_missing": True,
+    }
+    for rows in (table, make({"x": [1.0]}), [["anyone", 1.0]], np.array([[7.0, 1.0]])):
+        assert_array_equal(Columns.from_json(saved).encode(rows)[0], [NAN, 1])
+        assert not columns.check(rows).unusual.any()
+    assert Columns.learn(table, [name])[name].levels
+
+
+def test_several_identifiers_share_one_warning_and_may_be_asked_for():
+    table = pd.DataFrame({"who": NAMES, "id": range(200)})
+    with pytest.warns(IdentifierWarning, match="'who', 'id'") as caught:
+        Columns.learn(table)
+    assert len(caught) == 1
+    columns = Columns.learn(table, {"who": None, "id": False})
+    assert_array_equal(columns.encode(table)[:, 1], range(200))
+    assert Columns.learn(table, json.loads(json.dumps(columns.overrides))) == columns
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("country", np.repeat(NAMES, 5)),
+        ("store_id", np.repeat(NAMES[:30], 20)),
+        ("subject", ["maths", "art"] * 50),
+        ("year", range(1900, 2000)),
+        ("index", np.linspace(0, 1, 50)),
+        ("month", pd.Categorical(list("abcdefghijkl"), ordered=True)),
+    ],
+)
+def test_an_ordinary_column_is_no_identifier(name, values):
+    with warnings.catch_warnings(action="error"):
+        assert Columns.learn(pd.DataFrame({name: values}))[0].bounds
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=9))
+def test_the_saved_range_holds_every_row(values):
+    X = np.array(values)[:, None]
+    assert not Columns.from_json(Columns.learn(X).to_json()).check(X).unusual.any()
+
+
+@pytest.mark.parametrize(
+    ("values", "bounds"),
+    [
+        ([20_417, 55_000, 89_312], (20_000, 90_000)),
+        ([20_000, 90_000], (18_000, 92_000)),
+        ([0.3, 2.3], (0.2, 2.4)),
+        ([61_250, None], (60_000, 62_000)),
+        ([0] * 10 + [97], (0, 98)),
+        ([dt.date(1970, 1, 4), dt.date(1970, 4, 20)], (0, 110 * DAY)),
+    ],
+)
+def test_the_saved_range_is_no_row_s_own_value(values, bounds):
+    assert Columns.learn(pl.DataFrame({"a": values}))[0].bounds == bounds
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.Categorical([*map(float, range(1, 50)), "missing"] * 4),
+        pd.Categorical([*map(float, range(50))] * 4),
+        [f"CHF {i}.5" for i in range(50)],
+        [f"(${i}M)" for i in range(50)] * 4,
+        [f"{2010 + i // 12}-{1 + i % 12:02}" for i in range(50)] * 4,
+    ],
+)
+def test_labelled_numbers_money_and_months_do_not_become_levels(values):
+    with pytest.raises(ValueError, match=r"'a' holds (numbers|dates).*categorical"):
+        Columns.learn(pd.DataFrame({"a": values}))
+
+
+@pytest.mark.parametrize(
+    "values", [pd.Categorical([*range(50)] * 4), [f"{1950 + i}-{(51 + i) % 100:02}" for i in range(65)] * 4]
+)
+def test_codes_and_seasons_are_levels(values):
+    assert Columns.learn(pd.DataFrame({"a": values})).is_categorical.all()
+
+
+LONG = [2**60, 2**60 + 1, None]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pl.DataFrame({"a": LONG}),
+        pl.DataFrame({"a": pl.Series(LONG, dtype=pl.Int128)}),
+        pa.table({"a": LONG}),
+        pd.DataFrame({"a": pd.array(LONG, "Int64")}),
+        pd.DataFrame({"a": pd.array(LONG, "uint64[pyarrow]")}),
+    ],
+)
+def test_long_codes_stay_distinct_beside_a_null(table):
+    assert_array_equal(Columns.learn(table, "a").encode(table)[:, 0], [0, 1, NAN])
+    assert_array_equal(Columns.learn(table).encode(table)[:, 0], [2.0**60, 2.0**60, NAN])
+
+
+def test_a_name_is_never_a_pattern():
+    table = pl.DataFrame({"^a$": ["x", None, "y"], "^b$": [1, None, 2], "*": [True, False, True]})
+    assert_array_equal(Columns.learn(table).encode(table), [[0, 1, 1], [NAN, NAN, 0], [1, 2, 1]])
+
+
+def test_a_file_s_codes_are_understood_in_python():
+    size, sex = Columns.learn(pl.DataFrame({"size": [1.0, None], "sex": ["female", "male"]}))
+    labels = Notation(missing=("9",), labels=(("1", "male"), ("2", "female")))
+    columns = Columns(
+        (replace(size, notation=Notation(missing=("-200",))), replace(sex, notation=labels)), True
+    )
+    assert Columns.from_json(json.loads(json.dumps(columns.to_json()))) == columns
+    rows = np.array([[-200, 1], [1, 2], [1, 9]])
+    assert_array_equal(columns.encode(rows), [[NAN, 1], [1, 0], [1, NAN]])
+    assert not columns.check(rows).unseen_level.any()
+
+
+@pytest.mark.parametrize("notation", [3, {"decimal": ";"}, {"missing": [9]}, {"labels": {"1": 1}}])
+def test_a_damaged_notation_is_refused(notation):
+    saved = Columns.learn([[1.0]]).to_json()
+    saved["columns"][0]["notation"] = notation
+    with pytest.raises(ValueError, match="damaged"):
+        Columns.from_json(saved)
+
+
+def test_encoded_rows_pass_through_without_a_copy():
+    columns = Columns.learn(pl.DataFrame(MIXED))
+    rows = EncodedInput(columns, np.array(ENCODED))
+    assert Columns.learn(rows, "colour").encode(rows) is rows.array
+    assert not columns.check(rows).unusual.any()
+    with pytest.raises(ValueError, match="already encoded"):
+        Columns.learn(rows, "size")
+    with pytest.raises(ValueError, match="already encoded"):
+        Columns.learn(np.eye(6)).encode(rows)
+
+
+AGES = [*range(18, 66)] * 3
+
+
+@pytest.mark.parametrize(
+    ("numbers", "codes"),
+    [
+        (AGES + [-200] * 20, {-200: 20}),
+        ([*AGES, 9999], {9999: 1}),
+        (AGES + [-9] * 3 + [998, 999, 999], {-9: 3, 998: 1, 999: 2}),
+        ([*range(2, 1500)] + [-200] * 50, {-200: 50}),
+        ([0, 1] * 20 + [9] * 4, {9: 4}),
+        ([*range(100)] * 3, {}),
+        ([-1, 0, 1, 2] * 9, {}),
+        ([0] * 50 + [*range(900, 950)], {}),
+        ([*AGES, 4321], {}),
+        ([5] * 9 + [NAN], {}),
+    ],
+)
+def test_far_out_codes_are_suspected(numbers, codes):
+    assert suspected_codes(np.array(numbers, float)) == codes

@@ -2,6 +2,18 @@
 
 from .column import MAX_LEVELS, Column
 from .findings import RowFindings
+from .identifiers import IdentifierWarning
+from .inputs import EncodedInput
+from .missing_codes import suspected_codes
 from .table import Categorical, Columns
 
-__all__ = ["MAX_LEVELS", "Categorical", "Column", "Columns", "RowFindings"]
+__all__ = [
+    "MAX_LEVELS",
+    "Categorical",
+    "Column",
+    "Columns",
+    "EncodedInput",
+    "IdentifierWarning",
+    "RowFindings",
+    "suspected_codes",
+]

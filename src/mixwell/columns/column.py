@@ -1,40 +1,78 @@
-"""What training saw of one column, and how its values become numbers."""
+"""What training observed of one column, and how its values become numbers."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
+from mixwell.io.notation import Notation, parse_number
 from mixwell.io.spellings import folded, has_plain_case
 from mixwell.io.words import listing, printable
 
-from .values import Kind, Values, label_of, parse_number, spell_date, spell_duration
+from .identifiers import why_identifier
+from .ranges import rounded_range
+from .values import Kind, Values, label_of, spell_date, spell_duration
 
 MAX_LEVELS = 30_000
+_NO_NOTATION = Notation()
 _MAX_SECONDS = 9e12  # What microseconds in 64 bits can hold.
+
+# What a user can say of a column: its levels in order, None for levels with no order, or False for numbers.
+Override = Sequence[object] | Literal[False] | None
 
 
 @dataclass(frozen=True)
 class Column:
-    """One predictor."""
+    """One predictor.
+
+    Attributes
+    ----------
+    name : str
+    kind : {"number", "boolean", "date", "duration", "category", "ordered", "identifier"}
+        An identifier keeps its place among the columns, but none of its values.
+    levels : tuple of str
+        Empty unless the kind is "category" or "ordered".
+    bounds : (float, float) or None
+        A range that holds every encoded training value, rounded outwards. None if none was observed.
+    has_missing : bool
+        Whether a value was missing in training.
+    notation : Notation
+        How the training file wrote the column, if the model was fitted to a file.
+    """
 
     name: str
     kind: Kind
-    levels: tuple[str, ...]  # Empty unless the kind is "category" or "ordered".
-    bounds: tuple[float, float] | None  # The least and greatest encoded value; None if all were missing.
+    levels: tuple[str, ...]
+    bounds: tuple[float, float] | None
     has_missing: bool
+    notation: Notation = _NO_NOTATION
+
+    @classmethod
+    def infer(cls, values: Values) -> Self:
+        """Learn a column about which the user has said nothing."""
+        kind = values.natural_kind()
+        if why_identifier(values, kind):
+            return cls(values.name, "identifier", (), None, True)
+        return cls.learn(values, kind, values.order)
+
+    @classmethod
+    def overridden(cls, values: Values, override: Override) -> Self:
+        """Learn a column that the user has listed in `categorical`."""
+        if override is False:
+            return cls.learn(values, "number")
+        return cls.learn(values, "category" if override is None else "ordered", override)
 
     @classmethod
     def learn(cls, values: Values, kind: Kind, order: Sequence[object] | None = None) -> Self:
-        """`order` lists the levels of an "ordered" column, from lowest to highest."""
+        """Learn a column of a known kind. `order` lists an "ordered" one's levels, from lowest to highest."""
         levels: tuple[str, ...] = ()
         if kind in ("category", "ordered"):
-            seen = {label_of(value) for value in values.factors[0] if value is not None}
-            levels = _sorted_levels(seen) if order is None else tuple(map(label_of, order))
+            observed = {label_of(value) for value in values.factors[0] if value is not None}
+            levels = _sorted_levels(observed) if order is None else tuple(map(label_of, order))
             _check_levels(values.name, levels)
             numbers, is_unseen = cls(values.name, kind, levels, None, False)._encode_levels(values)
             if is_unseen.any():
@@ -42,25 +80,33 @@ class Column:
                 raise ValueError(
                     f"column {values.name!r} has the level {stray!r}, which its order leaves out."
                 )
-            kind = kind if levels else "number"  # With nothing seen, there are no subsets to split on.
+            kind = kind if levels else "number"  # With nothing observed, there are no subsets to split on.
         else:
             numbers = values.numbers(kind)
-        low, high = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
-        bounds = None if math.isnan(low) else (low, high)
+        bounds = rounded_range(numbers, is_time=kind in ("date", "duration"))
+        if bounds and (levels or kind == "boolean"):
+            bounds = float(np.nanmin(numbers)), float(np.nanmax(numbers))
         return cls(values.name, kind, levels, bounds, bool(np.isnan(numbers).any()))
 
     def encode(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
         """The values as float64, and a mask of the levels that training never saw, which become NaN."""
+        none_unseen = np.zeros(len(values.array), dtype=bool)
+        if self.kind == "identifier":
+            return np.full(len(values.array), np.nan), none_unseen
         # A column that was empty in training has no type to insist on.
         if self.levels or not (self.bounds or values.array.dtype.kind in "biuf"):
             return self._encode_levels(values)
-        return values.numbers(self.kind if self.bounds else "number"), np.zeros(len(values.array), dtype=bool)
+        numbers = values.numbers(self.kind if self.bounds else "number")
+        if self.kind == "number" and (codes := self.notation.missing_numbers):
+            numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
+        return numbers, none_unseen
 
     def _encode_levels(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
         distinct, codes = values.factors
-        indices = np.array([np.nan if value is None else self._index_of(value) for value in distinct])
-        is_unseen = np.isnan(indices) & [value is not None for value in distinct]
-        return indices[codes], is_unseen[codes]
+        labels = [None if value is None else label_of(value) for value in distinct]
+        is_observed = [label is not None and label not in self.notation.missing for label in labels]
+        indices = np.array([np.nan if label is None else self._index_of(label) for label in labels])
+        return indices[codes], (np.isnan(indices) & is_observed)[codes]
 
     def describe_cut(self, threshold: float, below: bool) -> str:
         """The condition `encoded value <= threshold`, or its opposite, in the column's own terms."""
@@ -93,7 +139,7 @@ class Column:
             "levels": list(self.levels),
             "bounds": self.bounds and list(self.bounds),
             "has_missing": self.has_missing,
-        }
+        } | ({} if self.notation == _NO_NOTATION else {"notation": self.notation.to_json()})
 
     @classmethod
     def from_json(cls, saved: Any) -> Self:
@@ -108,16 +154,19 @@ class Column:
             } if (
                 kind in get_args(Kind)
                 and bool(levels) == (kind in ("category", "ordered"))
+                and (bounds is None or kind != "identifier")
                 and all(isinstance(level, str) for level in levels)
                 and (bounds is None or -math.inf < bounds[0] <= bounds[1] < math.inf)
                 and (bounds is None or not levels or 0 <= bounds[0] <= bounds[1] < len(levels))
             ):
                 _check_levels(name, levels)
-                return cls(name, kind, tuple(levels), bounds and (bounds[0], bounds[1]), has_missing)
+                notation = Notation.from_json(saved.get("notation", {}))
+                return cls(
+                    name, kind, tuple(levels), bounds and (bounds[0], bounds[1]), has_missing, notation
+                )
         raise ValueError("the description of a column is damaged")
 
-    def _index_of(self, value: object) -> float:
-        label = label_of(value)
+    def _index_of(self, label: str) -> float:
         return self._indices.get(label, self._indices.get(_loosely(label), np.nan))
 
     @cached_property
@@ -125,7 +174,9 @@ class Column:
         exact: dict[object, float] = {level: float(index) for index, level in enumerate(self.levels)}
         keys = list(map(_loosely, self.levels))
         counts = Counter(keys)
-        return {key: float(index) for index, key in enumerate(keys) if counts[key] == 1} | exact
+        loose = {key: float(index) for index, key in enumerate(keys) if counts[key] == 1}
+        coded = {_loosely(code): exact[label] for code, label in self.notation.labels if label in exact}
+        return coded | loose | exact
 
 
 def _loosely(label: str) -> object:

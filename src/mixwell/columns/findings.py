@@ -16,7 +16,15 @@ _WORDS = {
 
 @dataclass(frozen=True, eq=False)
 class RowFindings:
-    """At most one finding per cell. The three masks have shape (row, column), with columns as in `names`."""
+    """What is unusual in each cell of some new rows: at most one finding per cell.
+
+    Attributes
+    ----------
+    names : list of str
+        The model's columns.
+    codes : ndarray of shape (row, column)
+        Each cell's finding, 0 for none. The three masks, of the same shape, spell it out.
+    """
 
     names: list[str]
     codes: np.ndarray
@@ -28,7 +36,7 @@ class RowFindings:
 
     @property
     def new_missing(self) -> np.ndarray:
-        """Gaps in a column that had none in training."""
+        """Missing values in a column that had none in training."""
         return self.codes == NEW_MISSING
 
     @property

@@ -1,13 +1,19 @@
 """One view of NumPy arrays, lists and data frames: a sequence of columns."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils import check_array
 
 from .values import Values
+
+if TYPE_CHECKING:
+    from .table import Columns
+
+_EXACT_IN_FLOAT = 2**53
 
 
 class ArrayInput:
@@ -45,18 +51,75 @@ class FrameInput:
             )
 
     def column(self, position: int, name: str) -> Values:
-        series = self.frame.get_column(self.labels[position])
-        if series.dtype in (nw.Categorical, nw.Enum):
-            order = series.cat.get_categories().to_list() if nw.is_ordered_categorical(series) else None
-            return Values(name, np.fromiter(series.to_list(), object), is_category=True, order=order)
-        if series.dtype == nw.String:  # As an array, every cell would be padded to the longest.
-            return Values(name, np.fromiter(series.to_list(), object))
-        return Values(name, series.to_numpy())
+        return values_of(self.frame.get_column(self.labels[position]), name)
 
 
-def as_input(X: Any) -> ArrayInput | FrameInput:
+@dataclass(frozen=True, eq=False)
+class EncodedInput:
+    """Rows that are already learned and encoded, so that a large table need not be held twice.
+
+    An estimator takes it as X. `Columns.learn` then gives `columns`, and their `encode` gives `array`.
+
+    Attributes
+    ----------
+    columns : Columns
+    array : ndarray of shape (row, column)
+    """
+
+    columns: "Columns"
+    array: np.ndarray
+
+    @property
+    def names(self) -> list[str]:
+        return self.columns.names
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+
+def as_input(X: Any) -> ArrayInput | FrameInput | EncodedInput:
     """Wrap X without copying it."""
+    if isinstance(X, EncodedInput):
+        return X
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError("X is a lazy frame. Collect it first.")
     return FrameInput(frame) if isinstance(frame, nw.DataFrame) else ArrayInput(X)
+
+
+def values_of(column: Any, name: str) -> Values:
+    """The values of a pandas, polars or Arrow column."""
+    series = nw.from_native(column, series_only=True)
+    if series.implementation.is_polars():
+        series = series.alias("")  # Polars takes a name such as ^a$ for a pattern.
+    is_category = series.dtype in (nw.Categorical, nw.Enum)
+    if is_category and hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
+        import pyarrow  # pandas has no `cat` for a category that Arrow holds
+
+        series = nw.from_native(pyarrow.chunked_array(series.to_arrow()), series_only=True)
+    if is_category or series.dtype == nw.String:
+        is_ordered = is_category and nw.is_ordered_categorical(series)
+        order = series.cat.get_categories().to_list() if is_ordered else None
+        return Values(name, _objects(series), is_category, order)
+    if series.dtype in (nw.Int128, nw.UInt128) or _rounds_in_numpy(series):
+        return Values(name, _objects(series))
+    return Values(name, series.to_numpy())
+
+
+def _rounds_in_numpy(series: nw.Series[Any]) -> bool:
+    """A null turns integers into floats, in which long codes merge."""
+    if not (series.dtype.is_integer() and 0 < series.null_count() < len(series)):
+        return False
+    return max(-int(series.min()), int(series.max())) > _EXACT_IN_FLOAT
+
+
+def _objects(series: nw.Series[Any]) -> np.ndarray:
+    """In an array of text, every cell would be padded to the longest."""
+    if series.implementation.is_polars() and series.dtype in (nw.String, nw.Categorical, nw.Enum):
+        # One Python object for each level, and not for each row.
+        text = series.cast(nw.String)
+        levels = text.drop_nulls().unique().to_list()
+        codes = text.cast(nw.Enum(levels)).to_native().to_physical().cast(int).fill_null(len(levels))
+        return np.array([*levels, None], object)[codes.to_numpy()]
+    return np.fromiter(series.to_list(), object)

@@ -1,25 +1,34 @@
 """All of a model's predictors: learning them, and finding them again in new data."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from mixwell.checks import is_whole
-from mixwell.io.words import require_columns
+from mixwell.io.words import listing, require_columns
 
-from .column import Column
+from .column import Column, Override
 from .findings import RowFindings, find
-from .inputs import ArrayInput, FrameInput, as_input
+from .identifiers import IdentifierWarning, has_identifier_name
+from .inputs import ArrayInput, EncodedInput, FrameInput, as_input
 from .values import Values
 
-Categorical = str | int | Iterable[str | int] | Mapping[Any, Sequence[object] | None] | None
+Categorical = str | int | Iterable[str | int] | Mapping[Any, Override] | None
 
 
 @dataclass(frozen=True)
 class Columns:
-    """A sequence of `Column`, which can also be indexed by name."""
+    """A sequence of `Column`, which can also be indexed by name.
+
+    Attributes
+    ----------
+    columns : tuple of Column
+    has_names : bool
+        Whether the training data named its columns.
+    """
 
     columns: tuple[Column, ...]
     has_names: bool
@@ -28,21 +37,39 @@ class Columns:
     def learn(cls, X: Any, categorical: Categorical = None) -> Self:
         """Learn each column's type, levels and range.
 
-        `categorical` names columns, or gives their positions, that are categories whatever their type. As a
-        mapping, it gives each one's levels from lowest to highest, or None if they have no order.
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+        categorical : name, position, list of them, or mapping, optional
+            Columns that are categories whatever their type. A mapping gives each one's levels from lowest
+            to highest, or None if they have no order, or False to use the column as numbers.
+
+        Warns
+        -----
+        IdentifierWarning
+            If a column that is not in `categorical` seems to name rows or people. Its values are not kept.
         """
         table = as_input(X)
         names = table.names or [f"x{position}" for position in range(table.shape[1])]
-        orders = _orders_by_position(categorical, names)
-        columns = []
-        for position, name in enumerate(names):
-            values = table.column(position, name)
-            if position in orders:
-                order = orders[position]
-                columns.append(Column.learn(values, "category" if order is None else "ordered", order))
-            else:
-                columns.append(Column.learn(values, values.natural_kind(), values.order))
-        return cls(tuple(columns), table.names is not None)
+        overrides = _overrides_by_position(categorical, names)
+        if isinstance(table, EncodedInput):
+            if any(said is not False and _is_measure(table.columns[at]) for at, said in overrides.items()):
+                raise ValueError("X is already encoded, so `categorical` cannot change its columns.")
+            return cls(table.columns.columns, table.columns.has_names)
+        columns = tuple(
+            Column.overridden(values, overrides[position]) if position in overrides else Column.infer(values)
+            for position, values in enumerate(map(table.column, range(len(names)), names))
+        )
+        if identifiers := [position for position, c in enumerate(columns) if c.kind == "identifier"]:
+            keys = [names[position] if table.names else position for position in identifiers]
+            warnings.warn(_identifier_warning(keys), stacklevel=2)
+        return cls(columns, table.names is not None)
+
+    @property
+    def overrides(self) -> dict[str, list[str] | bool | None]:
+        """A value of `categorical`, fit for JSON, under which the training rows give these columns again."""
+        kept = {c.name: False for c in self if c.kind == "number" and has_identifier_name(c.name)}
+        return kept | {c.name: list(c.levels) if c.kind == "ordered" else None for c in self if c.levels}
 
     @property
     def names(self) -> list[str]:
@@ -59,24 +86,45 @@ class Columns:
         return _position(key, self.names)
 
     def encode(self, X: Any) -> np.ndarray:
-        """X as float64 of shape (row, column), with NaN for gaps and unseen levels. It may be X itself."""
+        """Turn rows into the numbers that the trees split on.
+
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+            Matched by name if it and the training data both have names, and otherwise by position.
+
+        Returns
+        -------
+        ndarray of float64, shape (row, column)
+            With NaN for missing values, unseen levels and identifiers. It may be X itself.
+        """
         table = as_input(X)
-        sources = self._sources(table)
-        is_numeric = all(column.kind in ("number", "boolean") for column in self)
-        if is_numeric and isinstance(table, ArrayInput) and table.is_numeric:
+        if isinstance(table, EncodedInput) and table.columns == self:
+            return table.array
+        encoded = self._encoded(table)
+        is_plain = all(c.kind in ("number", "boolean") and not c.notation.missing for c in self)
+        if is_plain and isinstance(table, ArrayInput) and table.is_numeric:
             numbers = table.array.astype(np.float64, copy=False)
             if not np.isinf(numbers).any():
                 return numbers
         numbers = np.empty((table.shape[0], len(self)), order="F")
-        for position, (column, values) in enumerate(zip(self, sources, strict=True)):
-            numbers[:, position] = column.encode(values)[0]
+        for position, (column, _) in enumerate(encoded):
+            numbers[:, position] = column
         return numbers
 
     def check(self, X: Any) -> RowFindings:
-        """Find unseen levels, gaps where training had none, and values outside the training range."""
-        pairs = zip(self, self._sources(as_input(X)), strict=True)
-        codes = [find(column, *column.encode(values)) for column, values in pairs]
-        return RowFindings(self.names, np.array(codes).T)
+        """Find unseen levels, missing values where training had none, and values outside its range.
+
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+
+        Returns
+        -------
+        RowFindings
+        """
+        pairs = zip(self, self._encoded(as_input(X)), strict=True)
+        return RowFindings(self.names, np.array([find(column, *encoded) for column, encoded in pairs]).T)
 
     def to_json(self) -> dict[str, Any]:
         """Plain dicts, lists, numbers and text."""
@@ -101,18 +149,41 @@ class Columns:
     def __getitem__(self, key: str | int) -> Column:
         return self.columns[self.position(key) if isinstance(key, str) else key]
 
-    def _sources(self, table: ArrayInput | FrameInput) -> Iterator[Values]:
-        """The table's columns in training order, each converted only when it is reached."""
-        positions: Iterable[int] = range(len(self))
+    def _encoded(
+        self, table: ArrayInput | FrameInput | EncodedInput
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """What `Column.encode` gives for each column, converted only when it is reached."""
+        n_rows = table.shape[0]
+        if isinstance(table, EncodedInput):
+            if table.columns != self:
+                raise ValueError("X is already encoded, but for other columns than this model's.")
+            return ((numbers, np.zeros(n_rows, bool)) for numbers in table.array.T)
+        places = {name: position for position, name in enumerate(self.names)}
         if self.has_names and table.names is not None:
-            require_columns(self.names, table.names)
+            require_columns([c.name for c in self if c.kind != "identifier"], table.names)
             places = {name: position for position, name in enumerate(table.names)}
-            positions = [places[name] for name in self.names]
         elif table.shape[1] != len(self):
             raise ValueError(
                 f"X has {table.shape[1]} features, but mixwell is expecting {len(self)} features as input."
             )
-        return map(table.column, positions, self.names)
+        unread = Values("", np.broadcast_to(np.nan, n_rows))
+        return (
+            c.encode(unread if c.kind == "identifier" else table.column(places[c.name], c.name)) for c in self
+        )
+
+
+def _is_measure(column: Column) -> bool:
+    return column.bounds is not None and not column.levels
+
+
+def _identifier_warning(keys: list[Any]) -> IdentifierWarning:
+    subject = (
+        f"Column {keys[0]!r} looks" if len(keys) == 1 else f"Columns {listing(keys, 20, repr)} each look"
+    )
+    return IdentifierWarning(
+        f"{subject} like an identifier, which the model neither uses nor saves. Drop it, or ask for it: "
+        f"categorical=[{keys[0]!r}] uses it as levels, and categorical={{{keys[0]!r}: False}} as numbers."
+    )
 
 
 def _position(key: Any, names: list[str]) -> int:
@@ -124,13 +195,14 @@ def _position(key: Any, names: list[str]) -> int:
     raise ValueError(f"{key!r} is neither a column's name nor a position from 0 to {len(names) - 1}.")
 
 
-def _orders_by_position(categorical: Categorical, names: list[str]) -> dict[int, Sequence[object] | None]:
+def _overrides_by_position(categorical: Categorical, names: list[str]) -> dict[int, Override]:
     if categorical is None:
         return {}
     if isinstance(categorical, Mapping):
         for key, order in categorical.items():
-            if order is not None and (isinstance(order, str | set) or not isinstance(order, Iterable)):
-                raise ValueError(f"categorical[{key!r}] must be a list of levels in order, or None.")
+            is_list = isinstance(order, Iterable) and not isinstance(order, str | set)
+            if not (is_list or order is None or order is False):
+                raise ValueError(f"categorical[{key!r}] must be a list of levels in order, None or False.")
         return {_position(key, names): order for key, order in categorical.items()}
     keys = (
         [categorical]

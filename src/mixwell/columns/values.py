@@ -12,13 +12,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-Kind = Literal["number", "boolean", "date", "duration", "category", "ordered"]
+from mixwell.io.notation import parse_number
+from mixwell.io.patterns import MAX_LEVELS_THAT_LOOK_NUMERIC, MONEY, MONTH_NUMBER, YEAR, is_season
+
+Kind = Literal["number", "boolean", "date", "duration", "category", "ordered", "identifier"]
 
 EPOCH = datetime.datetime(1970, 1, 1)
 _KIND_OF_DTYPE: dict[str, Kind] = dict.fromkeys("iuf", "number")
 _KIND_OF_DTYPE |= {"b": "boolean", "M": "date", "m": "duration"}
-_MAX_LEVELS_THAT_LOOK_NUMERIC = 20
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[ T]\d\d:)")
+_ISO_DATE = re.compile(rf"\d{{4}}-\d\d-\d\d($|[ T]\d\d:)|{YEAR}-{MONTH_NUMBER}$")
+_MONEY = re.compile(MONEY)
 
 
 class UnsupportedValueError(TypeError, ValueError):
@@ -52,17 +55,20 @@ class Values:
         except TypeError:
             raise self._unsupported(next(row for row in rows if row.__hash__ is None)) from None
         codes = np.fromiter(map(index.__getitem__, rows), np.intp, len(rows))
-        if self.array.dtype.kind in "SU":  # Such an array has no other way to spell a gap.
+        if self.array.dtype.kind in "SU":  # Such an array has no other way to spell a missing value.
             return [None if value in ("", "nan") else value for value in index], codes
         return [None if _is_missing(value) else value for value in index], codes
 
     def natural_kind(self) -> Kind:
         """What the column is, unless the user says otherwise."""
-        if self.is_category:
-            return "category" if self.order is None else "ordered"
+        if self.order is not None:
+            return "ordered"
         if self.array.dtype.kind in _KIND_OF_DTYPE:
             return _KIND_OF_DTYPE[self.array.dtype.kind]
         present = [value for value in self.factors[0] if value is not None]
+        if self.is_category:
+            self._refuse_numbers_as_levels(present)
+            return "category"
         examples = {type(value): value for value in present}.values()
         kinds = {self._kind_of(value) for value in examples}
         if "category" in kinds:
@@ -75,8 +81,13 @@ class Values:
             f"column {self.name!r} mixes {' and '.join(sorted(kinds))} values. Give it one type."
         )
 
+    def holds_whole_numbers(self) -> bool:
+        """For a column of numbers. One missing value is enough to make a data frame write 101.0, 102.0."""
+        numbers = self.numbers("number")
+        return np.array_equal(numbers, np.floor(numbers), equal_nan=True)
+
     def numbers(self, kind: Kind) -> np.ndarray:
-        """The column as float64, with NaN for gaps. Dates and durations are in seconds."""
+        """The column as float64, with NaN for missing values. Dates and durations are in seconds."""
         own_kind = _KIND_OF_DTYPE.get(self.array.dtype.kind)
         if own_kind is not None and _same_scale(own_kind, kind):
             is_time = kind in ("date", "duration")
@@ -106,21 +117,36 @@ class Values:
 
     def _kind_of_text(self, present: list[Any], is_mixed: bool) -> Kind:
         """Text is a category, but numbers or dates that were left as text must not become one."""
-        numbers = [parse_number(label_of(value)) for value in present]
-        words = [value for value, number in zip(present, numbers, strict=True) if number is None]
-        if not words and (is_mixed or self.array.dtype.kind in "SU"):
+        labels = list(map(label_of, present))
+        if (is_mixed or self.array.dtype.kind in "SU") and None not in map(parse_number, labels):
             return "number"
-        is_codes = not words and all(number is not None and number.is_integer() for number in numbers)
-        if len(present) - len(words) > max(_MAX_LEVELS_THAT_LOOK_NUMERIC, len(words)) and not is_codes:
-            cause = f"numbers and also the text {words[0]!r}" if words else "numbers stored as text"
-            raise ValueError(
-                f"column {self.name!r} holds {cause}. Convert it to numbers, or list it in `categorical`."
-            )
-        if sum(bool(_ISO_DATE.match(label_of(word))) for word in words) > _MAX_LEVELS_THAT_LOOK_NUMERIC:
+        self._refuse_numbers_as_levels(present)
+        dates = [label for label in labels if _ISO_DATE.match(label) and not is_season(label)]
+        if len(dates) > MAX_LEVELS_THAT_LOOK_NUMERIC and 2 * len(dates) > len(labels):
             raise ValueError(
                 f"column {self.name!r} holds dates stored as text. Convert it, or list it in `categorical`."
             )
         return "category"
+
+    def _refuse_numbers_as_levels(self, present: list[Any]) -> None:
+        """Whole numbers that were kept as text or as integers are codes, and pass."""
+        labels = list(map(label_of, present))
+        numbers = list(map(parse_number, labels))
+        words = [
+            label
+            for label, number in zip(labels, numbers, strict=True)
+            if number is None and not _MONEY.match(label)
+        ]
+        if len(labels) - len(words) <= max(MAX_LEVELS_THAT_LOOK_NUMERIC, len(words)):
+            return
+        # Readers of SPSS files make a categorical of any column of floats that has one value label.
+        has_floats = any(isinstance(value, float) for value in present)
+        if has_floats or not all(number is not None and number.is_integer() for number in numbers):
+            cause = f"numbers stored as {'a categorical' if self.is_category else 'text'}"
+            cause = f"numbers and also the text {words[0]!r}" if words else cause
+            raise ValueError(
+                f"column {self.name!r} holds {cause}. Convert it to numbers, or list it in `categorical`."
+            )
 
     def _number(self, value: Any, kind: Kind) -> float:
         if value is None:
@@ -143,7 +169,7 @@ class Values:
 
 
 def label_of(value: Any) -> str:
-    """A level's text: the same for 3, 3.0 and "3", since one gap turns a frame's integers into floats."""
+    """A level's text: the same for 3, 3.0 and "3", since a missing value turns integers into floats."""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, datetime.date | np.datetime64):
@@ -153,14 +179,6 @@ def label_of(value: Any) -> str:
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return unicodedata.normalize("NFC", str(value))
-
-
-def parse_number(text: str) -> float | None:
-    """The number that a label spells, if any."""
-    try:
-        return None if "_" in text else float(text)
-    except ValueError:
-        return None
 
 
 def spell_date(seconds: float) -> str:

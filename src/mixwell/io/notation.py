@@ -1,0 +1,78 @@
+"""How a file writes a column's values. A model keeps this, to read new rows as it read its own."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What was settled in reading one column. An empty field was never put to the test.
+
+    Attributes
+    ----------
+    decimal : str
+        The decimal mark, "." or ",".
+    marks : str
+        Which of "." and "," occur in the numbers, for decimals or for thousands.
+    unit : str
+        A currency, or "%".
+    date_order : str
+        "dmy" or "mdy", for dates such as 01/02/2024.
+    missing : tuple of str
+        The codes that stand for a missing value.
+    labels : tuple of (str, str)
+        Each code that was replaced by a value label, and that label.
+    """
+
+    decimal: str = ""
+    marks: str = ""
+    unit: str = ""
+    date_order: str = ""
+    missing: tuple[str, ...] = ()
+    labels: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        """The codes for a missing value that are numbers."""
+        return [number for code in self.missing if (number := parse_number(code)) is not None]
+
+    def joined(self, other: Self) -> Self | None:
+        """The notation of two parts of one column, or None if they contradict each other."""
+        pairs = {name: {getattr(self, name), getattr(other, name)} - {""} for name in _SETTLED}
+        if any(len(found) > 1 for found in pairs.values()):
+            return None
+        settled = {name: "".join(found) for name, found in pairs.items()}
+        marks = "".join(sorted({*self.marks, *other.marks}))
+        return type(self)(**settled, marks=marks, missing=other.missing, labels=other.labels)
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields that are not empty, as text and lists."""
+        plain = vars(self) | {"missing": list(self.missing), "labels": dict(self.labels)}
+        return {name: value for name, value in plain.items() if value}
+
+    @classmethod
+    def from_json(cls, saved: Any) -> Self:
+        """The inverse of `to_json`. Anything that it could not have written raises ValueError."""
+        empty = {field.name: "" for field in fields(cls)} | {"missing": [], "labels": {}}
+        match empty | saved if isinstance(saved, dict) else None:
+            case {
+                "decimal": ("" | "." | ",") as decimal,
+                "marks": ("" | "." | "," | ",.") as marks,
+                "unit": str(unit),
+                "date_order": ("" | "dmy" | "mdy") as date_order,
+                "missing": list(missing),
+                "labels": dict(labels),
+            } if all(isinstance(text, str) for text in (*missing, *labels.values())):
+                return cls(decimal, marks, unit, date_order, tuple(missing), tuple(labels.items()))
+        raise ValueError("the notation of a column is damaged")
+
+
+_SETTLED = ("decimal", "unit", "date_order")
+
+
+def parse_number(text: str) -> float | None:
+    """The number that a label or a code spells, if any."""
+    try:
+        return None if "_" in text else float(text)
+    except ValueError:
+        return None
