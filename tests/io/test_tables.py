@@ -6,7 +6,6 @@ import io
 import unicodedata
 from types import SimpleNamespace
 
-import openpyxl
 import polars as pl
 import psutil
 import pytest
@@ -37,7 +36,10 @@ FORMS = {
     "spaces and quotes": CLEAN.replace(",", ", ").replace("town", ' "town" ').replace("1.5", '"1.5"'),
     "separate accents": unicodedata.normalize("NFD", CLEAN),
     "typographic minus": CLEAN.replace("-", "\u2212"),
-    **{f"gap as {gap}": CLEAN.replace(",,", f",{gap},") for gap in ["NA", "#N/A", "nan", "None", "?", "."]},
+    **{
+        f"missing as {word}": CLEAN.replace(",,", f",{word},")
+        for word in ["NA", "#N/A", "nan", "None", "?", "."]
+    },
 }
 
 
@@ -92,6 +94,20 @@ JANUARY_31, FEBRUARY_1 = dt.datetime(2024, 1, 31), dt.datetime(2024, 2, 1)
         (["1.234", "2.500"], [1.234, 2.5]),
         (["$1,200.50", "-$3"], [1200.5, -3]),
         (["7%", "12.5 %"], [0.07, 0.125]),
+        (["CHF 5.8", "CHF 1'200", "7 CHF"], [5.8, 1200, 7]),
+        (["R$ 392", "R$ 1.234,5", "-R$ 3"], [392, 1234.5, -3]),
+        (["5,8 €", "1 200 €"], [5.8, 1200]),
+        (["$69.45M", "$1.2bn", "$5k", "$7"], [69_450_000, 1.2e9, 5000, 7]),
+        (["($392)", "$(1,200.50)", "$3", "$ -"], [-392, -1200.5, 3, 0]),
+        (["5K", "10K", "LOT 5", "Room 2013"], ["5K", "10K", "LOT 5", "Room 2013"]),
+        (["9007199254740993", "NA"], [2**53 + 1, None]),
+        (["2024-02", "2024M02", "02/2024"], [FEBRUARY_1] * 3),
+        (["Feb 2024", "2024-February"], [FEBRUARY_1] * 2),
+        (["2024-Q2", "2024q2", "Q2 2024", "2024-W14"], [dt.datetime(2024, 4, 1)] * 4),
+        (["2009-10", "2010-11", "2011-12"], ["2009-10", "2010-11", "2011-12"]),
+        (["31JAN2024", "01feb2024:00:00:00"], [JANUARY_31, FEBRUARY_1]),
+        (["2024-01-31T02:00+02:00", "2024-01-31 19:00 -0500"], [JANUARY_31, FEBRUARY_1]),
+        (["2024-01-31T00:00Z", "2024-02-01"], [JANUARY_31, FEBRUARY_1]),
         (["1e3", "+.5"], [1000, 0.5]),
         (["1"] * 3000 + ["0.5"], [1] * 3000 + [0.5]),
         (["TRUE", "false", "NA"], [True, False, None]),
@@ -114,7 +130,7 @@ def test_spellings_of_values(saved, cells, expected):
     ("text", "message"),
     [
         ("", "empty"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\x81\x8d", "not text"),
+        (b"\x01\r\n\x1a\n\0\0\0\x81\x8d", "not text"),
         (b"PAR1\0\0\0", "damaged"),
         (b"PK\x03\x04\0\0", "damaged"),
         ("1,7\n3,4\n", "row 1 holds data"),
@@ -132,6 +148,12 @@ def test_spellings_of_values(saved, cells, expected):
         ("a;b\n1.234;x\n", "--decimal"),
         ('a,b\n"1,234",x\n', "--decimal"),
         ("a,b\n$1,x\n€2,y\n", "another currency"),
+        ("a,b\nCHF 1,x\nEUR 2,y\n", "another currency"),
+        ("a,b\n" + "".join(f"XAU {i}.5,x\n" for i in range(30)), "mixes a number with text"),
+        ("a,b\n" + "".join(f"{i}.5M,x\n" for i in range(30)), "mixes a number with text"),
+        ("a,b\nMar-13,x\nApr-13,y\n", "not a date"),
+        ("town,n\nOrléans,1\n".encode() + b"Orl\xe9ans,2\nS\xe3o,3\n", "UTF-8, but for a byte in line 3"),
+        ("town,n\n東京,1\n".encode() + b"x\x81,2\n", "UTF-8, but for a byte in line 3"),
         ("a,b\n1%,x\n0.02,y\n", "no % sign"),
         ("a,b\n" + "".join(f"{i}.5 kg,x\n" for i in range(30)), "mixes a number with text"),
         ("a,b\n01/02/2024,x\n", "day or the month"),
@@ -154,33 +176,36 @@ def test_given_types_and_decimal_mark(saved):
         read_table(path, {"Doses": "number"})
 
 
+def test_a_cell_does_not_choose_the_encoding(saved):
+    assert read_table(saved("a,b\nOrléans,charset=windows-1252\n"))["a"][0] == "Orléans"
+
+
+def test_windows_text_that_spells_utf_8_by_chance_is_read(saved):
+    text = "« café\u00a0» à Orléans"
+    assert read_table(saved(f"a,b\n{text},x\n", "cp1252"))["a"][0] == text
+
+
+def test_codes_for_missing_values_and_the_order_of_dates(saved):
+    path = saved("a,b,c,day\n-200.0,refused,9,01/02/2024\n9,3,-200,31/12/9999\n")
+    table = read_table(path, missing=[-200, "refused", "31/12/9999"], date_order="dmy")
+    assert table.rows() == [(None, None, 9, FEBRUARY_1), (9, 3, None, None)]
+    assert read_table(path, dict.fromkeys("ac", "number"), only_typed=True, missing={"a": [9]}).rows() == [
+        (-200, 9),
+        (None, -200),
+    ]
+
+
+def test_a_name_is_never_a_pattern(saved):
+    table = read_table(saved("^a$,*,^.*$\n$1,x,2024-01-31\nNA,y,\n"))
+    assert table.to_dict(as_series=False) == {"^a$": [1, None], "*": ["x", "y"], "^.*$": [JANUARY_31, None]}
+
+
 def test_parquet_keeps_its_types(tmp_path):
     path = tmp_path / "table.parquet"
     table = TABLE.with_columns(state=pl.lit("NA"), dose=pl.lit("1.5"))
     table.write_parquet(path)
     assert_frame_equal(read_table(path), table)
     assert read_table(path, {"dose": "number", "n": "number"}, only_typed=True).row(0) == (1.5, 3)
-
-
-def test_workbooks(tmp_path):
-    path = tmp_path / "table.xlsx"
-    workbook = openpyxl.Workbook()
-    workbook.active.append(["Read me"])
-    sheet = workbook.create_sheet("data")
-    rows = [(1.234, "0,5", JANUARY_31, True, dt.timedelta(hours=30)), (2, "1,5", FEBRUARY_1, False, None)]
-    for row in [["Title"], [], list("abcde"), rows[0], [], rows[1]]:
-        sheet.append(row)
-    workbook.save(path)
-    expected = [(1.234, 0.5, *rows[0][2:]), (2, 1.5, *rows[1][2:])]
-    assert read_table(path).rows() == expected
-    sheet.append([3, "2,5", FEBRUARY_1])
-    sheet.merge_cells("D6:D7")
-    expected.append((3, 2.5, FEBRUARY_1, False, None))
-    workbook.copy_worksheet(sheet)
-    workbook.save(path)
-    with pytest.raises(ValueError, match="--sheet"):
-        read_table(path)
-    assert read_table(path, sheet="data").rows() == expected
 
 
 WORDS = st.text('ab ,;\t|"\né', max_size=6).map("w{}w".format)
@@ -209,7 +234,7 @@ def test_any_text_gives_a_table_or_a_plain_error(saved, text):
 @pytest.mark.parametrize(
     ("kind", "free", "remedy"),
     [
-        ("csv", 1e7, "split it"),
+        ("parquet", 1e3, "about 62 of them"),
         ("csv", 3.2e7, "about 500,000 of them"),
         ("parquet", 8e6, "about 500,000 of them"),
     ],

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mixwell.cli.options import DecimalMark, Sheet, panel
+from mixwell.cli.options import DateOrder, DecimalMark, Missing, Sheet, missing_codes, panel
 
 
 class Model(StrEnum):
@@ -37,7 +37,9 @@ _column, _sampler = panel("Columns", metavar="COLUMN"), panel("Sampler", min=1, 
 
 
 def fit(
-    data: Annotated[Path, typer.Argument(help="A table with a header: CSV or its kin, xlsx or Parquet.")],
+    data: Annotated[
+        Path, typer.Argument(help="A table: CSV, a workbook, Parquet, JSON Lines, Stata, SPSS, SAS or R.")
+    ],
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
     out: Annotated[Path, typer.Option(help="Where to save the model.")],
     model: Annotated[Model, typer.Option(help="A sum of trees, or one readable tree.")] = Model.bart,
@@ -57,14 +59,20 @@ def fit(
     event: Annotated[
         str | None, _outcome("Survival: whether the target time ended in an event.", metavar="COLUMN")
     ] = None,
+    censored: Annotated[
+        str | None, _outcome("Survival: the opposite of --event, as a trial's CNSR is.", metavar="COLUMN")
+    ] = None,
     treatment: Annotated[
         str | None, _outcome("Causal effects: whether a row was treated.", metavar="COLUMN")
     ] = None,
     propensity: Annotated[
-        str | None, _outcome("Its chance of that. By default, estimated.", metavar="COLUMN")
+        str | None, _outcome("Its probability of that. By default, estimated.", metavar="COLUMN")
     ] = None,
     drop: Annotated[list[str] | None, _column("Leave a column out. Repeat for more.")] = None,
-    keep: Annotated[list[str] | None, _column("Use a column that looks like an identifier.")] = None,
+    keep: Annotated[
+        list[str] | None,
+        _column("Use a column that looks like an identifier, or seems to hold a code for missing values."),
+    ] = None,
     categorical: Annotated[list[str] | None, _column("Read a column as levels with no order.")] = None,
     ordered: Annotated[
         list[str] | None, _column("Read a column as levels in this order.", metavar="COLUMN=LOW,...,HIGH")
@@ -89,19 +97,25 @@ def fit(
     scheduler: Annotated[
         str | None, _long_run("Run the chains on this Dask cluster.", metavar="ADDRESS")
     ] = None,
+    missing: Missing = None,
     decimal: DecimalMark = None,
+    date_order: DateOrder = None,
     sheet: Sheet = None,
 ) -> None:
     """Fit BART or Bayesian CART to a table, and save the model."""
-    from mixwell.cli.training import Roles, read_training_table
+    from mixwell.cli.roles import Roles
+    from mixwell.cli.training import read_training_table
     from mixwell.io import check_outputs
+    from mixwell.io.tables import Request
 
     check_outputs([out, checkpoint], [data])
     if not 0 <= holdout < 1:
         raise ValueError(f"--holdout is a share from 0 to 1, such as 0.2, not {holdout:g}.")
-    if (event and treatment) or (propensity and not treatment):
+    if event and censored:
+        raise ValueError("--event and --censored say the same thing in opposite ways. Give one.")
+    if ((event or censored) and treatment) or (propensity and not treatment):
         raise ValueError("--propensity needs --treatment, which cannot go with --event.")
-    roles = {"event": event, "treatment": treatment, "propensity": propensity}
+    roles = {"event": event, "censoring": censored, "treatment": treatment, "propensity": propensity}
     given = {role: name for role, name in roles.items() if name is not None}
     said = Roles(
         target,
@@ -117,11 +131,12 @@ def fit(
         if task is Task.classification:
             raise ValueError("the options for other outcomes need a numeric target. Leave out --task.")
         task = Task.regression
-    training = read_training_table(data, said, task, decimal, sheet)
+    request = Request(decimal=decimal, date_order=date_order, sheet=sheet, missing=missing_codes(missing))
+    training = read_training_table(data, said, task, request, holdout, seed)
     plain_kind = "Classifier" if training.is_classification else "Regressor"
     estimator = _estimator(
         model,
-        "BARTSurvival" if event else "CausalBART" if treatment else plain_kind,
+        "BARTSurvival" if event or censored else "CausalBART" if treatment else plain_kind,
         n_trees=trees,
         n_chains=chains,
         n_warmup=warmup,
@@ -130,14 +145,13 @@ def fit(
         moves=moves,
         n_jobs=jobs,
         random_state=seed,
-        categorical=training.roles.overrides or None,
+        categorical=training.columns.overrides or None,
         target_scale="log" if log_target else None,
         sparse=sparse,
         noise=noise and noise.value,
         exposure=training.roles.exposure,
         family=family.value if family else "count" if exposure else None,
     )
-    held = training.hold_out(holdout, seed)
     typer.echo("\n".join(training.remarks), err=True)
     if checkpoint is not None and checkpoint.exists():
         typer.echo(f"Going on from {checkpoint}.", err=True)
@@ -146,7 +160,7 @@ def fit(
             from mixwell.running.cluster import cluster_at
 
             stack.enter_context(cluster_at(scheduler))
-        estimator.fit(**training.arguments(~held), checkpoint=checkpoint)
+        estimator.fit(**training.fitted, checkpoint=checkpoint)
     estimator.save(out)  # first, so that a held-out row which cannot be scored does not cost the fit
     if checkpoint is not None:
         checkpoint.unlink(missing_ok=True)
@@ -155,9 +169,7 @@ def fit(
     typer.echo("\n".join([str(estimator.diagnostics_), *estimator.overview_.notes]))
     typer.echo(f"Saved the model to {out}.", err=True)
     if holdout:
-        estimator.overview_ = replace(
-            estimator.overview_, held_out=estimator.evaluate(**training.arguments(held))
-        )
+        estimator.overview_ = replace(estimator.overview_, held_out=estimator.evaluate(**training.held))
         estimator.save(out)
         typer.echo(f"Held out, on {estimator.overview_.held_out}")
 

@@ -1,6 +1,7 @@
 """Options that several commands share, and the panels in which help groups them."""
 
 from collections.abc import Callable
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,12 +25,45 @@ def _picture(path: Path | None) -> Path | None:
     return path
 
 
+class Order(StrEnum):
+    dmy = "dmy"
+    mdy = "mdy"
+
+
+def missing_codes(options: list[str] | None) -> dict[str | None, list[str]]:
+    """The values of --missing by column, and under None those for all columns."""
+    codes: dict[str | None, list[str]] = {}
+    for option in options or []:
+        name, _, code = option.rpartition("=")
+        if not code.strip():
+            raise ValueError(
+                f"--missing {option!r} gives no code. Write it like --missing -99 or --missing age=999."
+            )
+        codes.setdefault(name or None, []).append(code.strip())
+    return codes
+
+
 _reading = panel("Reading the file")
 
 DecimalMark = Annotated[
     str | None, _reading("The decimal mark, . or , (needed only if the file leaves it open).", metavar="MARK")
 ]
-Sheet = Annotated[str | None, _reading("The sheet to read, if a workbook has several.", metavar="NAME")]
+DateOrder = Annotated[
+    Order | None, _reading("Whether 01/02/2024 has the day first (needed only if the file leaves it open).")
+]
+Missing = Annotated[
+    list[str] | None,
+    _reading(
+        "A code for a missing value: -200 in all columns, or age=999 in one. Repeat for more.", metavar="CODE"
+    ),
+]
+Sheet = Annotated[
+    str | None,
+    _reading(
+        "Which sheet of a workbook, file of a zip or data frame of an R file, if there are several.",
+        metavar="NAME",
+    ),
+]
 Out = Annotated[Path | None, typer.Option(help="Write here instead of to standard output.")]
 Plot = Annotated[
     Path | None, typer.Option(help="Also draw the result, as .png, .pdf or .svg.", callback=_picture)

@@ -1,4 +1,4 @@
-"""`mixwell predict`: from a saved model and new rows to a CSV of predictions."""
+"""`mixwell predict`: from a saved model and new rows to a table of predictions."""
 
 import sys
 from enum import StrEnum
@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mixwell.checks import require_level
-from mixwell.cli.options import DecimalMark, Out, SavedModel, Sheet
+from mixwell.cli.options import DateOrder, DecimalMark, Missing, SavedModel, Sheet, missing_codes
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from mixwell.columns import Column
     from mixwell.io.column_types import ColumnType
+
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+_OTHER_SUFFIXES = ".xlsx .xls .ods .dta .sav .sas7bdat .xpt .rds .rdata .feather .arrow .json .jsonl .gz .zip"
 
 
 class Interval(StrEnum):
@@ -23,66 +28,97 @@ class Interval(StrEnum):
 def predict(
     model: SavedModel,
     data: Annotated[Path, typer.Argument(help="A table with the columns that the model was fitted on.")],
-    out: Out = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            help="Write here instead of to standard output: as Parquet if it ends in .parquet, else as CSV."
+        ),
+    ] = None,
     level: Annotated[float, typer.Option(help="The probability that an interval holds.")] = 0.9,
     interval: Annotated[
         Interval, typer.Option(help="For regression: an interval for a new observation, or for its mean.")
     ] = Interval.observation,
     at: Annotated[
         list[float] | None,
-        typer.Option(metavar="TIME", help="For survival: the chance of outlasting it. Repeat for more."),
+        typer.Option(metavar="TIME", help="For survival: the probability of outlasting it. Repeat for more."),
     ] = None,
     copy: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column to the output. Repeat for more.")
     ] = None,
+    missing: Missing = None,
     decimal: DecimalMark = None,
+    date_order: DateOrder = None,
     sheet: Sheet = None,
 ) -> None:
     """Predict each row of a table, with an interval, and mark rows unlike the training data."""
     import polars as pl
 
     import mixwell
-    from mixwell.io import check_outputs, read_table, write_csv
+    from mixwell.columns.findings import Tally
+    from mixwell.io import check_outputs, write_csv
     from mixwell.io.cells import naming
-    from mixwell.io.output import as_csv_column
+    from mixwell.io.output import as_csv_column, write_parquet
     from mixwell.io.spellings import respelt
+    from mixwell.io.tables import Request, read_batches
 
     require_level(level, "--level")
     check_outputs([out], [model, data])
+    suffix = out.suffix.lower() if out else ""
+    if suffix in _OTHER_SUFFIXES.split():
+        raise ValueError(
+            f"predictions are written as CSV or Parquet, not as {suffix}. End --out in .csv or .parquet."
+        )
     fitted = mixwell.load(model)
     if at and not isinstance(fitted, mixwell.BARTSurvival):
         raise ValueError("--at is for survival models. Leave it out.")
-    columns = fitted.columns_
-    types = {column.name: _type_in_file(column) for column in columns} if columns.has_names else {}
-    table = read_table(data, types, only_typed=columns.has_names, decimal=decimal, sheet=sheet)
-    table.columns = respelt(table.columns, types)
-    copied = pl.DataFrame()
-    if copy:
-        copied = read_table(data, dict.fromkeys(copy, "verbatim"), only_typed=True, sheet=sheet)
-    with naming(data):
-        copied = pl.DataFrame([as_csv_column(column) for column in copied])
-        if table.is_empty():
-            raise ValueError("it has a header but no rows.")
-        findings = fitted.check_rows(table)
+    named = [
+        column for column in fitted.columns_ if fitted.columns_.has_names and column.kind != "identifier"
+    ]
+    request = Request(
+        types={column.name: _type_in_file(column) for column in named},
+        only_typed=bool(named),
+        decimal=decimal,
+        date_order=date_order,
+        sheet=sheet,
+        missing=missing_codes(missing),
+        trained={column.name: column.notation for column in named},
+    )
 
-    results = _results(fitted, table, level, interval)
-    if at:
-        chances, bands = fitted.survival(table, at), fitted.survival_interval(table, at, level)
-        for index, time in enumerate(at):
-            names = (f"{name}_{time:.15g}" for name in ("survival", "lower", "upper"))
-            results |= dict(zip(names, (chances[:, index], *bands[:, index].T), strict=True))
-    results["note"] = pl.Series(findings.notes()).replace("", None)
-    for name in results.keys() & copied.columns:
+    # Only the answers are kept, so that a fault far down the file leaves no partial output.
+    answers, tally = [], Tally()
+    for rows, copied in read_batches(data, request, copy or []):
+        rows.columns = respelt(rows.columns, request.types)
+        with naming(data):
+            if suffix not in _PARQUET_SUFFIXES:
+                copied = pl.DataFrame([as_csv_column(column) for column in copied])
+            findings = fitted.check_rows(rows)
+        tally.add(findings)
+        results = _results(fitted, rows, level, interval) | _survival(fitted, rows, level, at or [])
+        results["note"] = pl.Series(findings.notes()).replace("", None).cast(pl.Categorical)
+        answers.append(_beside(copied, results))
+    if not answers:
+        raise ValueError(f"{data}: it has a header but no rows.")
+    table = pl.concat(answers, rechunk=False)
+    if out and suffix in _PARQUET_SUFFIXES:
+        write_parquet(table.with_columns(pl.col("note").cast(pl.String)), out)
+    else:
+        write_csv(table, out or sys.stdout)
+    if tally.n_unusual:
+        typer.echo(f"{tally}. See the note column.", err=True)
+
+
+def _beside(copied: "pl.DataFrame", results: dict[str, Any]) -> "pl.DataFrame":
+    import polars as pl
+
+    for name in sorted(results.keys() & copied.columns):
         other = name
         while other in results or other in copied.columns:
             other = f"input_{other}"
         copied = copied.rename({name: other})
-    write_csv(pl.DataFrame(copied.to_dict() | results), out or sys.stdout)
-    if findings.unusual.any():
-        typer.echo(f"{findings}. See the note column.", err=True)
+    return pl.DataFrame(copied.to_dict() | results)
 
 
-def _results(fitted: Any, table: Any, level: float, interval: Interval) -> dict[str, Any]:
+def _results(fitted: Any, table: "pl.DataFrame", level: float, interval: Interval) -> dict[str, Any]:
     import polars as pl
 
     summary = fitted.predict_summary(table, level, of="mean" if interval is Interval.mean else None)
@@ -90,25 +126,33 @@ def _results(fitted: Any, table: Any, level: float, interval: Interval) -> dict[
         return dict(zip(("prediction", "lower", "upper"), summary.T, strict=True))
     labels = pl.Series(fitted.classes_.tolist())
     if len(labels) == 2:
-        chance, lower, upper = summary.T
+        probability, lower, upper = summary.T
         return {
-            "prediction": labels[(chance > 0.5).astype(int)],
-            f"probability_{labels[1]}": chance,
+            "prediction": labels[(probability > 0.5).astype(int)],
+            f"probability_{labels[1]}": probability,
             "lower": lower,
             "upper": upper,
         }
     likeliest = summary[..., 0].argmax(axis=1)
     _, lower, upper = summary[range(len(table)), likeliest].T
-    chances = {
-        f"probability_{label}": chance for label, chance in zip(labels, summary[..., 0].T, strict=True)
-    }
-    return {"prediction": labels[likeliest]} | chances | {"lower": lower, "upper": upper}
+    probabilities = dict(zip((f"probability_{label}" for label in labels), summary[..., 0].T, strict=True))
+    return {"prediction": labels[likeliest]} | probabilities | {"lower": lower, "upper": upper}
+
+
+def _survival(fitted: Any, table: "pl.DataFrame", level: float, times: list[float]) -> dict[str, Any]:
+    results: dict[str, Any] = {}
+    if times:
+        probabilities, bands = fitted.survival(table, times), fitted.survival_interval(table, times, level)
+        for index, time in enumerate(times):
+            names = (f"{name}_{time:.15g}" for name in ("survival", "lower", "upper"))
+            results |= dict(zip(names, (probabilities[:, index], *bands[:, index].T), strict=True))
+    return results
 
 
 def _type_in_file(column: "Column") -> "ColumnType":
     from mixwell.io.column_types import MISSING_TEXT
 
-    if column.kind == "category" or column.kind == "ordered" or column.bounds is None:
-        # Parquet and data frames can hold a true level "NA", which must not turn into a gap here.
+    if column.kind in ("category", "ordered", "identifier") or column.bounds is None:
+        # Parquet and data frames can hold a true level "NA", which must not go missing here.
         return "text" if set(column.levels).isdisjoint(MISSING_TEXT) else "verbatim"
     return column.kind

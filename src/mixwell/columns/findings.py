@@ -1,6 +1,7 @@
 """Which rows ask the model about something that training never showed it."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -63,14 +64,33 @@ class RowFindings:
         return len(self.codes)
 
     def __repr__(self) -> str:
-        counts = {words: int((self.codes == code).any(axis=1).sum()) for code, words in _WORDS.items()}
-        details = "; ".join(f"{words}: {count:,}" for words, count in counts.items() if count)
-        summary = f"{self.unusual.sum():,} of {len(self):,} rows are unlike the training data"
-        return f"{summary} ({details})" if details else summary
+        return str(Tally().add(self))
 
     def _note(self, row: int) -> str:
         codes = self.codes[row]
         return "; ".join(f"{self.names[column]}: {_WORDS[codes[column]]}" for column in np.flatnonzero(codes))
+
+
+@dataclass
+class Tally:
+    """How many rows have each finding, over any number of batches."""
+
+    n_rows: int = 0
+    n_unusual: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, findings: RowFindings) -> "Tally":
+        self.n_rows += len(findings)
+        self.n_unusual += int(findings.unusual.sum())
+        self.counts.update(
+            {words: int((findings.codes == code).any(axis=1).sum()) for code, words in _WORDS.items()}
+        )
+        return self
+
+    def __str__(self) -> str:
+        details = "; ".join(f"{words}: {count:,}" for words, count in self.counts.items() if count)
+        summary = f"{self.n_unusual:,} of {self.n_rows:,} rows are unlike the training data"
+        return f"{summary} ({details})" if details else summary
 
 
 def find(column: Column, numbers: np.ndarray, is_unseen: np.ndarray) -> np.ndarray:

@@ -21,9 +21,21 @@ _SPOILT_NUMBER = re.compile(r"#[A-Z/0]+[!?]|[^\w#]*\d+(\W\d+)?\W*")
 def read_matrix(
     path: FilePath, *, decimal: str | None = None, sheet: str | None = None
 ) -> tuple[np.ndarray, list[str] | None]:
-    """A matrix with no gaps, and its labels if it has them along the top, down the side or both.
+    """Read a matrix with no missing values, from any format that `read_table` reads.
 
-    Rows that carry the columns' labels in another order are put in the columns' order.
+    Parameters
+    ----------
+    path : path
+    decimal : {".", ","}, optional
+    sheet : str, optional
+        As for `read_table`.
+
+    Returns
+    -------
+    matrix : ndarray of shape (row, column)
+        Rows that carry the columns' labels in another order are put in the columns' order.
+    labels : list of str, or None
+        Those along the top, down the side or both.
     """
     with naming(path):
         if decimal in (None, ".") and (plain := read_plain_square(path)):
@@ -52,9 +64,21 @@ def read_matrix(
 def read_signal(
     path: FilePath, column: str | None = None, *, decimal: str | None = None, sheet: str | None = None
 ) -> np.ndarray:
-    """One column of numbers, with NaN for gaps.
+    """Read one column of numbers, from any format that `read_table` reads.
 
-    `column` is a name, or a position from 1. It is not needed if the others only count or date the rows.
+    Parameters
+    ----------
+    path : path
+    column : str, optional
+        A name, or a position from 1. It is not needed if the others only count or date the rows.
+    decimal : {".", ","}, optional
+    sheet : str, optional
+        As for `read_table`.
+
+    Returns
+    -------
+    ndarray of shape (row,)
+        With NaN for missing values.
     """
     with naming(path):
         if decimal == ",":
@@ -64,7 +88,7 @@ def read_signal(
         header, body = split_header(spelt_out(cells) if isinstance(cells, pl.DataFrame) else cells)
         if header is None and body.text.row(0) == (None, "0"):
             header, body = [None, "0"], body.rows(slice(1, None))  # An unnamed pandas series.
-        body = body.rows(body.widths.cum_sum() > 0)  # Blank lines below a title are not gaps.
+        body = body.rows(body.widths.cum_sum() > 0)  # Blank lines below a title are not missing values.
         names = name_columns(header or [str(i + 1) for i in range(body.text.width)])
         body.text.columns = names = respelt(names, [column] if column else [])
         if column is None:
@@ -86,7 +110,7 @@ def _as_numbers(cells: Cells, decimal: str | None) -> np.ndarray:
     if cells.text.is_empty():
         raise ValueError("it holds no numbers.")
     # One long column, so that a wide matrix is converted in one call and with one decimal mark.
-    stacked = pl.concat(cells.text.get_columns()).cast(pl.Float64, strict=False)
+    stacked = pl.concat(column.alias("") for column in cells.text).cast(pl.Float64, strict=False)
     is_plain = stacked.count() == cells.filled().sum() and decimal != "," and cells.delimiter != ";"
     if is_plain:
         numbers = stacked.to_numpy().reshape(cells.text.width, -1).T
@@ -139,9 +163,10 @@ def _is_evenly_spaced(cells: pl.Series) -> bool:
 
 
 def _only_signal(text: pl.DataFrame, has_header: bool) -> str:
-    numeric = [column for column in text if any(map(is_number, column.drop_nulls().head(100)))]
+    columns = {column.name: column.alias("") for column in text}
+    numeric = [name for name in columns if any(map(is_number, columns[name].drop_nulls().head(100)))]
     is_time = _is_evenly_spaced if has_header else _counts_rows  # Without one, 10,7 may be a single number.
-    candidates = [column.name for column in numeric if not is_time(column)]
+    candidates = [name for name in numeric if not is_time(columns[name])]
     if text.width == 1 or len(candidates) == 1:
         return (candidates or text.columns)[0]
     raise ValueError(f"its columns are {listing(text.columns)}. Choose the signal with --column.")

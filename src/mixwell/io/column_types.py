@@ -1,50 +1,44 @@
 """Decide what a whole column of text holds. A column is read one way throughout, or refused."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal, NoReturn
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Literal, NamedTuple
 
 import polars as pl
 
-# "verbatim" is text in which only an empty cell is a gap.
-ColumnType = Literal["number", "boolean", "date", "duration", "text", "verbatim"]
+from .dates import DURATION, look_like_dates, read_dates, read_durations
+from .grid import UNSAVED_FORMULA
+from .notation import Notation
+from .numbers import is_number, look_like_numbers, only_decimal_mark, plain_numbers, read_numbers
+from .patterns import ANY_NUMBER, MAX_LEVELS_THAT_LOOK_NUMERIC
+from .refusals import BadCellError
 
-# "None", "-" and "?" can be real levels, so they are gaps only among numbers, dates and booleans.
+__all__ = ["MISSING_TEXT", "CellReader", "ColumnType", "Typed", "is_missing", "is_number", "type_columns"]
+
+# "verbatim" is text in which only an empty cell is missing. "unlabelled" is any type, but not value labels.
+ColumnType = Literal["number", "boolean", "date", "duration", "text", "verbatim", "unlabelled"]
+
+# "None", "-" and "?" can be real levels, so they are missing only among numbers, dates and booleans.
 MISSING_TEXT = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"]
 _MISSING_VALUE = {word.lower() for word in MISSING_TEXT} | {
     *("na", "n.a.", "nat", "none", "missing", "?", ".", "-", "--", "\u2013", "\u2014")
 }
-
-_CURRENCY = "[$€£¥]"
-_GROUPING = "[ '\u2019\u00a0\u202f]"
-_EXPONENT = "([eE][-+]?[0-9]+)?"
-_NUMBER = {
-    decimal: rf"^[-+]?(([1-9][0-9]{{0,2}}(([{group}]|{_GROUPING})[0-9]{{3}})+|[0-9]+)([{decimal}][0-9]*)?"
-    rf"|[{decimal}][0-9]+){_EXPONENT}$|^[-+]?(?i:inf|infinity)$"
-    for decimal, group in (".,", ",.")
-}
-_ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
-_QUANTITY = r"^[<>~≤≥(]?\s*[-+]?[0-9][0-9.,]*\s*[^0-9\s]{0,8}$"
-_MAX_QUANTITY_LEVELS = 20
-
-_DAY_FORMATS = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"]
-_DAY_FORMATS += ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y"]
-_CLOCK_FORMATS = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z"]
-_DATE = r"^([0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}|[0-9]{4}[-/][0-9]{1,2}[-/][0-9]"
-_DATE += r"|[0-9]{1,2}[- ]\p{L}{3,9}[- ][0-9]{2,4}|\p{L}{3,9} [0-9]{1,2},? [0-9]{4})([ T][0-9]{1,2}:.*)?$"
-_DURATION = r"^(?<hours>[0-9]+):(?<minutes>[0-5][0-9])(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?$"
-
-_SHAPES: dict[ColumnType, str] = {"boolean": "^(?i:true|false)$", "date": _DATE, "duration": _DURATION}
+_QUANTITY = r"^[<>~≤≥(]?\s*[-+]?[0-9][0-9.,]*\s*[^0-9\s]{0,8}$|^\p{L}{1,4}\.? -?[0-9][0-9.,]*[.,][0-9]+$"
+_BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
+_SAMPLED_CELLS, _NEIGHBOURING_ROWS = 2000, 10_000
 
 
-def is_number(cell: str | None) -> bool:
-    """Whether one cell could be a number."""
-    return cell is not None and bool(_ANY_NUMBER.match(re.sub(f"{_CURRENCY}|%|\u2212", "", cell).strip()))
+class Typed(NamedTuple):
+    """One column, read. Its values have no name, since Polars takes one such as ^a$ for a pattern."""
+
+    values: pl.Series
+    notation: Notation
+    remark: str = ""
 
 
 def is_missing(cell: str | None) -> bool:
-    """Whether one cell would be a gap in a column of numbers."""
+    """Whether one cell would be a missing value in a column of numbers."""
     return cell is None or cell.lower() in _MISSING_VALUE
 
 
@@ -56,159 +50,136 @@ def type_columns(
     delimiter: str | None = None,
 ) -> pl.DataFrame:
     """Convert each column to the type given for it, or else to the type of most of its cells."""
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}.")
-    reader = _Reader(text, row_numbers, decimal, delimiter)
-    return pl.DataFrame([reader.convert(column, types.get(column.name)) for column in text])
+    reader = CellReader(text.get_columns(), delimiter, decimal)
+    typed = {c.name: reader.read(c, row_numbers, types.get(c.name), Notation()).values for c in text}
+    return pl.DataFrame(typed)
 
 
-@dataclass
-class _Reader:
-    table: pl.DataFrame
-    row_numbers: pl.Series
-    decimal: str | None
+@dataclass(frozen=True)
+class CellReader:
+    """Reads the columns of one table."""
+
+    neighbours: Sequence[pl.Series]  # Columns of text that may show the table's decimal mark.
     delimiter: str | None
+    decimal: str | None = None
+    date_order: str | None = None
 
-    def convert(self, cells: pl.Series, told: ColumnType | None) -> pl.Series:
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"the decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise ValueError(f"the order of dates must be 'dmy' or 'mdy', not {self.date_order!r}.")
+
+    def read(
+        self, cells: pl.Series, row_numbers: pl.Series, told: ColumnType | None, known: Notation
+    ) -> Typed:
+        """`known` holds the codes for a missing value, and settles what these cells leave open."""
+        try:
+            values, notation = self._convert(cells.alias(""), None if told == "unlabelled" else told, known)
+        except BadCellError as error:
+            place = f"row {row_numbers[error.place]}, column {cells.name!r}"
+            raise ValueError(f"{place}: {cells[error.place][:60]!r} {error}") from None
+        return Typed(values.alias(""), replace(notation, missing=known.missing))
+
+    def _convert(
+        self, cells: pl.Series, told: ColumnType | None, known: Notation
+    ) -> tuple[pl.Series, Notation]:
+        if self.delimiter is None and (cells == UNSAVED_FORMULA).any():
+            raise BadCellError(
+                cells == UNSAVED_FORMULA, "is unknown. Open the workbook in a spreadsheet, and save it."
+            )
         if told == "verbatim":
-            return cells
-        if told in (None, "number") and (numbers := self._plain_numbers(cells)) is not None:
-            return numbers
-        values = _without_gaps(cells)
-        match told or self._likely_type(values):
+            return cells, Notation()
+        cells = without(cells, known.missing)
+        could_be_plain = told in (None, "number") and self.decimal != ","
+        if could_be_plain and (plain := plain_numbers(cells)):
+            return without(plain[0], known.missing_numbers), plain[1]
+        values, notation = _without_missing_words(cells), Notation()
+        match kind := told or likely_type(values):
             case "number":
-                converted = self._numbers(values)
-            case "boolean":
-                converted = values.str.to_lowercase().replace_strict(
-                    {"true": True, "false": False, "1": True, "0": False}, default=None
+                converted, notation = (could_be_plain and plain_numbers(values)) or self._numbers(
+                    values, known
                 )
+            case "boolean":
+                converted = values.str.to_lowercase().replace_strict(_BOOLEANS, default=None)
             case "date":
-                converted = self._dates(values)
+                converted, notation = read_dates(values, self.date_order, known.date_order)
             case "duration":
-                converted = _durations(values)
+                converted = read_durations(values)
             case _:
-                return cells.set(cells.is_in(MISSING_TEXT).fill_null(False), None)
+                if told is None:
+                    _refuse_quantities(values)
+                return without(cells, MISSING_TEXT), notation
         if (unread := converted.is_null() & values.is_not_null()).any():
-            kind = told or self._likely_type(values)
-            remedy = {"date": "Write dates as 2024-01-31"}.get(str(kind), "Correct or empty the cell")
-            remedy += "." if told else ", or name the column in --categorical or --drop."
-            self._refuse(cells, unread, f"is not a {kind} like the rest of the column. {remedy}")
-        return converted.alias(cells.name)
+            remedy = "Write dates as 2024-01-31" if kind == "date" else "Correct it, give it to --missing"
+            remedy += ", or empty it." if told else ", or name the column in --categorical or --drop."
+            raise BadCellError(unread, f"is not a {kind} like the rest of the column. {remedy}")
+        return without(converted, known.missing_numbers if kind == "number" else []), notation
 
-    def _refuse(self, cells: pl.Series, where: pl.Series, problem: str) -> NoReturn:
-        place = where.arg_true()[0]
-        raise ValueError(
-            f"row {self.row_numbers[place]}, column {cells.name!r}: {cells[place][:60]!r} {problem}"
+    def _numbers(self, values: pl.Series, known: Notation) -> tuple[pl.Series, Notation]:
+        numbers, notation = read_numbers(values, self.decimal, partial(self._settle_decimal, known))
+        if known.unit and notation.unit not in ("", known.unit):
+            raise BadCellError(
+                values.str.contains(notation.unit, literal=True),
+                f"is not in {known.unit}, as earlier rows were. Convert it, or leave out the sign.",
+            )
+        return numbers, notation
+
+    def _settle_decimal(self, known: Notation, marks: str) -> str | None:
+        """Settle 1.234 or 1,234: by the other columns, or else by what that mark has meant in this one."""
+        if len(self._marks_of_neighbours) == 1:
+            return next(iter(self._marks_of_neighbours))
+        if marks in known.marks:
+            return known.decimal
+        return "." if self.delimiter != ";" and marks == "." else None
+
+    @cached_property
+    def _marks_of_neighbours(self) -> set[str]:
+        tops = (
+            _without_missing_words(column.head(_NEIGHBOURING_ROWS).alias("")) for column in self.neighbours
+        )
+        return {mark for mark in map(only_decimal_mark, tops) if mark}
+
+
+def likely_type(values: pl.Series) -> ColumnType:
+    """The type of most of the cells."""
+    sample = _sample(values)
+    if sample.is_empty():
+        return "text"
+    if 2 * look_like_numbers(sample).sum() >= len(sample):
+        return "number"
+    shapes: dict[ColumnType, pl.Series] = {
+        "boolean": sample.str.contains("^(?i:true|false)$"),
+        "date": look_like_dates(sample),
+        "duration": sample.str.contains(DURATION),
+    }
+    return next((kind for kind, fits in shapes.items() if 2 * fits.sum() > len(sample)), "text")
+
+
+def without(values: pl.Series, codes: Sequence[str] | Sequence[float]) -> pl.Series:
+    """With null in place of these texts or numbers."""
+    if not codes:
+        return values
+    compared = values.cast(pl.String if isinstance(codes[0], str) else pl.Float64)
+    return values.zip_with(~compared.is_in(list(codes)).fill_null(False), values.clear(1))
+
+
+def _sample(values: pl.Series) -> pl.Series:
+    present = values.drop_nulls()
+    return present.gather_every(1 + len(present) // _SAMPLED_CELLS)
+
+
+def _refuse_quantities(values: pl.Series) -> None:
+    distinct = _sample(values).unique()
+    if distinct.str.contains(_QUANTITY).sum() > max(MAX_LEVELS_THAT_LOOK_NUMERIC, len(distinct) // 2):
+        has_text = ~values.str.contains(ANY_NUMBER)
+        is_quantity = values.str.contains(_QUANTITY) & has_text
+        raise BadCellError(
+            is_quantity if is_quantity.any() else has_text,
+            "mixes a number with text, or is text among numbers. Keep the numbers, or name the column in "
+            "--categorical or --drop.",
         )
 
-    def _plain_numbers(self, cells: pl.Series) -> pl.Series | None:
-        """The usual column, in one pass: numbers as a program writes them."""
-        numbers = _cast_to_numbers(cells)
-        if numbers.null_count() > cells.null_count() or self.decimal == ",":
-            return None
-        could_be_grouped = numbers.dtype.is_float() and cells.head(100).str.contains(_NUMBER[","]).all()
-        return None if could_be_grouped else numbers.fill_nan(None) if numbers.dtype.is_float() else numbers
 
-    def _likely_type(self, values: pl.Series) -> ColumnType:
-        present = values.drop_nulls()
-        if present.is_empty():
-            return "text"
-        sample = present.gather_every(1 + len(present) // 2000)
-        if 2 * _bare(sample).str.contains(_ANY_NUMBER.pattern).sum() >= len(sample):
-            return "number"
-        for kind, shape in _SHAPES.items():
-            if 2 * sample.str.contains(shape).sum() > len(sample):
-                return kind
-        if sample.filter(sample.str.contains(_QUANTITY)).n_unique() > max(
-            _MAX_QUANTITY_LEVELS, sample.n_unique() // 2
-        ):
-            self._refuse(
-                values,
-                values.str.contains(_QUANTITY) & ~values.str.contains(_ANY_NUMBER.pattern),
-                "mixes a number with text. Keep the numbers, or name the column in --categorical or --drop.",
-            )
-        return "text"
-
-    def _numbers(self, values: pl.Series) -> pl.Series:
-        if values.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() > 1:
-            first = values.str.extract(f"({_CURRENCY})")
-            self._refuse(values, first != first.drop_nulls()[0], "is in another currency. Use only one.")
-        bare = _bare(values)
-        readings = {mark: _read_with_decimal(bare, mark) for mark in self.decimal or ".,"}
-        mark, *others = sorted(readings, key=lambda mark: readings[mark].null_count())
-        for other in others:
-            differ = readings[mark] != readings[other]
-            if readings[mark].null_count() == readings[other].null_count() and differ.any():
-                mark = self._decimal_of_table(values, differ)
-        is_percent = values.str.ends_with("%")
-        if not is_percent.any():
-            return readings[mark]
-        if not is_percent.all():
-            self._refuse(values, ~is_percent, "has no % sign, but others do. Write them all one way.")
-        return (readings[mark] / 100).round_sig_figs(15)
-
-    def _decimal_of_table(self, values: pl.Series, ambiguous: pl.Series) -> str:
-        """Settle 1.234 or 1,234 by the columns that can be read only one way."""
-        marks = set()
-        for column in self.table.head(10_000):
-            bare = _bare(_without_gaps(column))
-            fits = [mark for mark, pattern in _NUMBER.items() if bare.str.contains(pattern).all()]
-            marks.update(fits if len(fits) == 1 else [])
-        if len(marks) == 1:
-            return marks.pop()
-        if self.delimiter != ";" and not values.str.contains(",", literal=True).any():
-            return "."
-        self._refuse(values, ambiguous, "could hold decimals or thousands. Give --decimal . or --decimal ,")
-
-    def _dates(self, values: pl.Series) -> pl.Series:
-        # Without a four-digit year, 01/02/03 has three readings and no century.
-        distinct = values.filter(values.str.contains(r"^[^:]*[0-9]{4}")).unique()
-        spelt = distinct.str.replace("([0-9])T([0-9])", "$1 $2").str.replace(" UTC$", "Z")
-        readings = [_read_with_day_format(spelt, day) for day in _DAY_FORMATS]
-        best, second = sorted(readings, key=pl.Series.null_count)[:2]
-        if best.null_count() == second.null_count() and (differ := best != second).any():
-            self._refuse(
-                values,
-                values == distinct.filter(differ)[0],
-                "could have the day or the month first. Write dates as 2024-01-31.",
-            )
-        return values.replace_strict(distinct, best, default=None, return_dtype=pl.Datetime("us"))
-
-
-def _without_gaps(cells: pl.Series) -> pl.Series:
+def _without_missing_words(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.to_lowercase().is_in(_MISSING_VALUE).fill_null(False), None)
-
-
-def _bare(values: pl.Series) -> pl.Series:
-    """Numbers without their currency or percent sign, and with a plain minus."""
-    return values.str.replace("\u2212", "-", literal=True).str.replace(rf"\s*{_CURRENCY}\s*|\s*%$", "")
-
-
-def _cast_to_numbers(values: pl.Series) -> pl.Series:
-    if values.head(100).cast(pl.Int64, strict=False).count() == values.head(100).count():
-        integers = values.cast(pl.Int64, strict=False)
-        if integers.null_count() == values.null_count():
-            return integers
-    return values.cast(pl.Float64, strict=False)
-
-
-def _read_with_decimal(values: pl.Series, mark: str) -> pl.Series:
-    valid = values.set(~values.str.contains(_NUMBER[mark]).fill_null(True), None)
-    grouping = "[,]" if mark == "." else "[.]"
-    return _cast_to_numbers(valid.str.replace_all(f"{grouping}|{_GROUPING}", "").str.replace(",", "."))
-
-
-def _read_with_day_format(values: pl.Series, day: str) -> pl.Series:
-    moments = pl.repeat(None, len(values), dtype=pl.Datetime("us"), eager=True)
-    if values.head(100).str.to_date(day, strict=False, exact=False).count():
-        for clock in _CLOCK_FORMATS:
-            if moments.has_nulls():
-                read = values.str.to_datetime(day + clock, time_unit="us", strict=False)
-                moments = moments.fill_null(read.dt.replace_time_zone(None))
-    return moments
-
-
-def _durations(values: pl.Series) -> pl.Series:
-    parts = values.str.extract_groups(_DURATION).struct.unnest().cast(pl.Float64)
-    seconds = 3600 * parts["hours"] + 60 * parts["minutes"] + parts["seconds"].fill_null(0)
-    return (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(pl.Duration("us"))

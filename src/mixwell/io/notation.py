@@ -1,6 +1,6 @@
 """How a file writes a column's values. A model keeps this, to read new rows as it read its own."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 
@@ -53,7 +53,7 @@ class Notation:
     @classmethod
     def from_json(cls, saved: Any) -> Self:
         """The inverse of `to_json`. Anything that it could not have written raises ValueError."""
-        empty = {field.name: "" for field in fields(cls)} | {"missing": [], "labels": {}}
+        empty: dict[str, Any] = vars(cls()) | {"missing": [], "labels": {}}
         match empty | saved if isinstance(saved, dict) else None:
             case {
                 "decimal": ("" | "." | ",") as decimal,

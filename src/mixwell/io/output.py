@@ -32,11 +32,17 @@ def write_csv(frame: pl.DataFrame, destination: TextIO | FilePath) -> None:
             destination.write(lines)
 
 
+def write_parquet(frame: pl.DataFrame, path: FilePath) -> None:
+    """Write atomically. Parquet keeps types, and no spreadsheet runs its text."""
+    with atomic_write(path) as file:
+        frame.write_parquet(file)
+
+
 def as_csv_column(column: pl.Series) -> pl.Series:
     """Parquet has types that CSV has not."""
     if column.dtype.is_nested() or column.dtype == pl.Binary:
         raise ValueError(f"column {column.name!r} has type {column.dtype}, which CSV cannot hold.")
-    return column.dt.to_string() if column.dtype == pl.Duration else column
+    return column.alias("").dt.to_string().alias(column.name) if column.dtype == pl.Duration else column
 
 
 def _refuse_overwrite(output: FilePath | None, *inputs: FilePath | None) -> None:
@@ -59,5 +65,6 @@ def check_outputs(outputs: Sequence[FilePath | None], inputs: Sequence[FilePath 
 
 
 def _defuse(text: pl.Series) -> pl.Series:
+    name, text = text.name, text.alias("")  # Polars takes a name such as ^a$ for a pattern.
     could_run = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
-    return ("'" + text).zip_with(could_run.fill_null(False), text).alias(text.name)
+    return ("'" + text).zip_with(could_run.fill_null(False), text).alias(name)

@@ -42,17 +42,23 @@ def find_columns(wanted: list[str], present: list[str]) -> list[str]:
     return names
 
 
-def merge_spellings(column: pl.Series) -> tuple[pl.Series, dict[str, str]]:
+def merge_spellings(column: pl.Series, name: str) -> tuple[pl.Series, dict[str, str]]:
     """A column of text with each level in its commonest spelling, and the spellings that were replaced."""
-    counts = column.drop_nulls().rename("level").value_counts().sort("count", "level", descending=True)
+    counts = (
+        column.drop_nulls()
+        .cast(pl.String)
+        .rename("level")
+        .value_counts()
+        .sort("count", "level", descending=True)
+    )
     usual: dict[str, str] = {}
     changes = {}
     for level in counts["level"]:
         if (other := usual.setdefault(folded(level), level)) != level:
             if not (has_plain_case(level) and has_plain_case(other)):
                 raise ValueError(
-                    f"column {column.name!r} has both {other!r} and {level!r}. "
+                    f"column {name!r} has both {other!r} and {level!r}. "
                     "Spell them alike, or name the column in --categorical to keep them apart."
                 )
             changes[level] = other
-    return column.replace(changes) if changes else column, changes
+    return column.cast(pl.String).replace(changes) if changes else column, changes

@@ -1,0 +1,100 @@
+"""Check the columns that `fit` uses beside the predictors: the target, weights, events and treatments."""
+
+import numpy as np
+import polars as pl
+
+from mixwell.columns import suspected_codes
+from mixwell.io.stored_types import TEXT_TYPES
+from mixwell.io.words import counted, listing
+
+_FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y"], 1) | dict.fromkeys(
+    ["0", "0.0", "false", "no", "n"], 0
+)
+_MIN_ROWS_TO_JUDGE_TEXT, _DISTINCT_SHARE = 10, 0.9
+
+
+def choose_task(target: pl.Series, name: str, task: str | None) -> tuple[np.ndarray, bool, str]:
+    """The target's values, whether they are classes, and why."""
+    if target.dtype in TEXT_TYPES:
+        target = target.cast(pl.String)
+    elif target.dtype.is_numeric():
+        target = _whole_if_possible(target, name)
+    elif target.dtype != pl.Boolean:
+        raise ValueError(f"the target {name!r} has type {target.dtype}. Give numbers or labels.")
+    values = target.unique().sort()
+    is_two_codes = (
+        target.dtype.is_integer()
+        and len(values) <= 2
+        and (len(values) == 2 < len(target) or set(values) <= {0, 1})
+    )
+    if task == "regression" or (task is None and target.dtype.is_numeric() and not is_two_codes):
+        reason = (
+            "as asked" if task else f"because the target is a number with {len(values):,} distinct values"
+        )
+        return target.cast(pl.Float64).to_numpy(), False, reason
+    if len(values) == 1:
+        raise ValueError(f"the target {name!r} has one class, {values[0]!r}. Two are needed.")
+    if len(values) > 2:
+        if (
+            not task
+            and len(target) >= _MIN_ROWS_TO_JUDGE_TEXT
+            and len(values) >= _DISTINCT_SHARE * len(target)
+        ):
+            raise ValueError(f"the target {name!r} has a different text in nearly every row. Check --target.")
+        return target.to_numpy(), True, f"with {len(values):,} classes: {listing(values, spell=repr)}"
+    reason = "as asked" if task else f"because the target has two values, {values[0]!r} and {values[1]!r}"
+    if is_two_codes and not task:
+        reason += " (--task regression overrides this)"
+    return target.to_numpy(), True, f"{reason}. Probabilities are for {values[1]!r}"
+
+
+def refuse_codes(y: np.ndarray, name: str) -> None:
+    """A tree can set a predictor's code apart, but a code in the target would spoil every prediction."""
+    if codes := suspected_codes(y):
+        rest = y[~np.isin(y, list(codes))]
+        spelt, rows = [f"{code:.15g}" for code in codes], counted(sum(codes.values()), "row")
+        raise ValueError(
+            f"the target {name!r} is {' or '.join(spelt)} in {rows}, and otherwise {rest.min():.7g} to "
+            f"{rest.max():.7g}. If that is a code for a missing value, give --missing {' --missing '.join(spelt)}. "
+            f"If it is real, give --keep {name!r}."
+        )
+
+
+def check_weights(column: pl.Series, name: str) -> np.ndarray:
+    weights = column.cast(pl.Float64).to_numpy()
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f"column {name!r} has a missing, infinite or negative weight. Give 0 or more.")
+    if not weights.any():
+        raise ValueError(f"every weight in column {name!r} is zero, so there is nothing to fit.")
+    return weights
+
+
+def check_given(role: str, column: pl.Series, name: str) -> np.ndarray:
+    """The propensity, or else 1 and 0."""
+    if column.null_count():
+        raise ValueError(
+            f"column {name!r}, the {role}, has {column.null_count():,} empty cells. Fill them in."
+        )
+    if role == "propensity":
+        return column.cast(pl.Float64).to_numpy()
+    words = (
+        column.cast(pl.Float64 if column.dtype.is_numeric() else pl.String).cast(pl.String).str.to_lowercase()
+    )
+    if not words.is_in(list(_FLAGS)).all():
+        found = listing(map(repr, column.unique().sort()))
+        raise ValueError(
+            f"column {name!r}, the {role}, holds {found}. Write 1 or 0, true or false, yes or no."
+        )
+    return words.replace_strict(_FLAGS).to_numpy()
+
+
+def _whole_if_possible(target: pl.Series, name: str) -> pl.Series:
+    """0.0 and 1.0 are the classes 0 and 1."""
+    if target.dtype.is_integer() and not (whole := target.cast(pl.Int64, strict=False)).has_nulls():
+        return whole
+    numbers = target.cast(pl.Float64)
+    if numbers.is_infinite().any():
+        raise ValueError(f"the target {name!r} has an infinite value. Correct or empty the cell.")
+    return (
+        numbers.cast(pl.Int64) if ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all() else numbers
+    )

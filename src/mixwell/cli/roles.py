@@ -1,0 +1,60 @@
+"""What `fit`'s options say about the columns."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from mixwell.columns.column import Override
+from mixwell.io.column_types import ColumnType
+from mixwell.io.spellings import find_columns
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user said about the columns."""
+
+    target: str
+    weights: str | None
+    drop: list[str]
+    keep: list[str]
+    categorical: list[str]
+    orders: dict[str, list[str]]
+    given: dict[str, str]  # the columns for the event or its opposite, the treatment or the propensity
+    exposure: str | None
+
+    def __post_init__(self) -> None:
+        levelled = {*self.categorical} - {self.target}
+        groups = [{self.target}, {self.weights or ""}, {*self.drop}, levelled, {*self.orders}]
+        groups += [{name} for name in (*self.given.values(), self.exposure) if name is not None]
+        for name, count in Counter(name for group in groups for name in group).items():
+            if count > 1:
+                raise ValueError(f"column {name!r} is named by two options that exclude each other. Use one.")
+
+    def as_in(self, columns: list[str]) -> "Roles":
+        """With each name as the file spells it."""
+
+        def found(name: str) -> str:
+            return find_columns([name], columns)[0]
+
+        return Roles(
+            found(self.target),
+            self.weights and found(self.weights),
+            [*map(found, self.drop)],
+            [*map(found, self.keep)],
+            [*map(found, self.categorical)],
+            {found(name): levels for name, levels in self.orders.items()},
+            {role: found(name) for role, name in self.given.items()},
+            self.exposure and found(self.exposure),
+        )
+
+    @property
+    def overrides(self) -> dict[str, Override]:
+        """As in the estimators' `categorical` argument."""
+        return {**{name: None for name in self.categorical if name != self.target}, **self.orders}
+
+    def types(self, task: str | None) -> dict[str, ColumnType]:
+        """How these roles fix the reading of their columns."""
+        types: dict[str, ColumnType] = dict.fromkeys([*self.categorical, *self.orders], "text")
+        types |= dict.fromkeys(self.given.values(), "unlabelled")
+        numbers = [self.weights, self.exposure, self.given.get("propensity")]
+        numbers += [self.target] if task == "regression" else []
+        return types | {name: "number" for name in numbers if name is not None}
