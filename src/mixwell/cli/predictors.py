@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from mixwell.cli.roles import Roles
-from mixwell.columns import Column, Columns, EncodedInput, suspected_codes
+from mixwell.columns import MAX_LEVELS, Column, Columns, EncodedInput, suspected_codes
 from mixwell.columns.identifiers import why_identifier
 from mixwell.columns.inputs import values_of
 from mixwell.columns.values import Kind, Values
@@ -33,14 +33,16 @@ class Predictors:
         series, overrides = typed.values, self.roles.overrides
         if series.dtype.is_nested():
             raise ValueError(f"column {name!r} holds lists or records. Leave it out with --drop.")
-        values = values_of(self._fitted_rows(series), name)
+        may_identify = name not in (*overrides, *self.roles.keep, self.roles.exposure)
+        rows = self._fitted_rows(series)
+        if may_identify and rows.dtype == pl.String and rows.head(2 * MAX_LEVELS).n_unique() > MAX_LEVELS:
+            rows = rows.head(2 * MAX_LEVELS)  # Evidence enough, and millions of names would fill the memory.
+        values = values_of(rows, name)
         if name in overrides:
             column = Column.overridden(values, overrides[name])
         else:
             kind = _kind_of(values, series)
-            if name not in (*self.roles.keep, self.roles.exposure) and (
-                reason := why_identifier(values, kind)
-            ):
+            if may_identify and (reason := why_identifier(values, kind)):
                 return f"left out: {reason} (--keep uses it)"
             if (merged := respelt(series, name, self.remarks)) is not series:
                 series, values = merged, values_of(self._fitted_rows(merged), name)

@@ -24,6 +24,7 @@ from .stored_types import read_stored
 
 BATCH_ROWS = 200_000  # of a format that is read whole
 _BYTES_PER_BYTE = 16  # to work on a block of text
+_WIDER: dict[pl.DataType, pl.DataType] = {pl.Int64(): pl.Float64(), pl.Categorical(): pl.String()}
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def read_table(
 
 
 def read_columns(path: FilePath, request: Request, lean: bool = False) -> dict[str, Typed | None]:
-    """Each column by its name in the file, or None if it is skipped. If `lean`, long text is categorical.
+    """Each column by its name in the file, or None if it is skipped. If `lean`, levels are categorical.
 
     A long file is typed block by block. A column on which the blocks do not agree is read again, whole.
     """
@@ -200,11 +201,8 @@ def _read_part(
         part = block.read(name, told, known)
     except ValueError:
         return None
-    return (
-        part._replace(values=part.values.cast(pl.Categorical))
-        if lean and part.values.dtype == pl.String
-        else part
-    )
+    repeats = lean and part.values.dtype == pl.String and 2 * part.values.n_unique() < len(part.values)
+    return part._replace(values=part.values.cast(pl.Categorical)) if repeats else part
 
 
 def _joined(parts: list[Typed | None]) -> Typed | None:
@@ -214,7 +212,7 @@ def _joined(parts: list[Typed | None]) -> Typed | None:
         return None
     filled = [part for part in read if part.values.count()] or read[:1]
     dtypes = {part.values.dtype for part in filled}
-    dtypes -= {pl.Int64()} if pl.Float64() in dtypes else set()
+    dtypes -= {narrow for narrow, wide in _WIDER.items() if wide in dtypes}
     notation: Notation | None = filled[0].notation
     for part in filled:
         notation = notation and notation.joined(part.notation)
