@@ -85,6 +85,13 @@ def test_a_code_for_missing_values_is_questioned_and_then_remembered():
     assert "no column named 'z'" in fit("coded.csv", "--missing", "z=1").error
 
 
+def test_a_signal_s_code_for_missing_values():
+    pl.DataFrame({"x": TABLE["x"].clone().scatter([3, 9, 20], -9999)}).write_csv("signal.csv")
+    assert "give --missing -9999" in run("denoise", "signal.csv").stderr
+    readings = run("denoise", "signal.csv", "--missing", -9999).table()["reading"]
+    assert readings.is_null().arg_true().to_list() == [3, 9, 20]
+
+
 def test_a_labelled_file_predicts_alike_from_labels_and_from_codes():
     names = {1: "north", 2: "east", 3: "south"}
     labels = {"group": names, "x": {float(X[0]): "top-coded"}}

@@ -94,6 +94,7 @@ def test_json_records_may_differ_and_nest(saved):
         (zipped({"word/document.xml": ""}), "a Word document"),
         (zipped({}), "empty"),
         (b'{"a": 1}\n{"a": \n', "line 2 is not valid"),
+        (b'// note\n{"a": 1}\n', "line 1 is not valid in JSON"),
         (b'{"a": [1, 2], "b": [3, 4]}', "one JSON object"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from mixwell.columns import MAX_LEVELS, Columns, EncodedInput, IdentifierWarning, suspected_codes
+from mixwell.columns import MAX_LEVELS, Columns, EncodedInput, IdentifierWarning
 from mixwell.io.notation import Notation
 
 NAN = np.nan
@@ -423,25 +423,3 @@ def test_encoded_rows_pass_through_without_a_copy():
         Columns.learn(rows, "size")
     with pytest.raises(ValueError, match="already encoded"):
         Columns.learn(np.eye(6)).encode(rows)
-
-
-AGES = [*range(18, 66)] * 3
-
-
-@pytest.mark.parametrize(
-    ("numbers", "codes"),
-    [
-        (AGES + [-200] * 20, {-200: 20}),
-        ([*AGES, 9999], {9999: 1}),
-        (AGES + [-9] * 3 + [998, 999, 999], {-9: 3, 998: 1, 999: 2}),
-        ([*range(2, 1500)] + [-200] * 50, {-200: 50}),
-        ([0, 1] * 20 + [9] * 4, {9: 4}),
-        ([*range(100)] * 3, {}),
-        ([-1, 0, 1, 2] * 9, {}),
-        ([0] * 50 + [*range(900, 950)], {}),
-        ([*AGES, 4321], {}),
-        ([5] * 9 + [NAN], {}),
-    ],
-)
-def test_far_out_codes_are_suspected(numbers, codes):
-    assert suspected_codes(np.array(numbers, float)) == codes

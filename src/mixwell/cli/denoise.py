@@ -22,6 +22,9 @@ def denoise(
         float | None,
         typer.Option(help="The noise's standard deviation, if known. By default it is estimated."),
     ] = None,
+    missing: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="A code for a missing reading. Repeat for more.")
+    ] = None,
     decimal: DecimalMark = None,
     sheet: Sheet = None,
 ) -> None:
@@ -29,11 +32,18 @@ def denoise(
     import polars as pl
 
     from mixwell import dyadic, io, plots
+    from mixwell.io.missing_codes import suspected_codes
 
     require_level(level, "--level")
     io.check_outputs([out, plot], [signal])
 
-    readings = io.read_signal(signal, column, decimal=decimal, sheet=sheet)
+    readings = io.read_signal(signal, column, decimal=decimal, missing=missing or (), sheet=sheet)
+    for code in suspected_codes(readings):
+        typer.echo(
+            f"warning: {code:.15g} lies far from the other readings. "
+            f"If it is a code for a missing one, give --missing {code:.15g}.",
+            err=True,
+        )
     result = dyadic.denoise(readings, noise_sd)
     band = result.band(level)
     if plot is not None:
@@ -50,8 +60,8 @@ def denoise(
     typer.echo(
         f"{len(readings):,} readings; noise standard deviation {result.noise_sd:.4g} ({source}).", err=True
     )
-    if n_gaps := table["reading"].null_count():
-        typer.echo(f"Missing readings: {n_gaps:,}. Their rows are left blank.", err=True)
+    if n_missing := table["reading"].null_count():
+        typer.echo(f"Missing readings: {n_missing:,}. Their rows are left blank.", err=True)
     if result.noise_sd == 0:
         typer.echo(
             "No noise was found, so the readings are unchanged. To smooth them, give --noise-sd.", err=True

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from mixwell.columns import suspected_codes
+from mixwell.io.missing_codes import suspected_codes
 from mixwell.io.stored_types import TEXT_TYPES
 from mixwell.io.words import counted, listing
 

@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from mixwell.cli.roles import Roles
-from mixwell.columns import MAX_LEVELS, Column, Columns, EncodedInput, suspected_codes
+from mixwell.columns import MAX_LEVELS, Column, Columns, EncodedInput
 from mixwell.columns.identifiers import why_identifier
 from mixwell.columns.inputs import values_of
 from mixwell.columns.values import Kind, Values
 from mixwell.io.column_types import Typed
+from mixwell.io.missing_codes import suspected_codes
 from mixwell.io.spellings import merge_spellings
 from mixwell.io.words import counted, listing
 

@@ -4,7 +4,6 @@ from .column import MAX_LEVELS, Column
 from .findings import RowFindings
 from .identifiers import IdentifierWarning
 from .inputs import EncodedInput
-from .missing_codes import suspected_codes
 from .table import Categorical, Columns
 
 __all__ = [
@@ -15,5 +14,4 @@ __all__ = [
     "EncodedInput",
     "IdentifierWarning",
     "RowFindings",
-    "suspected_codes",
 ]

@@ -1,6 +1,7 @@
 """Read a matrix or a signal: tables of numbers, whose header is optional."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -62,7 +63,12 @@ def read_matrix(
 
 
 def read_signal(
-    path: FilePath, column: str | None = None, *, decimal: str | None = None, sheet: str | None = None
+    path: FilePath,
+    column: str | None = None,
+    *,
+    decimal: str | None = None,
+    missing: Iterable[str | float] = (),
+    sheet: str | None = None,
 ) -> np.ndarray:
     """Read one column of numbers, from any format that `read_table` reads.
 
@@ -72,6 +78,7 @@ def read_signal(
     column : str, optional
         A name, or a position from 1. It is not needed if the others only count or date the rows.
     decimal : {".", ","}, optional
+    missing : list, optional
     sheet : str, optional
         As for `read_table`.
 
@@ -100,19 +107,19 @@ def read_signal(
         elif column not in names and column.isdecimal() and 1 <= int(column) <= len(names):
             column = names[int(column) - 1]
         require_columns([column], names)
-        signal = _as_numbers(body.with_text(body.text[[column]]), decimal)[:, 0]
+        signal = _as_numbers(body.with_text(body.text[[column]]), decimal, tuple(map(str, missing)))[:, 0]
         if np.isnan(signal).all():
             raise ValueError(f"column {column!r} holds no numbers.")
         return signal
 
 
-def _as_numbers(cells: Cells, decimal: str | None) -> np.ndarray:
+def _as_numbers(cells: Cells, decimal: str | None, missing: tuple[str, ...] = ()) -> np.ndarray:
     if cells.text.is_empty():
         raise ValueError("it holds no numbers.")
     # One long column, so that a wide matrix is converted in one call and with one decimal mark.
     stacked = pl.concat(column.alias("") for column in cells.text).cast(pl.Float64, strict=False)
     is_plain = stacked.count() == cells.filled().sum() and decimal != "," and cells.delimiter != ";"
-    if is_plain:
+    if is_plain and not missing:
         numbers = stacked.to_numpy().reshape(cells.text.width, -1).T
     else:
         typed = type_columns(
@@ -121,6 +128,7 @@ def _as_numbers(cells: Cells, decimal: str | None) -> np.ndarray:
             dict.fromkeys(cells.text.columns, "number"),
             decimal,
             cells.delimiter,
+            missing,
         )
         numbers = typed.cast(pl.Float64).to_numpy()
     if np.isinf(numbers).any():

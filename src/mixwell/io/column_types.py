@@ -48,10 +48,13 @@ def type_columns(
     types: Mapping[str, ColumnType],
     decimal: str | None = None,
     delimiter: str | None = None,
+    missing: tuple[str, ...] = (),
 ) -> pl.DataFrame:
     """Convert each column to the type given for it, or else to the type of most of its cells."""
     reader = CellReader(text.get_columns(), delimiter, decimal)
-    typed = {c.name: reader.read(c, row_numbers, types.get(c.name), Notation()).values for c in text}
+    typed = {
+        c.name: reader.read(c, row_numbers, types.get(c.name), Notation(missing=missing)).values for c in text
+    }
     return pl.DataFrame(typed)
 
 
@@ -111,8 +114,10 @@ class CellReader:
                     _refuse_quantities(values)
                 return without(cells, MISSING_TEXT), notation
         if (unread := converted.is_null() & values.is_not_null()).any():
-            remedy = "Write dates as 2024-01-31" if kind == "date" else "Correct it, give it to --missing"
-            remedy += ", or empty it." if told else ", or name the column in --categorical or --drop."
+            remedy = "Write dates as 2024-01-31" if kind == "date" else "Correct or empty the cell"
+            remedy += (
+                "." if told else ", give it to --missing, or name the column in --categorical or --drop."
+            )
             raise BadCellError(unread, f"is not a {kind} like the rest of the column. {remedy}")
         return without(converted, known.missing_numbers if kind == "number" else []), notation
 

@@ -35,8 +35,8 @@ _READ = {
     rb"\0{12}\xc2\xea\x81\x60": "sas7bdat",
     rb"HEADER RECORD\*{7}LIB": "xport",
     rb"RD[ABX][23]\r?\n|[BX]\n(\0\0\0[\2\3]|[\2\3]\0\0\0)": "r",
-    # The zeros are those of UTF-16.
-    rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*(\[[\s\0]*)?\{[\s\0]*"': "json",
+    # The zeros are those of UTF-16. Comments are not JSON, but it is the JSON reader that can say so.
+    rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?((#|//|```)[^\n]*\n)*[\s\0]*(\[[\s\0]*)?\{[\s\0]*"': "json",
 }
 _NOT_READ = {
     rb"%PDF-": "a PDF document",
