@@ -118,6 +118,14 @@ def test_an_ordered_category_keeps_its_order(saved, format):
     assert table.rows() == [("L", "b"), (None, "a"), ("S", "b")]
 
 
+def test_codes_for_missing_values_apply_to_every_type(saved):
+    day = dt.date(9999, 12, 31)
+    table = pl.DataFrame({"a": [-9], "b": ["-9"], "c": [day], "d": [None], "e": [True], "f": [dt.time(1)]})
+    table = table.with_columns(g=pl.lit("-9", pl.Enum(["-9"])), h=pl.lit("-9", pl.Categorical))
+    found = read_table(saved(written(table.write_parquet)), missing=[-9, "9999-12-31"])
+    assert found.row(0) == (None, None, None, None, True, dt.time(1), None, None)
+
+
 def test_polars_own_types(saved):
     table = pl.DataFrame({"a": [2**100], "b": ["x"]}, schema={"a": pl.Int128, "b": pl.Categorical})
     assert_frame_equal(read_table(saved(written(table.write_parquet))), table)

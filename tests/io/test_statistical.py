@@ -47,6 +47,25 @@ def test_a_date_in_any_display(path, format, display):
     assert read_table(path)["D"][0] == dt.date(1960, 1, 2)
 
 
+@pytest.mark.parametrize("version", [5, 8])
+def test_one_of_a_transport_file_s_data_sets_must_be_chosen(path, version):
+    pyreadstat.write_xport(PLAIN, path, table_name="ADSL", file_format_version=version)
+    first = path.read_bytes()
+    pyreadstat.write_xport(pd.DataFrame({"T": [7.5]}), path, table_name="ADTTE", file_format_version=version)
+    path.write_bytes(first + path.read_bytes()[240:])
+    with pytest.raises(ValueError, match=r"'ADSL', 'ADTTE'.*--sheet"):
+        read_table(path)
+    assert read_table(path, sheet="ADSL").height == 2
+    assert read_table(path, sheet="ADTTE").rows() == [(7.5,)]
+
+
+@pytest.mark.parametrize("period", ["tw", "tm", "tq", "th"])
+def test_stata_s_periods_are_their_first_days(path, period):
+    days = [dt.date(1953, 1, 1), None, dt.date(2010, 7, 2 if period == "tw" else 1)]
+    pd.DataFrame({"t": pd.to_datetime(days)}).to_stata(path, write_index=False, convert_dates={"t": period})
+    assert read_table(path)["t"].to_list() == days
+
+
 def test_stata_s_kinds_of_missing_value(path):
     labels = {"a": {1: "yes", 0: "no", "r": "refused"}}
     table = pd.DataFrame({"a": [1, "r", 0]})

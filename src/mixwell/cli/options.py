@@ -60,7 +60,7 @@ Missing = Annotated[
 Sheet = Annotated[
     str | None,
     _reading(
-        "Which sheet of a workbook, file of a zip or data frame of an R file, if there are several.",
+        "Which sheet of a workbook, file of a zip or data set of an R or xpt file, if there are several.",
         metavar="NAME",
     ),
 ]

@@ -53,7 +53,7 @@ def blocks_of(
     if format in ("parquet", "feather"):
         return read_arrow(content, format)
     if format in PROGRAMS:
-        return read_statistical(content, format)
+        return read_statistical(content, format, sheet)
     if format == "r":
         return read_r(content, sheet)
     return read_json(content) if format == "json" else iter([workbook_cells(content, format, sheet)])

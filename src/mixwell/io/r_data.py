@@ -37,6 +37,8 @@ def read_r(content: bytes, name: str | None) -> Stored:
     columns = objects[name].value if name in frames else _columns_of_array(objects[name])
     if not isinstance(columns, dict):
         raise ValueError("its data frame has no column names. Give each column one.")
+    if name in frames:
+        require_distinct(map(str, objects[name].attributes["names"]), "columns")
     labels = {str(key): _value_labels(column) for key, column in columns.items()}
     return Stored(pl.DataFrame({str(key): _series(column) for key, column in columns.items()}), labels)
 
@@ -60,16 +62,11 @@ def _objects(content: bytes) -> dict[str, Any]:
     except ImportError:
         raise ValueError("it is an R file. To read it, run: pip install 'mixwell[r]'") from None
 
-    def constructor(value: Any, attributes: Mapping[str, Any]) -> _Classed:
-        if "row.names" in attributes:
-            require_distinct(map(str, attributes.get("names", ())), "columns")
-        return _Classed(value, attributes)
-
     try:
         with warnings.catch_warnings(action="ignore"):  # of each class, such as a tibble, that needs no care
             parsed = parser.parse_data(content)
             convert = conversion.SimpleConverter(
-                dict.fromkeys(_CLASSES, constructor), default_encoding=parsed.extra.encoding or "utf-8"
+                dict.fromkeys(_CLASSES, _Classed), default_encoding=parsed.extra.encoding or "utf-8"
             ).convert
             if content.startswith(b"RD"):
                 return {convert(tag): convert(found) for tag, found in _data_in_workspace(parsed.object)}

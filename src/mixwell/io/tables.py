@@ -81,7 +81,7 @@ def read_table(
     missing : list, or mapping of lists, optional
         Codes that stand for a missing value, such as -200: in all columns, or by column.
     sheet : str, optional
-        Which sheet of a workbook, file of a zip, or data frame of an R file to read, if there are several.
+        Which sheet of a workbook, file of a zip, or data set of an R or xpt file to read, if there are several.
 
     Returns
     -------
