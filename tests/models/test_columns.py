@@ -416,7 +416,7 @@ def test_a_damaged_notation_is_refused(notation):
 
 def test_encoded_rows_pass_through_without_a_copy():
     columns = Columns.learn(pl.DataFrame(MIXED))
-    rows = EncodedInput(columns, np.array(ENCODED))
+    rows = EncodedInput(columns.columns, np.array(ENCODED))
     assert Columns.learn(rows, "colour").encode(rows) is rows.array
     assert not columns.check(rows).unusual.any()
     with pytest.raises(ValueError, match="already encoded"):

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from mixwell.cli.roles import Roles
-from mixwell.columns import MAX_LEVELS, Column, Columns, EncodedInput
+from mixwell.columns import MAX_LEVELS, Column, EncodedInput
 from mixwell.columns.identifiers import why_identifier
 from mixwell.columns.inputs import values_of
 from mixwell.columns.values import Kind, Values
@@ -61,7 +61,7 @@ class Predictors:
         """The fitted rows, as an estimator takes them."""
         if not self.columns:
             raise ValueError("no column is left to predict from. Add one, or use an identifier with --keep.")
-        return EncodedInput(Columns(tuple(self.columns), True), self.numbers[:, : len(self.columns)])
+        return EncodedInput(tuple(self.columns), self.numbers[:, : len(self.columns)])
 
     def warnings(self) -> list[str]:
         """One line for each suspected code."""

@@ -100,7 +100,7 @@ def read_training_table(
     scored = {"X": pl.DataFrame(predictors.held_values)} | {
         name: values[held] for name, values in arrays.items()
     }
-    return TrainingTable(roles, X.columns, fitted, scored, is_classification, remarks)
+    return TrainingTable(roles, Columns.learn(X), fitted, scored, is_classification, remarks)
 
 
 def _skipped(rows: pl.Series, cause: str) -> list[str]:

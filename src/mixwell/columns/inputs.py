@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils import check_array
 
+from .column import Column
 from .values import Values
-
-if TYPE_CHECKING:
-    from .table import Columns
 
 _EXACT_IN_FLOAT = 2**53
 
@@ -62,16 +60,16 @@ class EncodedInput:
 
     Attributes
     ----------
-    columns : Columns
+    columns : tuple of Column
     array : ndarray of shape (row, column)
     """
 
-    columns: "Columns"
+    columns: tuple[Column, ...]
     array: np.ndarray
 
     @property
     def names(self) -> list[str]:
-        return self.columns.names
+        return [column.name for column in self.columns]
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -55,7 +55,7 @@ class Columns:
         if isinstance(table, EncodedInput):
             if any(said is not False and _is_measure(table.columns[at]) for at, said in overrides.items()):
                 raise ValueError("X is already encoded, so `categorical` cannot change its columns.")
-            return cls(table.columns.columns, table.columns.has_names)
+            return cls(table.columns, True)
         columns = tuple(
             Column.overridden(values, overrides[position]) if position in overrides else Column.infer(values)
             for position, values in enumerate(map(table.column, range(len(names)), names))
@@ -99,7 +99,7 @@ class Columns:
             With NaN for missing values, unseen levels and identifiers. It may be X itself.
         """
         table = as_input(X)
-        if isinstance(table, EncodedInput) and table.columns == self:
+        if isinstance(table, EncodedInput) and table.columns == self.columns:
             return table.array
         encoded = self._encoded(table)
         is_plain = all(c.kind in ("number", "boolean") and not c.notation.missing for c in self)
@@ -155,7 +155,7 @@ class Columns:
         """What `Column.encode` gives for each column, converted only when it is reached."""
         n_rows = table.shape[0]
         if isinstance(table, EncodedInput):
-            if table.columns != self:
+            if table.columns != self.columns:
                 raise ValueError("X is already encoded, but for other columns than this model's.")
             return ((numbers, np.zeros(n_rows, bool)) for numbers in table.array.T)
         places = {name: position for position, name in enumerate(self.names)}
