@@ -2,6 +2,16 @@
 
 from .column import MAX_LEVELS, Column
 from .findings import RowFindings
+from .identifiers import IdentifierWarning
+from .inputs import EncodedInput
 from .table import Categorical, Columns
 
-__all__ = ["MAX_LEVELS", "Categorical", "Column", "Columns", "RowFindings"]
+__all__ = [
+    "MAX_LEVELS",
+    "Categorical",
+    "Column",
+    "Columns",
+    "EncodedInput",
+    "IdentifierWarning",
+    "RowFindings",
+]
