@@ -153,7 +153,9 @@ class Settings:
     # No estimator has the rest.
     n_soft_trees: int = 40
     # Of a predictor's prior sd: the scale of a forest's learnt sd, where that starts, and its upper limit.
-    forest_shares: tuple[float, float, float] = (0.3, 0.3, 10.0)
+    forest_shares: tuple[float, float, float] = (0.5, 0.3, 100.0)
+    soft_shares: tuple[float, float, float] = (0.5, 0.3, 100.0)
+    is_settled: bool = False  # whether a pilot run has had its say
     is_skewed: bool | None = None  # varying noise, as a pilot run finds it
     rounds_times: bool = True  # false for a survival model of format 1
 

@@ -39,6 +39,13 @@ class Data(NamedTuple):
     def counts(self) -> Floats:
         return or_ones(self.weights, len(self.y))
 
+    def subset(self, rows: NDArray[np.intp]) -> "Data":
+        weights, table = (
+            None if self.weights is None else self.weights[rows],
+            self.binning.table(self.rows.X[rows]),
+        )
+        return self._replace(rows=self.rows[rows], y=self.y[rows], weights=weights, table=table)
+
     def mean(self, values: NDArray[Any]) -> float:
         return float(np.average(values.astype(np.float64), weights=self.weights))
 
@@ -100,6 +107,11 @@ class Model:
         return sum(term.n_trees for predictor in self.predictors for term in predictor.terms)
 
     @property
+    def n_visits(self) -> float:
+        """The work of a sweep, in visits to a hard tree."""
+        return sum(term.n_visits for predictor in self.predictors for term in predictor.terms)
+
+    @property
     def n_observations(self) -> float:
         return float(
             (not self.weights_are_precisions and self.values["weights"].sum()) or len(self.values["y"])
@@ -136,6 +148,7 @@ class Family(ABC):
 
     name: ClassVar[str]
     has_intervals: ClassVar[bool] = True  # for a new observation
+    multiplies: ClassVar[bool] = False  # its predictors are products of trees
     takes_precisions: ClassVar[bool] = False  # as weights
     extra_columns: ClassVar[tuple[str, ...]] = ()  # encoded after the user's
 

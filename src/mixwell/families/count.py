@@ -72,6 +72,7 @@ class Count(Family):
     is_reciprocal: bool
 
     name = "count"
+    multiplies = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

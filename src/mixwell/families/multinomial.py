@@ -34,6 +34,7 @@ class Multinomial(Labelled):
     shares: list[float]
 
     name = "multinomial"
+    multiplies = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

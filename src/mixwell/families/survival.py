@@ -68,6 +68,7 @@ class Survival(Family):
     edges: list[float]  # of the intervals, from 0 to the horizon, which is the longest time in training
 
     name = "survival"
+    multiplies = True
     has_intervals = False
 
     def __post_init__(self) -> None:

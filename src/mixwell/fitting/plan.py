@@ -12,16 +12,16 @@ from mixwell.forest.moves import Schedule, make_schedule
 from mixwell.settings import RunSettings, check_settings
 
 _ENOUGH_CHAINS, _MOST_AUTO_CHAINS = 16, 24
-_AUTO_DRAWS = 256
-_FIRST_THIN = 2
+# The draws that a chain keeps, and the first thinning. With many trees it keeps fewer, so that the model stays small.
+_FIRST_DRAWS, _MANY_TREES = ((256, 2), (160, 3)), 350
 _FIXED_WARMUP = 1000
 # Two caps on an automatic run, over all its chains: on visits to a tree, and on moves times rows.
-_MOST_VISITS = 32_768 * 200
+_MOST_VISITS = 18_000_000
 _VISITS_PER_ROW = 440  # if that is more, since chains on a larger table agree less
-_MOST_ROW_MOVES = 3.6e11
+_MOST_ROW_MOVES = 7.3e11
 _ROW_MOVES_PER_LATENT = 50
 # If the whole cap would not bring R-hat down to this, it is better spent on more chains than on longer ones.
-_HOPEFUL_RHAT = 1.02
+_HOPEFUL_RHAT = 1.15
 
 _FOREST_MOVES = {
     "twiggy": 0.1,
@@ -64,9 +64,10 @@ class Plan:
 
     @classmethod
     def first(cls, run: RunSettings, specification: Specification) -> Self:
-        n_trees = specification.model.n_trees
+        n_trees = specification.model.n_visits
         if run.n_draws == "auto":
-            n_draws, thin = _AUTO_DRAWS, _FIRST_THIN * int(run.thin)
+            n_draws, thin = _FIRST_DRAWS[specification.model.n_trees > _MANY_TREES * len(specification.model.predictors)]
+            thin *= int(run.thin)
             moves_per_sweep = n_trees * first_schedule(run, specification).moves_per_tree
             by_rows = _MOST_ROW_MOVES / (
                 moves_per_sweep * specification.n_rows + _ROW_MOVES_PER_LATENT * specification.model.n_latents
@@ -95,7 +96,7 @@ class Plan:
         stated = {
             name: "auto" if automatic else getattr(self, name) for name, automatic in is_automatic.items()
         }
-        thin = run.thin * (_FIRST_THIN if self.budget else 1)
+        thin = run.thin * (dict(_FIRST_DRAWS).get(self.n_draws, 0) if self.budget else 1)
         return (
             self.thin == thin
             and 0 <= self.budget < 1e15

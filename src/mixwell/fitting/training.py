@@ -1,6 +1,5 @@
 """From a user's table to a specification."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,18 +8,14 @@ from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
 from mixwell.columns import Columns
-from mixwell.families import Data, Family, Model
-from mixwell.families.base import State
-from mixwell.fitting.chain import Chain
+from mixwell.families import Data, Family
 from mixwell.fitting.choices import chosen
+from mixwell.fitting.pilot import pilot_state
 from mixwell.fitting.specification import Specification
 from mixwell.fitting.weighting import weigh
 from mixwell.forest.binning import Binning
-from mixwell.forest.moves import make_schedule
 from mixwell.settings import Settings
 from mixwell.terms.rows import Rows
-
-_PILOT_ROUND = 2  # sweeps, between which Ctrl-C is seen
 
 
 class Training(NamedTuple):
@@ -51,18 +46,10 @@ def prepare(
         binning = Binning.learn(rows.X, is_categorical, weights, settings.max_bins)
         binning = binning.without_cuts(family.reserved_columns(settings, columns))
     data = Data(rows, y, weights, binning.table(rows.X), binning, columns)
-    pilot = partial(_pilot, data)
-    settings = family.settled(chosen(family, settings, data, pilot), data, pilot)
+    pilot = partial(pilot_state, data)
+    settings = family.settled(chosen(family, settings, data), data, pilot)
     return Training(data, settings, Specification.of(family.specify(settings, data, pilot), data), notes)
 
 
 def _unless_ones(weights: Floats | None) -> Floats | None:
     return None if weights is None or (weights == 1).all() else weights
-
-
-def _pilot(data: Data, model: Model, moves: Mapping[str, float], n_sweeps: int) -> State:
-    schedule = make_schedule(data.table, moves, 2)
-    chain = Chain.start(Specification.of(model, data), schedule, n_sweeps, 1, np.random.default_rng(0))
-    for _ in range(n_sweeps // _PILOT_ROUND):
-        chain.run(_PILOT_ROUND)
-    return chain.state

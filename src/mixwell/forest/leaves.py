@@ -13,6 +13,9 @@ from mixwell.forest.prior import leaf_log_prior, split_log_prior
 from mixwell.forest.routing import Mask, Singles, sum_rows
 from mixwell.forest.state import DIRICHLET, GAMMA, NORMAL, Forest, Node
 
+# Added to a leaf's rows and to its share of them. Otherwise the smallest leaves would stand in for the noise.
+_EXTRA_ROWS, _EXTRA_SHARE = 16, 0.002
+
 
 @inlined
 def set_leaf_precision(forest: Forest, precision: float) -> None:
@@ -36,15 +39,22 @@ def _dirichlet_evidence(class_weights: Singles, rows: Mask, prior: float, power:
 
 
 @inlined
-def log_evidence(forest: Forest, total: float, weight: float) -> float:
+def prior_precision(forest: Forest, leaf: Node) -> float:
+    """Of a normal leaf. If it goes by size, it is in proportion to the root of the leaf's share of the rows."""
+    if forest.leaf.share_per_row == 0:
+        return forest.leaf.precision
+    return forest.leaf.precision * math.sqrt(_EXTRA_SHARE + forest.leaf.share_per_row * (_EXTRA_ROWS + leaf.n_rows))
+
+
+@inlined
+def log_evidence(forest: Forest, total: float, weight: float, precision: float) -> float:
     """A leaf's log marginal likelihood, less a increment for each row that is the same in every tree."""
     if forest.leaf.kind == GAMMA:
         shape, rate = _gamma_law(forest, total, weight)
         return forest.leaf.log_constant + math.lgamma(shape) - shape * math.log(rate)
-    variance = 1 / (forest.leaf.precision + forest.predictor.noise_precision[0] * weight)
+    variance = 1 / (precision + forest.predictor.noise_precision[0] * weight)
     return 0.5 * (
-        math.log(forest.leaf.precision * variance)
-        + (forest.predictor.noise_precision[0] * total) ** 2 * variance
+        math.log(precision * variance) + (forest.predictor.noise_precision[0] * total) ** 2 * variance
     )
 
 
@@ -59,7 +69,7 @@ def score_leaf(forest: Forest, leaf: Node, slot: int) -> None:
             forest.predictor.noise_precision[0],
         )
     else:
-        evidence = log_evidence(forest, leaf.total, leaf.weight)
+        evidence = log_evidence(forest, leaf.total, leaf.weight, prior_precision(forest, leaf))
     leaf.score = leaf_log_prior(forest, leaf) + evidence
 
 
@@ -75,7 +85,7 @@ def score_split(forest: Forest, split: Node) -> None:
 @inlined
 def value_law(forest: Forest, leaf: Node) -> tuple[float, float]:
     """The mean and standard deviation of a leaf's value, given everything else."""
-    variance = 1 / (forest.leaf.precision + forest.predictor.noise_precision[0] * leaf.weight)
+    variance = 1 / (prior_precision(forest, leaf) + forest.predictor.noise_precision[0] * leaf.weight)
     return forest.predictor.noise_precision[0] * leaf.total * variance, math.sqrt(variance)
 
 
@@ -110,4 +120,4 @@ def _draw_normal_value(forest: Forest, leaf: Node, relaxation: float, rng: Gener
         deviate = math.sqrt(1 - relaxation**2) * deviate - relaxation * leaf.deviate
     leaf.value = mean + sd * deviate
     forest.leaf.n_swept += 1
-    forest.leaf.sum_of_squares += leaf.value**2
+    forest.leaf.sum_of_squares += leaf.value**2 * (prior_precision(forest, leaf) / forest.leaf.precision)

@@ -158,6 +158,7 @@ def new_forest(
             kind=leaf_kind,
             precision=1.0,  # of the prior on their values
             log_constant=0.0,  # the part of a gamma leaf's log evidence that comes from its prior
+            share_per_row=0.0,  # one over the rows, if a leaf's prior goes by its size
             n_swept=0,  # in all the trees that this sweep has visited
             sum_of_squares=0.0,  # of their values
         ),

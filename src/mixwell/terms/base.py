@@ -21,6 +21,7 @@ from mixwell.terms.rows import Block, TrainingRows
 # When a step is made: in every sweep; when the residual is rebuilt from the target; for a kept draw;
 # in the first half of the warm-up; and after it.
 ALWAYS, REBUILD, KEEP, EARLY, LATE = range(5)
+_VISITS_WITHOUT_TREES = 40
 
 
 class Step(NamedTuple):
@@ -148,6 +149,11 @@ class Term(ABC):
     @abstractmethod
     def for_role(cls, settings: Settings, role: Role) -> Self | None:
         """None if this predictor is to go without it."""
+
+    @property
+    def n_visits(self) -> float:
+        """Its work in a sweep, in visits to a hard tree."""
+        return self.n_trees or _VISITS_WITHOUT_TREES
 
     def prepared(self, X: Floats, training: TrainingRows) -> Self | None:
         """With whatever its chains can share about the rows, or None if they leave it nothing to do.

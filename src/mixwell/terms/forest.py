@@ -50,6 +50,7 @@ class ForestTerm(Term):
     is_sparse: bool = False
     n_columns: int | None = None  # it may split only the first so many
     learnt: LearntScale | None = None  # a half-Cauchy prior on the leaves' sd. Then `leaf` has a df of 0
+    is_by_size: bool = False  # a leaf with fewer rows has a wider prior
 
     kind = "forest"
     draws: ClassVar[type[ForestDraws]] = ForestDraws
@@ -61,7 +62,7 @@ class ForestTerm(Term):
             sd = standardised(f"{role.prefix}leaf_sd", settings.leaf_sd, role.unit)
         df, learnt = settings.leaf_df, None
         if df == "auto" and not role.multiplies:
-            learnt = LearntScale.of(settings, role, settings.n_trees)
+            learnt = LearntScale.of(settings.forest_shares, role, settings.n_trees)
             sd = learnt.first
         df = 0.0 if learnt else math.inf if df == "auto" else float(df)
         if role.multiplies and df < math.inf:
@@ -78,6 +79,7 @@ class ForestTerm(Term):
             bool(settings.sparse),
             role.n_columns,
             learnt,
+            is_by_size=learnt is not None,
         )
 
     def new_state(self, training: TrainingRows, predictor: Predictor) -> "ForestState":
@@ -86,7 +88,9 @@ class ForestTerm(Term):
     def new_forest(self, training: TrainingRows, predictor: Predictor) -> Forest:
         table, log_shape = training.table, shape_log_probabilities(*self.shape)
         n_columns = self.n_columns or len(table.columns)
-        return new_forest(table, predictor, self.n_trees, log_shape, self.leaf_kind, n_columns)
+        forest = new_forest(table, predictor, self.n_trees, log_shape, self.leaf_kind, n_columns)
+        forest.leaf.share_per_row = self.is_by_size / table.n_rows
+        return forest
 
 
 class ForestState(TermState):
@@ -120,7 +124,7 @@ class ForestState(TermState):
         if self.term.learnt:
             steps.append(
                 Step(
-                    ALWAYS,
+                    LATE,
                     BoundCall(
                         update_leaf_scale, self.forest, self.predictor, self._fit, self.term.learnt, rng
                     ),

@@ -8,7 +8,6 @@ from numpy.random import Generator
 from mixwell.compiling import callee, inlined, summing
 from mixwell.forest.routing import Singles
 from mixwell.forest.state import Forest, Predictor
-from mixwell.settings import Settings
 from mixwell.terms.base import Role, rounded
 from mixwell.terms.scales import draw_centred, draw_stretch
 
@@ -19,8 +18,8 @@ class LearntScale(NamedTuple):
     most: float  # where the prior ends
 
     @classmethod
-    def of(cls, settings: Settings, role: Role, n_trees: int) -> "LearntScale":
-        return cls(*(rounded(share * role.sd / math.sqrt(n_trees)) for share in settings.forest_shares))
+    def of(cls, shares: tuple[float, float, float], role: Role, n_trees: int) -> "LearntScale":
+        return cls(*(rounded(share * role.sd / math.sqrt(n_trees)) for share in shares))
 
 
 @callee

@@ -40,6 +40,7 @@ from mixwell.terms.soft_update import (
     soft_step,
 )
 
+_COST = 5  # of a visit, beside a hard tree's
 _SHAPE = (0.95, 1.5, MOST_DEPTH)
 _WIDTH_CONCENTRATION = 0.5
 
@@ -91,7 +92,7 @@ class SoftTerm(ForestTerm):
         if settings.smooth is not True or role.multiplies:
             return None
         n_trees = settings.n_soft_trees
-        learnt = LearntScale.of(settings, role, n_trees)
+        learnt = LearntScale.of(settings.soft_shares, role, n_trees)
         return cls(
             n_trees,
             _SHAPE,
@@ -100,6 +101,10 @@ class SoftTerm(ForestTerm):
             n_columns=role.n_columns,
             learnt=learnt,
         )
+
+    @property
+    def n_visits(self) -> float:
+        return _COST * self.n_trees
 
     def prepared(self, X: Floats, training: TrainingRows) -> Self:
         return replace(self, ramps=Ramps.of(training.table, training.binning.cuts))

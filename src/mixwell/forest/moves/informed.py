@@ -65,15 +65,22 @@ def _scan(table: Table, forest: Forest, node: Node, rows: Mask) -> tuple[int, in
 
     total = histogram[MISSING_BIN, _TOTAL] * node.missing_left
     weight = histogram[MISSING_BIN, _WEIGHT] * node.missing_left
-    unsplit = log_evidence(forest, node.total, node.weight)
+    unsplit = log_evidence(forest, node.total, node.weight, forest.leaf.precision)
     ratio = sum_of_ratios = 0.0
     for cut in range(low, high):
         if cut == low or histogram[cut, _WEIGHT] > 0:
             total += histogram[cut, _TOTAL]
             weight += histogram[cut, _WEIGHT]
-            right = log_evidence(forest, node.total - total, max(node.weight - weight, 0.0))
+            right = log_evidence(
+                forest, node.total - total, max(node.weight - weight, 0.0), forest.leaf.precision
+            )
             ratio = math.exp(
-                max(min(log_evidence(forest, total, weight) + right - unsplit, _LOG_CAP), -_LOG_CAP)
+                max(
+                    min(
+                        log_evidence(forest, total, weight, forest.leaf.precision) + right - unsplit, _LOG_CAP
+                    ),
+                    -_LOG_CAP,
+                )
             )
         histogram[cut, _RATIO] = ratio
         sum_of_ratios += ratio

@@ -1,0 +1,80 @@
+"""Try settings with short pilot chains, each on part of the rows and scored on the rest."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import huber
+
+from mixwell.aliases import Floats
+from mixwell.families import Data, Family, Latent
+from mixwell.fitting.pilot import pilot_chain, pilot_state
+from mixwell.fitting.posterior import Posterior
+from mixwell.settings import Settings
+
+_HUBER_CORNER = 2.0  # in root mean square errors
+_MOST_ROWS, _N_FOLDS = 20_000, 5
+_ENOUGH_HELD_ROWS, _MOST_FOLDS = 400, 3
+_N_WARMUP, _N_DRAWS, _THIN = 400, 32, 8
+
+
+class Trial(NamedTuple):
+    settings: Settings
+    errors: Floats  # at each held-out row, times the root of its weight
+    shares: dict[
+        str, float
+    ]  # by kind of forest, the sd of its leaves' sum as a share of the predictor's prior sd
+    noise: float  # likewise, the noise sd
+
+    def signal(self, kind: str) -> float:
+        """The same sd over the noise's."""
+        return self.shares[kind] / self.noise
+
+    def gain_over(self, other: "Trial") -> tuple[float, float]:
+        """The fall in the mean Huber loss, and its standard error, as shares of the other's."""
+        corner = _HUBER_CORNER * math.sqrt(np.mean(other.errors**2))
+        theirs = huber(corner, other.errors)
+        falls = (theirs - huber(corner, self.errors)) / (theirs.mean() or 1)
+        return float(falls.mean()), float(falls.std() / math.sqrt(len(falls)))
+
+
+class Trials:
+    def __init__(self, family: type[Family], data: Data) -> None:
+        folds = np.array_split(np.random.default_rng(0).permutation(len(data.y))[:_MOST_ROWS], _N_FOLDS)
+        n_used = min(math.ceil(_ENOUGH_HELD_ROWS / len(folds[0])), _MOST_FOLDS)
+        self._family, self._data, self.n_rows = family, data, sum(map(len, folds[1:]))
+        self._splits = [
+            (data.subset(np.sort(np.concatenate(folds[:fold] + folds[fold + 1 :]))), data.subset(folds[fold]))
+            for fold in range(n_used)
+        ]
+
+    def run(self, settings: Settings) -> Trial:
+        trials = [self._run_fold(settings, *split) for split in self._splits]
+        shares = {
+            kind: float(np.median([trial.shares[kind] for trial in trials])) for kind in trials[0].shares
+        }
+        errors = np.concatenate([trial.errors for trial in trials])
+        return Trial(settings, errors, shares, float(np.median([trial.noise for trial in trials])))
+
+    def _run_fold(self, settings: Settings, kept: Data, held: Data) -> Trial:
+        model = self._family.specify(settings, kept, partial(pilot_state, kept))
+        chain = pilot_chain(kept, model, None, _N_WARMUP, _N_DRAWS * _THIN, _THIN)
+        draws = chain.take_draws()
+
+        def errors(latent: Latent, rows: slice) -> Floats:
+            _, expected, observed = model.family.calibration(latent, held.y[rows])
+            return (observed - expected) / model.family.scale
+
+        posterior = Posterior(kept.columns, kept.binning, model.family, draws, 1, model.n_observations)
+        number = next(k for k, predictor in enumerate(model.predictors) if not predictor.role.prefix)
+        (role, terms), predictor = model.predictors[number], chain.state.predictors[number]
+        shares = {
+            term.kind: float(scales[_N_DRAWS // 2 :].mean() * math.sqrt(term.n_trees) / role.sd)
+            for term in terms
+            if term.n_trees
+            for scales in draws.terms[number, term.kind].scales.values()
+        }
+        precision = predictor.precision[: len(kept.y)].mean() if len(predictor.precision) else 1.0
+        noise = float(predictor.noise_precision[0] * precision) ** -0.5 / role.sd
+        return Trial(settings, posterior.reduce(held.rows, errors) * np.sqrt(held.counts), shares, noise)
