@@ -175,14 +175,14 @@ class MarkovChain(Kernel):
         return hitting.hitting_times(self._moves, self._states.mask(target))
 
     def hitting_probabilities(self, target: Any, avoiding: Any = None) -> np.ndarray:
-        """The chance from each state of ever reaching `target`, or of reaching it before `avoiding`."""
+        """The probability from each state of ever reaching `target`, or of reaching it before `avoiding`."""
         goal, obstacle = self._states.mask(target), None if avoiding is None else self._states.mask(avoiding)
         if obstacle is not None and (goal & obstacle).any():
             raise ValueError("a state is in both target and avoiding; remove it from one")
         return hitting.hitting_probabilities(self._moves, goal, obstacle)
 
     def absorption_probabilities(self) -> np.ndarray:
-        """The chance from each state of ending in each of `closed_classes()`, shape (state, class)."""
+        """The probability from each state of ending in each of `closed_classes()`, shape (state, class)."""
         return hitting.absorption_probabilities(self._moves, self._classes)
 
     # Paths and averages

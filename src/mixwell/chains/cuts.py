@@ -24,7 +24,7 @@ MAX_EXHAUSTIVE = 22
 
 @dataclass(frozen=True)
 class Conductance:
-    """The chance of leaving `bottleneck` in one step, starting from the stationary law within it."""
+    """The probability of leaving `bottleneck` in one step, starting from the stationary law within it."""
 
     value: float
     is_exact: bool  # if not, the true conductance may be smaller

@@ -60,7 +60,7 @@ class Drift(Certificate):
     weakest_state: Any  # where that inequality is tight
 
     def hitting_tail_bound(self, steps: int | Iterable[int], start: Any = None) -> np.ndarray:
-        """V(start) lambda^t, which bounds the chance of being still short of the target after t steps.
+        """V(start) lambda^t, which bounds the probability of being still short of the target after t steps.
 
         It needs only a positive `rate`, whatever else fails.
         """
@@ -78,7 +78,7 @@ class TwoDrift(Certificate):
 
     rate1: float  # 1 - lambda_1, outside the set
     rate2: float  # 1 - lambda_2, inside it and away from the centre
-    escape: float  # the largest chance of leaving the set in one step
+    escape: float  # the largest probability of leaving the set in one step
     q: float
     K: float
     M: float
@@ -114,8 +114,8 @@ def two_drift(
     """Check the conditions of Zhou, Yang, Vats, Roberts and Rosenthal: V1 leads to `region`, V2 to `centre`.
 
     V1 is reset to 1 on `region`, which only helps. K bounds V2 on `region`, M / 2 bounds the mean of V1 on
-    leaving it, and q bounds the chance of leaving it. By default K and M are the least that hold, and q is
-    just under min(1 - lambda_1, (1 - lambda_2) / (2 K)), or the true chance if that is larger.
+    leaving it, and q bounds the probability of leaving it. By default K and M are the least that hold, and q is
+    just under min(1 - lambda_1, (1 - lambda_2) / (2 K)), or the true probability if that is larger.
     """
     inside, middle = chain._states.mask(region), chain.index(centre)
     if not inside[middle]:
@@ -179,7 +179,7 @@ def _contraction(chain: MarkovChain, log_v: np.ndarray, where: np.ndarray) -> tu
 def _on_leaving(
     chain: MarkovChain, inside: np.ndarray, *log_functions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-    """The states that can leave a set, their log chance of it, and each function's log mean if they do."""
+    """The states that can leave a set, their log probability of it, and each function's log mean if they do."""
     moves = chain._moves
     leaves = inside[moves.source] & ~inside[moves.target]
     exits, groups = np.unique(moves.source[leaves], return_inverse=True)

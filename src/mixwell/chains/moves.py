@@ -1,6 +1,6 @@
 """The one representation of a kernel: its moves between different states, and its holding probabilities.
 
-Each move keeps its logarithm, so one too rare for a double still connects its states. The chance of
+Each move keeps its logarithm, so one too rare for a double still connects its states. The probability of
 leaving a state is always the sum of its moves: one minus the diagonal would round to zero.
 """
 
@@ -80,7 +80,7 @@ class Moves:
         return self.as_sparse(np.arange(1, len(self.target) + 1))[source, target] - 1
 
     def within(self, members: np.ndarray) -> tuple["Moves", np.ndarray]:
-        """The kernel on sorted `members` that holds where it would leave them, and its chance of that."""
+        """The kernel on sorted `members` that holds where it would leave them, and its probability of that."""
         if len(members) == self.n:
             return self, np.zeros(self.n)
         counts = self.offsets[members + 1] - self.offsets[members]

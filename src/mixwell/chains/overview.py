@@ -109,7 +109,7 @@ def _absorption(chain: MarkovChain, start: Any) -> str:
     recurrent = chain._classes.is_recurrent
 
     def rows() -> Rows:
-        times, chances, closed = (
+        times, probabilities, closed = (
             chain.hitting_times(recurrent),
             chain.absorption_probabilities(),
             chain.closed_classes(),
@@ -117,9 +117,13 @@ def _absorption(chain: MarkovChain, start: Any) -> str:
         shown = np.flatnonzero(~recurrent) if start is None else [chain.index(start)]
         yield "from", "mean steps", "ends in"
         for state in shown[:MOST_LISTED]:
-            likeliest = np.sort(np.argsort(-chances[state], kind="stable")[:4])
-            ends = [f"{_set(closed[k])} {_number(chances[state, k])}" for k in likeliest if chances[state, k]]
-            others = ["..."] * bool(np.count_nonzero(chances[state]) > len(ends))
+            likeliest = np.sort(np.argsort(-probabilities[state], kind="stable")[:4])
+            ends = [
+                f"{_set(closed[k])} {_number(probabilities[state, k])}"
+                for k in likeliest
+                if probabilities[state, k]
+            ]
+            others = ["..."] * bool(np.count_nonzero(probabilities[state]) > len(ends))
             yield str(chain.labels[state]), _number(times[state]), "; ".join(ends + others)
         if len(shown) > MOST_LISTED:
             yield (f"and {len(shown) - MOST_LISTED:,} more transient states",)

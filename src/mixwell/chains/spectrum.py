@@ -31,7 +31,7 @@ class Block:
     """The diagonal block of P on a communicating class. The blocks' eigenvalues are those of P."""
 
     moves: Moves  # within the class
-    leak: np.ndarray  # (state,) chance of leaving the class
+    leak: np.ndarray  # (state,) probability of leaving the class
     is_closed: bool
     log_stationary: np.ndarray  # of `moves`
     is_reversible: bool

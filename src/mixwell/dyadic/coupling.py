@@ -1,6 +1,6 @@
 """Couple a tree sampler to a partner that starts from an exact posterior draw, and so stays exact.
 
-The chance that they have not met bounds the sampler's distance from the posterior. Unlike a comparison
+The probability that they have not met bounds the sampler's distance from the posterior. Unlike a comparison
 between chains, this sees a mode that the sampler never finds, because the partner starts there.
 
 A move is named by one node: the bottom of the twig to grow, or the top of the twig to prune. The two
@@ -61,7 +61,7 @@ class TreeMeetings(Meetings):
             return super().verdict
         gap = self.node_gaps[self.worst_node]
         return (
-            f"Not mixed: {self._unmet}. The sampler's chance of splitting node {self.worst_node} is "
+            f"Not mixed: {self._unmet}. The sampler's probability of splitting node {self.worst_node} is "
             f"{abs(gap):.2f} too {'high' if gap > 0 else 'low'}, so with {LEVEL:.0%} confidence total variation is "
             f"at least {math.floor(100 * self.tv_lower_bound()) / 100}. Allow more steps, or change the sampler."
         )
@@ -123,10 +123,10 @@ def walk_pair(
             continue
         grows, node, log_height = _draw_point(moves, x, rng)
         other_node, other_height = node, log_height
-        if log_height >= _log_chance(moves, y, grows, node):
+        if log_height >= _log_proposal(moves, y, grows, node):
             while True:
                 other_grows, other_node, other_height = _draw_point(moves, y, rng)
-                if other_grows == grows and other_height >= _log_chance(moves, x, grows, other_node):
+                if other_grows == grows and other_height >= _log_proposal(moves, x, grows, other_node):
                     break
         n_different += _try_point(moves, x, y, grows, node, log_height)
         n_different += _try_point(moves, y, x, grows, other_node, other_height)
@@ -143,7 +143,7 @@ def _draw_point(moves: Moves, state: TreeState, rng: np.random.Generator) -> tup
         return state.internal[1], 0, 0.0
     grows = not state.internal[top]
     node = bottom if grows else top
-    return grows, node, _log_chance(moves, state, grows, node) + math.log(rng.random())
+    return grows, node, _log_proposal(moves, state, grows, node) + math.log(rng.random())
 
 
 @inlined
@@ -152,7 +152,7 @@ def _twig(state: TreeState, grows: bool, node: int) -> tuple[int, int]:
 
 
 @kernel
-def _log_chance(moves: Moves, state: TreeState, grows: bool, node: int) -> float:
+def _log_proposal(moves: Moves, state: TreeState, grows: bool, node: int) -> float:
     """The log probability that `propose` names this node. Two different trees never both lack a move."""
     if node == 0 or state.internal[node] == grows:
         return -math.inf
@@ -173,7 +173,7 @@ def _try_point(
     """Accept or reject. Return the change in the number of nodes in which the two trees differ."""
     if node == 0:
         return 0
-    log_uniform = log_height - _log_chance(moves, state, grows, node)
+    log_uniform = log_height - _log_proposal(moves, state, grows, node)
     top, bottom = _twig(state, grows, node)
     log_forward, log_backward = make_move(moves, state, top, bottom)
     if not log_uniform < log_backward - log_forward:

@@ -57,10 +57,10 @@ class AdaptiveMover(NamedTuple):  # compiled by numba
             copy_into(self.noise, noise)
         return metropolis(target, point, origin + size * stretch(shape, noise), log_correction, rng)
 
-    def adapt(self, point: Point, chance: float) -> None:
+    def adapt(self, point: Point, probability: float) -> None:
         climb = self.climb
         if climb["steps_left"]:
-            _reshape(self.shape.root, self.noise, chance - self.scale["goal"])
+            _reshape(self.shape.root, self.noise, probability - self.scale["goal"])
             climb["steps_left"] -= 1
             if point.log_density > climb["level"] + 3 + self.noise.size:
                 climb["level"], climb["steps_left"] = point.log_density, climb["patience"]
@@ -68,14 +68,14 @@ class AdaptiveMover(NamedTuple):  # compiled by numba
             remember(self.shape.history, point.position)
         if self.leaps["is_latest"]:
             self.leaps["n_tried"] += 1.0
-            self.leaps["n_accepted"] += chance
+            self.leaps["n_accepted"] += probability
         else:
-            turn(self.scale, chance)
+            turn(self.scale, probability)
 
 
 @portable
 def _reshape(root: Floats, noise: Floats, surplus: float) -> None:
-    """Vihola's rule: widen or narrow the direction just tried, by how its chance compares with the goal.
+    """Vihola's rule: widen or narrow the direction just tried, by how its probability compares with the goal.
 
     Unlike a covariance, this is not misled by the climb from a far-off start.
     """

@@ -26,12 +26,12 @@ class Chain:
     n_warmup: int = 0  # the step at which warm-up ends
     last_retune: int = 0
     thin: int = 1
-    total_chance: float = 0.0  # of acceptance, since warm-up
+    total_acceptance: float = 0.0  # of acceptance, since warm-up
 
     def plan(self, n_warmup: int, thin: int) -> None:
         """From now, warm up for `n_warmup` steps, and then keep every `thin`-th position."""
         self.last_retune = self.n_steps + int(_RETUNED_SHARE * n_warmup)
-        self.n_warmup, self.thin, self.total_chance = self.n_steps + n_warmup, thin, 0.0
+        self.n_warmup, self.thin, self.total_acceptance = self.n_steps + n_warmup, thin, 0.0
 
     def settle(self, kernel: Kernel) -> None:
         """Forget the statistics that should describe the coming draws alone."""
@@ -52,7 +52,7 @@ class Piece(NamedTuple):
 
 
 def start_chain(kernel: Kernel, density: Density, position: Any, rng: np.random.Generator) -> Chain:
-    target, point = kernel.pose(density, position, rng)
+    target, point = kernel.make_target(density, position, rng)
     with np.errstate(all="ignore"):
         mover, point = kernel.init(target, point, rng)
     target.counts["nan"] = 0
@@ -70,19 +70,19 @@ def take_steps(
     is_warmup: bool,
 ) -> tuple[Any, float, list[Any], list[float]]:
     """The loop that numba compiles, once for each kind of mover."""
-    positions, log_densities, total_chance = [], [], 0.0
+    positions, log_densities, total_acceptance = [], [], 0.0
     for _ in range(n_steps):
-        point, chance = step(mover, target, point, rng)
+        point, probability = step(mover, target, point, rng)
         if is_warmup:
-            adapt(mover, point, chance)
+            adapt(mover, point, probability)
             continue
-        total_chance += chance
+        total_acceptance += probability
         until_draw -= 1
         if until_draw == 0:
             positions.append(point.position)
             log_densities.append(point.log_density)
             until_draw = thin
-    return point, total_chance, positions, log_densities
+    return point, total_acceptance, positions, log_densities
 
 
 def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
@@ -92,7 +92,7 @@ def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
         pause = _next_pause(chain) if is_warmup else end
         length = min(pause, end) - chain.n_steps
         until_draw = chain.thin - (chain.n_steps - chain.n_warmup) % chain.thin
-        chain.point, chance, positions, log_densities = run(
+        chain.point, probability, positions, log_densities = run(
             take_steps,
             chain.mover,
             chain.target,
@@ -104,7 +104,7 @@ def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
             is_warmup,
         )
         chain.n_steps += length
-        chain.total_chance += chance
+        chain.total_acceptance += probability
         piece.states.extend(positions if recipe.keep is None else (_kept(recipe.keep, x) for x in positions))
         piece.log_densities.extend(log_densities)
         if chain.n_steps == chain.n_warmup:

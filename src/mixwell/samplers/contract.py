@@ -1,7 +1,7 @@
 """What every sampler provides: `Kernel.init` makes a mover, and `step` moves a point with it.
 
 A mover is a named tuple of one chain's settings, with a method `step(target, point, rng)` that returns the
-next point and its chance of acceptance. If it tunes itself, it also has `adapt(point, chance)`, which follows
+next point and its probability of acceptance. If it tunes itself, it also has `adapt(point, probability)`, which follows
 each warm-up step and updates its arrays in place. Both use only what Numba can compile, and never run
 compiled unless all of the user's functions do.
 """
@@ -43,7 +43,7 @@ class Kernel(ABC):
     def warmup(self, dimension: int) -> int:
         return 1000
 
-    def pose(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
+    def make_target(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
         """Check the user's functions at a chain's start, and make its target and first point."""
         return checked_target(density, position, rng, self.needs_gradient)
 
@@ -66,9 +66,9 @@ def step(mover: Mover, target: Target, point: Any, rng: np.random.Generator) -> 
     return mover.step(target, point, rng)
 
 
-def adapt(mover: Mover, point: Any, chance: float) -> None:
+def adapt(mover: Mover, point: Any, probability: float) -> None:
     if hasattr(mover, "adapt"):
-        mover.adapt(point, chance)
+        mover.adapt(point, probability)
 
 
 @overload(step, strict=False, jit_options=OPTIONS)
@@ -77,5 +77,5 @@ def _compiled_step(mover: Any, target: Any, point: Any, rng: Any) -> Any:
 
 
 @overload(adapt, strict=False, jit_options=OPTIONS)
-def _compiled_adapt(mover: Any, point: Any, chance: Any) -> Any:
-    return getattr(mover.instance_class, "adapt", lambda mover, point, chance: None)
+def _compiled_adapt(mover: Any, point: Any, probability: Any) -> Any:
+    return getattr(mover.instance_class, "adapt", lambda mover, point, probability: None)

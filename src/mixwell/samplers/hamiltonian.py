@@ -15,7 +15,7 @@ from mixwell.samplers.contract import Kernel, Mover
 from mixwell.samplers.leapfrog import Dynamics, land, launch, leapfrog, learn
 from mixwell.samplers.mass import refit_mass
 from mixwell.samplers.no_u_turn import NoUTurnMover
-from mixwell.samplers.target import Point, Target, acceptance_chance
+from mixwell.samplers.target import Point, Target, acceptance_probability
 from mixwell.samplers.tuning import (
     MOST_DENSE,
     covariance,
@@ -43,11 +43,11 @@ class PathMover(NamedTuple):  # compiled by numba
         n_steps = self.n_steps - reach + int(rng.random() * (2 * reach + 1))
         start = launch(dynamics, target, point, rng)
         end, _ = leapfrog(dynamics, target, start, dynamics.step_size["value"], n_steps, start.energy)
-        chance = acceptance_chance(start.energy - end.energy)
-        return land(dynamics, target, end if rng.random() < chance else start), chance
+        probability = acceptance_probability(start.energy - end.energy)
+        return land(dynamics, target, end if rng.random() < probability else start), probability
 
-    def adapt(self, point: Point, chance: float) -> None:
-        learn(self.dynamics, chance)
+    def adapt(self, point: Point, probability: float) -> None:
+        learn(self.dynamics, probability)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,7 +118,7 @@ class Hamiltonian(_GradientKernel):
     n_steps: instead, take between half and one and a half times this many leapfrog steps. These need the
         density only at a path's end, so the gradient may be asked for outside the support.
     max_doublings: a no-U-turn path has fewer than 2^max_doublings steps.
-    acceptance: the mean chance of acceptance to which warm-up tunes the step size.
+    acceptance: the mean probability of acceptance to which warm-up tunes the step size.
     step_size: a fixed step size, in units of `scales`. The mass is then fixed too, unless you name its kind.
     mass: learn a "dense" or a "diagonal" one, or keep it "fixed". "auto" is dense up to 100 dimensions.
     scales: each coordinate's sd, as a first guess or as the fixed value.

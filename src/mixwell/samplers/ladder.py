@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mixwell.aliases import Floats
 from mixwell.compiling.arrays import Record, record
-from mixwell.samplers.target import acceptance_chance, log_add, portable
+from mixwell.samplers.target import acceptance_probability, log_add, portable
 
 _N_BATCHES = 32
 _UNSEEN, _RISING, _FALLING = 0, 1, 2
@@ -29,7 +29,7 @@ class Ladder(NamedTuple):  # compiled by numba
     betas: Floats  # increasing
     replicas: NDArray[np.int64]  # which state is on each rung
     headings: NDArray[np.int64]  # of each state: whether it is on its way up from the hottest rung, or back
-    accepted: Floats  # for each gap, the summed chances of a swap
+    accepted: Floats  # for each gap, the summed probabilities of a swap
     barred: Floats  # for each gap, the scans in which a state lay outside the other rung's support
     bridges: Floats  # (batch, gap, side): log sums, whose difference estimates the gap's share of ln Z
     clock: Record
@@ -65,13 +65,13 @@ def swap(ladder: Ladder, log_ratios: Floats, rng: np.random.Generator) -> None:
     for gap in range(betas.size - 1):
         lower, upper = upper, log_ratios[replicas[gap + 1]]  # as they stood before this scan's swaps
         width = betas[gap + 1] - betas[gap]
-        chance = acceptance_chance(width * (lower - upper))
-        ladder.accepted[gap] += chance
+        probability = acceptance_probability(width * (lower - upper))
+        ladder.accepted[gap] += probability
         if not math.isfinite(lower - upper):
             ladder.barred[gap] += 1.0
         sums[gap, 0] = log_add(sums[gap, 0], 0.5 * width * lower)
         sums[gap, 1] = log_add(sums[gap, 1], -0.5 * width * upper)
-        if gap % 2 == parity and rng.random() < chance:
+        if gap % 2 == parity and rng.random() < probability:
             replicas[gap], replicas[gap + 1] = replicas[gap + 1], replicas[gap]
     clock["parity"] = 1 - parity
     clock["n_scans"] += 1

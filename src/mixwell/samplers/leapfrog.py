@@ -81,7 +81,7 @@ def leapfrog(
 
 
 @portable
-def learn(dynamics: Dynamics, chance: float) -> None:
-    turn(dynamics.step_size, chance)
+def learn(dynamics: Dynamics, probability: float) -> None:
+    turn(dynamics.step_size, probability)
     remember(dynamics.shape.history, dynamics.position)
     remember(dynamics.gradients, dynamics.gradient)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mixwell.aliases import Floats
 from mixwell.samplers.leapfrog import Dynamics, land, launch, leapfrog, learn
-from mixwell.samplers.target import Point, Target, acceptance_chance, log_add, portable
+from mixwell.samplers.target import Point, Target, acceptance_probability, log_add, portable
 
 
 class Arc(NamedTuple):
@@ -27,7 +27,7 @@ class NoUTurnMover(NamedTuple):  # compiled by numba
         chosen = tip = tail = launch(dynamics, target, point, rng)
         first_energy, size = chosen.energy, dynamics.step_size["value"]
         total, log_weight = chosen.momentum, 0.0
-        summed_chance, n_steps = 0.0, 0
+        summed_acceptance, n_steps = 0.0, 0
         for doubling in range(self.max_doublings):
             if rng.random() < 0.5:
                 tip, tail, size = tail, tip, -size
@@ -36,7 +36,7 @@ class NoUTurnMover(NamedTuple):  # compiled by numba
             candidate, new_log_weight, is_sound = tip, -math.inf, True
             for index in range(1 << doubling):
                 tip, is_sound = leapfrog(dynamics, target, tip, size, 1, first_energy)
-                summed_chance += acceptance_chance(first_energy - tip.energy)
+                summed_acceptance += acceptance_probability(first_energy - tip.energy)
                 n_steps += 1
                 is_sound = is_sound and _extend(arcs, tip.momentum, index)
                 if not is_sound:
@@ -47,15 +47,15 @@ class NoUTurnMover(NamedTuple):  # compiled by numba
             if not is_sound:
                 break
             # Favouring the new half carries the chain further, and still leaves the target invariant.
-            if rng.random() < acceptance_chance(new_log_weight - log_weight):
+            if rng.random() < acceptance_probability(new_log_weight - log_weight):
                 chosen = candidate
             log_weight, total = log_add(log_weight, new_log_weight), total + arcs[1].total
             if _turns(arcs[0], arcs[1], total):
                 break
-        return land(dynamics, target, chosen), summed_chance / n_steps
+        return land(dynamics, target, chosen), summed_acceptance / n_steps
 
-    def adapt(self, point: Point, chance: float) -> None:
-        learn(self.dynamics, chance)
+    def adapt(self, point: Point, probability: float) -> None:
+        learn(self.dynamics, probability)
 
 
 @portable

@@ -68,7 +68,7 @@ class PiecewiseMover(NamedTuple):  # compiled by numba
             raise ValueError(_LEFT_THE_SUPPORT)
         return end, 1.0
 
-    def adapt(self, point: Point, chance: float) -> None:
+    def adapt(self, point: Point, probability: float) -> None:
         if self.duration["gain"]:
             turn(self.duration, 1.0 - 0.5 * min(self.tally["latest_turns"] / self.tally["wanted_turns"], 4.0))
             self.duration["value"] = min(self.duration["value"], _LONGEST_DURATION)

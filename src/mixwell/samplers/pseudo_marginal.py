@@ -82,7 +82,7 @@ class PseudoMarginal(_Noisy):
 
     advice = "If the chains stick, make the estimate less noisy: an sd of about 1 in its log is best."
 
-    def pose(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
+    def make_target(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
         noisy = checked_density(Density(density.log_density, None, (rng, *density.args)), position)
         return _first_point(
             Target(noisy, new_counts(), args=density.args), position, "Start inside the support."
@@ -122,7 +122,7 @@ class ABC(_Noisy):
     def cost(self) -> int:
         return self.n_simulations
 
-    def pose(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
+    def make_target(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
         log_prior, args = checked_target(density, position, rng)[0].density.log_density, density.args
         observed = np.array(self.observed, dtype=float, ndmin=1)
         simulated = self.simulate(position, rng, *args)

@@ -42,7 +42,7 @@ class Sample:
 
     draws: NDArray[Any]  # (chain, draw, dimension); states that are not numbers are objects, (chain, draw)
     log_density: Floats  # (chain, draw)
-    acceptance: Floats  # each chain's mean chance of accepting a move, after warm-up
+    acceptance: Floats  # each chain's mean probability of accepting a move, after warm-up
     n_warmup: int  # steps of each chain before its draws
     thin: int
     n_nan: int = 0  # proposals rejected because their density was NaN

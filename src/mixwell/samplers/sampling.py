@@ -169,7 +169,7 @@ def _gather(kernel: Kernel, run: Run[Chain, Piece], names: tuple[str, ...] | Non
     return Sample(
         draws.reshape(len(chains), -1, *draws.shape[1:]),
         np.concatenate([piece.log_densities for piece in pieces]).reshape(len(chains), -1),
-        np.array([chain.total_chance for chain in chains]) / (first.n_steps - first.n_warmup),
+        np.array([chain.total_acceptance for chain in chains]) / (first.n_steps - first.n_warmup),
         first.n_warmup,
         first.thin,
         counts["nan"],

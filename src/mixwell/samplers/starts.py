@@ -32,7 +32,7 @@ def scattered_starts(
     kernel: Kernel, density: Density, start: Floats, n_chains: int, rng: np.random.Generator
 ) -> list[Floats]:
     """Starts on opposite sides of the user's, in pairs, drawn in until they are not absurdly unlikely."""
-    target, point = kernel.pose(density, start, rng)
+    target, point = kernel.make_target(density, start, rng)
     floor = point.log_density - _MOST_DROP * start.size
     starts, offset = [], np.zeros(start.size)
     for chain in range(n_chains):

@@ -109,7 +109,7 @@ def log_add(a: float, b: float) -> float:
 
 
 @portable
-def acceptance_chance(log_ratio: float) -> float:
+def acceptance_probability(log_ratio: float) -> float:
     return 0.0 if math.isnan(log_ratio) else math.exp(min(log_ratio, 0.0))
 
 
@@ -117,7 +117,7 @@ def acceptance_chance(log_ratio: float) -> float:
 def metropolis(
     target: Target, point: Point, candidate: Any, log_correction: float, rng: np.random.Generator
 ) -> tuple[Point, float]:
-    """The next point, and the chance that it was `candidate`. The correction is log q(back) - log q(forth)."""
+    """The next point, and the probability that it was `candidate`. The correction is log q(back) - log q(forth)."""
     proposed = evaluate(target, candidate)
-    chance = acceptance_chance(height(target, proposed) - height(target, point) + log_correction)
-    return (proposed if rng.random() < chance else point), chance
+    probability = acceptance_probability(height(target, proposed) - height(target, point) + log_correction)
+    return (proposed if rng.random() < probability else point), probability

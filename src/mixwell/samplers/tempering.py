@@ -42,7 +42,7 @@ class Replicas(NamedTuple):
 class TemperingMover(NamedTuple):  # compiled by numba
     movers: list[Held]  # one for each rung
     ladder: Ladder
-    chances: Floats  # of each rung's latest move
+    probabilities: Floats  # of each rung's latest move
     reference: Density | None
     draw: Callable[..., Any] | None  # from the reference, in place of the hottest rung's move
     draw_args: tuple[Any, ...]
@@ -58,15 +58,15 @@ class TemperingMover(NamedTuple):  # compiled by numba
             target.counts["divergences"] = n_divergences  # only the coldest rung's cast doubt on the draws
             replica, beta = ladder.replicas[rung], float(ladder.betas[rung])
             tempered = Target(target.density, target.counts, self.reference, beta, target.args)
-            points[replica], self.chances[rung] = _explore(
+            points[replica], self.probabilities[rung] = _explore(
                 self.movers[rung].value, tempered, points[replica], rng, self.draw, self.draw_args
             )
         coldest = points[ladder.replicas[-1]]
-        return Replicas(coldest.position, coldest.log_density, points), self.chances[-1]
+        return Replicas(coldest.position, coldest.log_density, points), self.probabilities[-1]
 
-    def adapt(self, point: Replicas, chance: float) -> None:
+    def adapt(self, point: Replicas, probability: float) -> None:
         for rung in range(0 if self.draw is None else 1, len(self.movers)):
-            adapt(self.movers[rung].value, point.points[self.ladder.replicas[rung]], self.chances[rung])
+            adapt(self.movers[rung].value, point.points[self.ladder.replicas[rung]], self.probabilities[rung])
 
 
 @portable
@@ -148,8 +148,8 @@ class Tempering(Kernel):
     def warmup(self, dimension: int) -> int:
         return self.kernel.warmup(dimension)
 
-    def pose(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
-        return self.kernel.pose(density, position, rng)
+    def make_target(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
+        return self.kernel.make_target(density, position, rng)
 
     def init(self, target: Target, point: Point, rng: np.random.Generator) -> tuple[TemperingMover, Replicas]:
         reference, draw = self._reference(target, point.position, rng)

@@ -1,4 +1,4 @@
-"""Couple a finite chain with itself, so that at each step the two copies meet with the greatest chance."""
+"""Couple a finite chain with itself, so that at each step the two copies meet with the greatest probability."""
 
 from functools import partial
 from numbers import Real
@@ -19,7 +19,7 @@ class Rows(NamedTuple):
 
     offsets: NDArray[np.int64]
     targets: NDArray[np.int64]
-    chances: Floats
+    probabilities: Floats
 
 
 class CoupledChain(LaggedCoupling):
@@ -102,10 +102,10 @@ def _scan(rows: Rows, x: int, y: int, mark: float, in_overlap: np.bool_) -> tupl
         while other < others_end and rows.targets[other] < target:
             other += 1
         if other < others_end and rows.targets[other] == target:
-            shared = min(rows.chances[move], rows.chances[other])
-        chance = shared if in_overlap else rows.chances[move] - shared
-        if chance > 0:
-            state, total = target, total + chance
+            shared = min(rows.probabilities[move], rows.probabilities[other])
+        probability = shared if in_overlap else rows.probabilities[move] - shared
+        if probability > 0:
+            state, total = target, total + probability
             if total > mark:
                 break
     return state, total

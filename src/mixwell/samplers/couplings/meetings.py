@@ -26,7 +26,7 @@ def check_level(level: float) -> None:
 class Meetings:
     """Independent pairs, in each of which a chain was coupled to a partner drawn exactly from the target.
 
-    The chain's distance from the target after t steps is at most the chance that they have not yet met.
+    The chain's distance from the target after t steps is at most the probability that they have not yet met.
     """
 
     #: The joint steps that each pair took to meet, or infinity if `n_steps` were too few.

@@ -24,7 +24,7 @@ from mixwell.samplers.checks import (
 )
 from mixwell.samplers.couplings.lagged import Integrate, LaggedCoupling
 from mixwell.samplers.sampling import sample
-from mixwell.samplers.target import Density, Point, Target, acceptance_chance, evaluate, portable
+from mixwell.samplers.target import Density, Point, Target, acceptance_probability, evaluate, portable
 from mixwell.samplers.tuning import copy_into
 
 _PILOT_CHAINS = 4
@@ -162,10 +162,10 @@ def _walk_pair(
             copy_into(paths[1, t], y.position)
             gap, partner = inverse_root @ (x.position - y.position), proposed
             along, squared_gap = noise @ gap, gap @ gap
-            if rng.random() >= acceptance_chance(-along - squared_gap / 2):
+            if rng.random() >= acceptance_probability(-along - squared_gap / 2):
                 partner = evaluate(target, y.position + root @ (noise - (2 * along / squared_gap) * gap))
-            if mark < acceptance_chance(partner.log_density - y.log_density):
+            if mark < acceptance_probability(partner.log_density - y.log_density):
                 y = partner
-        if mark < acceptance_chance(proposed.log_density - x.log_density):
+        if mark < acceptance_probability(proposed.log_density - x.log_density):
             x = proposed
     return x, y, paths.shape[1]
