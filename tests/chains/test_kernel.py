@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -18,6 +18,11 @@ from tests.chains.oracles import either, expander, line, matrices, switch
     [
         ([[0.5, 0.2], [0.5, 0.8]], "columns sum to 1"),
         ([[0.5, 0.49], [0.5, 0.5]], "state 0 sums to 0.99"),
+        ([[0.3, 0.3, 0.3], [0, 1, 0], [0, 0, 1]], "sums to 0.9,"),
+        ([[0.34, 0.34, 0.34], [0, 1, 0], [0, 0, 1]], "sums to 1.02"),
+        ([[0.333, 0.333, 0.324], [0, 1, 0], [0, 0, 1]], "sums to 0.99"),
+        (np.diag([0.97] + [1] * 50), "sums to 0.97"),
+        ([[0.5, 0.51], [0.5, 0.49]], "columns sum to 1"),
         ([[0.5, 0.5], [0, 0]], "absorbing"),
         ([[1.5, -0.5], [0.5, 0.5]], "from state 0 to 1 is -0.5"),
         ([[np.nan, 1], [0.5, 0.5]], "is nan"),
@@ -69,6 +74,16 @@ def test_one_and_two_sparse_states(form):
     assert chains.sinclair_bounds(one).lower == 0
     assert "1 state:" in chains.summary(one)
     assert (two.spectral_gap(), two.mixing_time()) == (pytest.approx(0.3), 3)
+
+
+@given(st.integers(0, 1000), st.integers(4, 12), st.integers(2, 3), st.booleans())
+def test_a_printed_matrix_is_rescaled_and_that_is_said(seed, n, decimals, is_sparse):
+    printed = np.random.default_rng(seed).dirichlet(np.full(n, 3.0), n).round(decimals)
+    assume(np.abs(printed.sum(axis=1) - 1).max() > 1e-9)
+    with pytest.warns(UserWarning, match=f"Rounding to {decimals} decimals"):
+        chain = MarkovChain(sparse.csr_array(printed) if is_sparse else printed)
+    assert_allclose(chain.matrix(), printed / printed.sum(axis=1, keepdims=True))
+    assert MarkovChain(chain.matrix()).rescaling is None
 
 
 def test_a_stored_zero_is_not_a_move():

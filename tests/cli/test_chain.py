@@ -23,6 +23,12 @@ def run(tmp_path, monkeypatch):
     return invoke
 
 
+def test_a_rounded_matrix_is_rescaled_and_that_is_said(run):
+    with pytest.warns(UserWarning, match="summed to 0.99"):
+        output = run("0.33,0.33,0.33\n0.1,0.3,0.6\n0.5,0.25,0.25\n", "--lazy")
+    assert "Rows that missed 1 by rounding were rescaled." in output
+
+
 def test_the_exact_time_stands_between_its_bounds(run):
     output = run(WEATHER, "--start", "sun")
     assert "2 states: irreducible, aperiodic, reversible" in output

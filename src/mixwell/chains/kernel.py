@@ -1,6 +1,7 @@
 """How a finite chain is given, and what it is: its states, classes and stationary laws."""
 
 import math
+import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -18,10 +19,15 @@ Labels = Iterable[Hashable] | None
 
 
 class Kernel:
+    #: What was done to rows that missed 1 by rounding, in words; None if there were none.
+    rescaling: str | None = None
+
     def __init__(self, P: Any, labels: Labels = None) -> None:
         matrix = square_matrix(P)
         self._states = States(matrix.shape[0], labels)
-        self._moves = from_matrix(matrix, self._states)
+        self._moves, self.rescaling = from_matrix(matrix, self._states)
+        if self.rescaling:
+            warnings.warn(self.rescaling, stacklevel=2)
 
     @classmethod
     def _from_moves(cls, moves: Moves, states: States) -> Self:
@@ -78,6 +84,7 @@ class Kernel:
         if not 0 <= hold < 1:
             raise ValueError(f"hold must be at least 0 and below 1, not {hold}")
         chain = self._from_moves(self._moves.slowed(hold), self._states)
+        chain.rescaling = self.rescaling
         if "_recurrent" in vars(self) and self.is_irreducible():
             known = self._recurrent
             chain._recurrent = Block(

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mixwell.chains.rounding import checked_row_sums
 from mixwell.chains.states import States
 from mixwell.memory import require_memory
 
@@ -133,8 +134,8 @@ def _entries(matrix: Any, absent: float) -> tuple[np.ndarray, np.ndarray, np.nda
     return np.repeat(positions, counts), np.broadcast_to(positions, (n, n))[present], matrix[present]
 
 
-def from_matrix(matrix: Any, states: States) -> Moves:
-    """Check a `square_matrix` of probabilities, and rescale rows that miss 1 only by rounding."""
+def from_matrix(matrix: Any, states: States) -> tuple[Moves, str | None]:
+    """Check a `square_matrix` of probabilities, and rescale rows that miss 1 by rounding, with a remark."""
     stored = matrix.data if sparse.issparse(matrix) else matrix
     if stored.size and not (stored.min() >= -ROUNDING and stored.max() < np.inf):
         entries = sparse.coo_array(matrix)
@@ -146,20 +147,10 @@ def from_matrix(matrix: Any, states: States) -> Moves:
     source, target, probability = _entries(matrix, absent=0.0)
     if (probability < 0).any():  # as 1 - 0.9 - 0.1 is
         source, target, probability = (array[probability > 0] for array in (source, target, probability))
-    totals = matrix.sum(axis=1)
-    # Room for every entry of a row to have been rounded to five decimals.
-    tolerance = min(1e-3, 1e-4 + 5e-6 * len(source) / states.n)
-    wrong = np.abs(totals - 1) > tolerance
-    if wrong.any():
-        if np.abs(matrix.sum(axis=0) - 1).max() <= tolerance:
-            raise ValueError("the columns sum to 1, not the rows; transpose it, so a row is the state left")
-        row = np.argmax(wrong)
-        remedy = "divide each row by its sum" if totals[row] else "put 1 on the diagonal if it is absorbing"
-        raise ValueError(
-            f"the row of state {states.labels[row]!r} sums to {totals[row]:.6g}, not 1; {remedy}"
-        )
+    totals, remark = checked_row_sums(matrix, len(source), states)
     probability /= totals[source]
-    return Moves(source, target, probability, np.log(probability), matrix.diagonal().clip(min=0) / totals)
+    hold = matrix.diagonal().clip(min=0) / totals
+    return Moves(source, target, probability, np.log(probability), hold), remark
 
 
 def from_log_matrix(log_matrix: Any, states: States) -> Moves:

@@ -92,7 +92,8 @@ def _headline(chain: MarkovChain) -> str:
         "aperiodic" if chain.period() == 1 else f"period {chain.period():,}",
         "reversible" if chain.is_reversible() else "not reversible",
     ]
-    return f"{counted(chain.n_states, 'state')}: {', '.join(facts)}"
+    rescaled = "\nRows that missed 1 by rounding were rescaled." if chain.rescaling else ""
+    return f"{counted(chain.n_states, 'state')}: {', '.join(facts)}{rescaled}"
 
 
 def _class_rows(chain: MarkovChain) -> Rows:

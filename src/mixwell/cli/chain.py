@@ -12,7 +12,7 @@ def chain(
     matrix: Annotated[
         Path,
         typer.Argument(
-            help="A square table whose rows sum to 1. States are named by labels along its top or side, "
+            help="A square table whose rows sum to 1, but for rounding. States are named by labels along its top or side, "
             "or else numbered from 1."
         ),
     ],
