@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mixwell.aliases import Floats
 
 
@@ -13,6 +15,10 @@ class Estimate(NamedTuple):
     error: float
 
     def __str__(self) -> str:
+        if np.ndim(self.value):
+            return "\n".join(map(str, map(Estimate, np.ravel(self.value), np.ravel(self.error))))
+        if 0 < self.error <= 1e-12 and abs(self.value) < 1e-6:
+            return f"{self.value:.6g} +/- {self.error:.2g}"
         decimals = max(0, 1 - math.floor(math.log10(self.error))) if 1e-12 < self.error < math.inf else 6
         return f"{self.value:.{decimals}f} +/- {self.error:.{decimals}f}"
 

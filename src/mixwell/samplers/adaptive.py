@@ -1,7 +1,9 @@
-"""Adaptive Metropolis: random-walk steps of a learned scale and covariance, mixed with leaps.
+"""Adaptive Metropolis: a mixture of four moves, whose settings and shares are learned in warm-up.
 
-A leap is an independent draw from a Student t fitted to the warm-up. Where that fit is good, one leap does
-the work of many steps. Where it is poor, warm-up sees the leaps rejected and all but stops making them.
+- A step of a random walk, with a learned scale and covariance.
+- A leap: an independent draw from a fitted Student t. Where that fits, one does the work of many steps.
+- A slice along an axis or a random line. It finds its own length, so it enters where steps are too long.
+- A dilation along a funnel, if warm-up has found one.
 """
 
 import math
@@ -14,68 +16,119 @@ import numpy as np
 from mixwell.aliases import Floats
 from mixwell.compiling.arrays import Record, record
 from mixwell.samplers.contract import Kernel
+from mixwell.samplers.dilation import Funnels, dilate, fit_funnels, new_funnels
+from mixwell.samplers.scales import probe_scales
+from mixwell.samplers.slicing import along_axis, slice_along
 from mixwell.samplers.target import Point, Target, metropolis, portable
 from mixwell.samplers.tuning import (
     MOST_DENSE,
     Shape,
+    balanced_inverse,
     copy_into,
     covariance,
     loosen,
     new_dial,
     new_shape,
-    probe_scales,
+    recent,
     refit,
     remember,
     stretch,
     turn,
 )
 
-_FEWEST_LEAPS, _MOST_LEAPS = 0.05, 0.8
+_STEP, _LEAP, _AXIS_SLICE, _LINE_SLICE, _DILATION = range(5)
+_FEWEST_LEAPS, _MOST_LEAPS = 0.05, 0.88
+# Where steps are short for want of room, the slices that replace them still travel this far.
+_LEAST_LEAP_RATE = 0.3
+# Of the moves that are not leaps; and of the slices, those along an axis.
+_FEWEST_SLICES, _MOST_SLICES, _DILATIONS, _AXIS_SLICES = 0.1, 0.7, 0.3, 0.8
+# A slice's interval is about this many typical jumps long, and now and then up to 30 times that.
+_JUMPS_PER_WIDTH, _MOST_WIDENING = 5.0, 30.0
+_WIDTH_GAIN = 0.05
+_MEMORY = 0.7  # of the tallies, from one window of warm-up to the next
 _MOST_WARMUP = 50_000
+# The columns of a move's tally. A wait is the number of tries since the move was last accepted.
+_TRIES, _ACCEPTED, _WAITS, _WAIT = range(4)
 
 
 class AdaptiveMover(NamedTuple):  # compiled by numba
     shape: Shape
-    scale: Record
-    leaps: Record
-    noise: Floats  # of the latest random-walk step
+    scale: Record  # of a step
+    moves: Record  # their shares, and what the latest one did
+    noise: Floats  # of the latest step
+    widths: Floats  # of a slice along each axis
+    funnels: Funnels
+    tallies: Floats  # (step | leap, column)
     climb: Record  # the first stage of warm-up, which lasts until the log density has stopped rising
 
     def step(self, target: Target, point: Point, rng: np.random.Generator) -> tuple[Point, float]:
-        shape, leaps = self.shape, self.leaps
-        noise = rng.standard_normal(shape.mean.size)
-        leaps["is_latest"] = is_leap = rng.random() < leaps["share"]
-        if is_leap:
-            freedom = leaps["freedom"]
-            origin, size = shape.mean, math.sqrt(freedom / _chi_square(freedom, rng))
+        shape, moves, dimension = self.shape, self.moves, point.position.size
+        choice = rng.random()
+        if choice < moves["leaps"]:
+            moves["latest"], noise, df = _LEAP, rng.standard_normal(dimension), moves["degrees_of_freedom"]
+            origin, size = shape.mean, math.sqrt(df / _chi_square(df, rng))
             offset = point.position - shape.mean
             here = shape.inverse_root.dot(offset) if shape.root.size else offset / shape.scales
-            tails = (freedom + size * size * noise.dot(noise)) / (freedom + here.dot(here))
-            log_correction = 0.5 * (freedom + noise.size) * math.log(tails)
+            tails = (df + size * size * noise.dot(noise)) / (df + here.dot(here))
+            log_correction = 0.5 * (df + dimension) * math.log(tails)
+        elif choice < moves["leaps"] + moves["slices"]:
+            return _slice(shape, moves, self.widths, target, point, rng)
+        elif choice < moves["leaps"] + moves["slices"] + moves["dilations"]:
+            moves["latest"] = _DILATION
+            return dilate(self.funnels, target, point, rng)
         else:
+            moves["latest"], noise = _STEP, rng.standard_normal(dimension)
             origin, size, log_correction = point.position, self.scale["value"], 0.0
             copy_into(self.noise, noise)
         return metropolis(target, point, origin + size * stretch(shape, noise), log_correction, rng)
 
-    def adapt(self, point: Point, probability: float) -> None:
-        climb = self.climb
+    def adapt(self, point: Point, acceptance: float) -> None:
+        climb, moves, latest = self.climb, self.moves, self.moves["latest"]
         if climb["steps_left"]:
-            _reshape(self.shape.root, self.noise, probability - self.scale["goal"])
+            if latest == _STEP:
+                _reshape(self.shape.root, self.noise, acceptance - self.scale["goal"])
             climb["steps_left"] -= 1
             if point.log_density > climb["level"] + 3 + self.noise.size:
                 climb["level"], climb["steps_left"] = point.log_density, climb["patience"]
         if 2 * climb["steps_left"] <= climb["patience"]:
             remember(self.shape.history, point.position)
-        if self.leaps["is_latest"]:
-            self.leaps["n_tried"] += 1.0
-            self.leaps["n_accepted"] += probability
-        else:
-            turn(self.scale, probability)
+        if latest == _STEP:
+            turn(self.scale, acceptance)
+        if latest <= _LEAP:
+            _tally(self.tallies[latest], acceptance)
+        elif latest == _AXIS_SLICE and moves["jump"] > 0.0:
+            self.widths[moves["axis"]] *= (_JUMPS_PER_WIDTH * moves["jump"]) ** _WIDTH_GAIN
+
+
+@portable
+def _slice(
+    shape: Shape, moves: Record, widths: Floats, target: Target, point: Point, rng: np.random.Generator
+) -> tuple[Point, float]:
+    """The acceptance that it reports is that of its proposals: one of all those that it tried."""
+    widening = 1.0 / max(rng.random(), 1.0 / _MOST_WIDENING)
+    if rng.random() < _AXIS_SLICES:
+        moves["latest"], moves["axis"] = _AXIS_SLICE, int(rng.random() * widths.size)
+        interval = along_axis(widths.size, moves["axis"], widening * widths[moves["axis"]])
+    else:
+        moves["latest"] = _LINE_SLICE
+        length = widening * _JUMPS_PER_WIDTH / math.sqrt(2 * widths.size)
+        interval = length * stretch(shape, rng.standard_normal(widths.size))
+    point, fraction, n_tries = slice_along(target, point, interval, rng)
+    moves["jump"] = fraction * widening
+    return point, (fraction > 0.0) / n_tries
+
+
+@portable
+def _tally(tally: Floats, acceptance: float) -> None:
+    tally[_TRIES] += 1.0
+    tally[_ACCEPTED] += acceptance
+    tally[_WAITS] += tally[_WAIT]
+    tally[_WAIT] = 1.0 + (1.0 - acceptance) * tally[_WAIT]
 
 
 @portable
 def _reshape(root: Floats, noise: Floats, surplus: float) -> None:
-    """Vihola's rule: widen or narrow the direction just tried, by how its probability compares with the goal.
+    """Vihola's rule: widen or narrow the direction just tried, by how its acceptance compares with the goal.
 
     Unlike a covariance, this is not misled by the climb from a far-off start.
     """
@@ -84,62 +137,97 @@ def _reshape(root: Floats, noise: Floats, surplus: float) -> None:
 
 
 @portable
-def _chi_square(freedom: int, rng: np.random.Generator) -> float:
+def _chi_square(degrees_of_freedom: int, rng: np.random.Generator) -> float:
     """For an even number of degrees of freedom. NumPy's gamma sampler is slow to compile."""
     product = 1.0
-    for _ in range(freedom // 2):
+    for _ in range(degrees_of_freedom // 2):
         product *= 1.0 - rng.random()
     return -2.0 * math.log(product)
 
 
 @dataclass(frozen=True)
 class AdaptiveMetropolis(Kernel):
-    """The default kernel. It learns during warm-up only, so the draws come from a fixed Markov chain.
+    """The default kernel: random-walk steps, independent leaps, slices and moves along funnels.
 
-    With `leaps=False` it is a pure random walk. With `tunes_scale=False` the step is the multiple of the
-    covariance that suits a Gaussian, whatever the acceptance rate.
+    It learns during warm-up only, so the draws come from a fixed Markov chain.
+
+    Parameters
+    ----------
+    leaps : bool, default True
+        Whether to propose independent draws from a Student t fitted to the warm-up.
+    tunes_scale : bool, default True
+        Whether lengths follow the acceptance rate. If not, a step is the multiple of the covariance that
+        suits a Gaussian, and there are no slices or dilations. That is for noisy densities.
+    local : bool, default True
+        Whether to make the slices and dilations, which enter narrow regions. With ``leaps=False`` and
+        ``local=False`` the kernel is a pure random walk.
     """
 
     leaps: bool = True
     tunes_scale: bool = True
+    local: bool = True
     advice = "If they sit in separate modes, use kernel=Tempering(); in many dimensions, Hamiltonian()."
+
+    @property
+    def is_self_tuning(self) -> bool:
+        return self.tunes_scale
+
+    @property
+    def _is_local(self) -> bool:
+        return self.local and self.tunes_scale
 
     def warmup(self, dimension: int) -> int:
         return min(2000 + 30 * dimension**2, _MOST_WARMUP)
 
     def init(self, target: Target, point: Point, rng: np.random.Generator) -> tuple[AdaptiveMover, Point]:
-        scales = probe_scales(target, point) if self.tunes_scale else np.ones(point.position.size)
-        return _new_mover(point.position, scales, gain=float(self.tunes_scale)), point
+        scales, dimension = probe_scales(target, point, rng), point.position.size
+        is_dense = dimension <= MOST_DENSE
+        patience = 100 + 40 * dimension if is_dense and self.tunes_scale and dimension > 1 else 0
+        shares = {"leaps": 0.0, "slices": 2 * _FEWEST_SLICES * self._is_local, "dilations": 0.0}
+        degrees_of_freedom = 2 * min(3 + dimension // 3, 20)
+        mover = AdaptiveMover(
+            new_shape(scales, point.position, is_dense),
+            # The best scale and rate for a Gaussian: the rate falls from 0.44 in one dimension to 0.234.
+            new_dial(2.38 / math.sqrt(dimension), 0.234 + 0.206 / dimension, float(self.tunes_scale)),
+            record(**shares, degrees_of_freedom=degrees_of_freedom, latest=_STEP, axis=0, jump=0.0),
+            np.zeros(dimension),
+            _JUMPS_PER_WIDTH * scales,
+            new_funnels(dimension if is_dense else 0),
+            np.ones((2, 4)) * [1, 0, 10, 1],
+            record(level=-math.inf, steps_left=patience, patience=patience),
+        )
+        return mover, point
 
     def retune(self, mover: AdaptiveMover) -> None:
         if mover.climb["steps_left"]:
             return
         if mover.climb["patience"]:
-            mover.shape.inverse_root[:] = np.linalg.inv(mover.shape.root)
-        loosen(mover.scale, 1 / refit(mover.shape))
+            mover.shape.inverse_root[:] = balanced_inverse(mover.shape.root)
+        positions = recent(mover.shape.history)
+        loosen(mover.scale, 1 / refit(mover.shape, positions))
+        # A move that is accepted equally often everywhere waits one over its acceptance. One that sticks
+        # somewhere waits longer, and is worth that much less.
+        tries, accepted, waits = mover.tallies[:, :_WAIT].T
+        rates, moves = tries / waits, mover.moves
         if self.leaps:
             # Share the moves by the squared distance that each kind travels, per coordinate and in sds.
-            leaps = mover.leaps
-            by_leap = leaps["n_accepted"] / (leaps["n_tried"] + 1)
             by_step = mover.scale["goal"] * mover.scale["value"] ** 2
-            leaps["share"] = np.clip(by_leap / (by_leap + by_step / 2), _FEWEST_LEAPS, _MOST_LEAPS)
-            leaps["n_tried"] = leaps["n_accepted"] = 0.0
+            share = rates[_LEAP] / (rates[_LEAP] + max(by_step / 3, _LEAST_LEAP_RATE / mover.noise.size))
+            moves["leaps"] = min(max(share, _FEWEST_LEAPS), _MOST_LEAPS)
+        if self._is_local:
+            if mover.climb["patience"] and moves["leaps"] < _MOST_LEAPS:
+                fit_funnels(mover.funnels, positions)
+            rest, unevenness = 1 - moves["leaps"], accepted[_STEP] / tries[_STEP] / rates[_STEP] - 1
+            moves["dilations"] = rest * _DILATIONS * (mover.funnels.count["n"] > 0)
+            slices = min(max(unevenness, _FEWEST_SLICES), _MOST_SLICES)
+            moves["slices"] = (rest - moves["dilations"]) * slices
+        mover.tallies[:, :_WAIT] *= _MEMORY
 
     def report(self, movers: Sequence[AdaptiveMover]) -> dict[str, Any]:
         return {
             "scale": np.array([mover.scale["value"] for mover in movers]),
             "covariance": np.array([covariance(mover.shape) for mover in movers]),
-            "leap_share": np.array([mover.leaps["share"] for mover in movers]),
+            "leap_share": np.array([mover.moves["leaps"] for mover in movers]),
+            "slice_share": np.array([mover.moves["slices"] for mover in movers]),
+            "dilation_share": np.array([mover.moves["dilations"] for mover in movers]),
         }
-
-
-def _new_mover(position: Floats, scales: Floats, gain: float) -> AdaptiveMover:
-    dimension = position.size
-    # The best scale and rate for a Gaussian: the rate falls from 0.44 in one dimension to 0.234 in many.
-    scale = new_dial(2.38 / math.sqrt(dimension), 0.234 + 0.206 / dimension, gain)
-    freedom = 2 * min(3 + dimension // 3, 20)
-    leaps = record(share=0.0, freedom=freedom, is_latest=False, n_tried=0.0, n_accepted=0.0)
-    is_dense = dimension <= MOST_DENSE
-    patience = 100 + 40 * dimension if is_dense and gain and dimension > 1 else 0
-    climb = record(level=-math.inf, steps_left=patience, patience=patience)
-    return AdaptiveMover(new_shape(scales, position, is_dense), scale, leaps, np.zeros(dimension), climb)

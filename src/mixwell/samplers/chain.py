@@ -9,11 +9,15 @@ import numpy as np
 
 from mixwell.compiling.callbacks import run
 from mixwell.samplers.contract import Kernel, Mover, adapt, step
+from mixwell.samplers.parameters import Parameters
+from mixwell.samplers.scales import approach
 from mixwell.samplers.target import Density, Target
 
 _FIRST_WINDOW, _WINDOW_GROWTH = 25, 1.25
 # The end of warm-up is left for step sizes to settle on the final shape.
 _RETUNED_SHARE = 0.85
+# So few steps before a draw are near enough to it for their acceptance to describe that place.
+_NEARBY_STEPS = 4
 
 
 @dataclass
@@ -26,7 +30,8 @@ class Chain:
     n_warmup: int = 0  # the step at which warm-up ends
     last_retune: int = 0
     thin: int = 1
-    total_acceptance: float = 0.0  # of acceptance, since warm-up
+    total_acceptance: float = 0.0  # since warm-up
+    nearby_acceptance: float = 0.0  # so far, of the steps just before the next draw
 
     def plan(self, n_warmup: int, thin: int) -> None:
         """From now, warm up for `n_warmup` steps, and then keep every `thin`-th position."""
@@ -42,6 +47,7 @@ class Chain:
 class Recipe(NamedTuple):
     kernel: Kernel
     keep: Callable[[Any], Any] | None = None
+    parameters: Parameters | None = None
 
 
 class Piece(NamedTuple):
@@ -49,11 +55,16 @@ class Piece(NamedTuple):
 
     states: list[Any]
     log_densities: list[float]
+    acceptances: list[float]  # the mean over the steps just before each draw
 
 
-def start_chain(kernel: Kernel, density: Density, position: Any, rng: np.random.Generator) -> Chain:
+def start_chain(
+    kernel: Kernel, density: Density, position: Any, rng: np.random.Generator, warms_up: bool
+) -> Chain:
     target, point = kernel.make_target(density, position, rng)
     with np.errstate(all="ignore"):
+        if warms_up and kernel.is_self_tuning:
+            point = approach(target, point, rng)
         mover, point = kernel.init(target, point, rng)
     target.counts["nan"] = 0
     return Chain(target, mover, point, rng)
@@ -68,31 +79,36 @@ def take_steps(
     until_draw: int,
     thin: int,
     is_warmup: bool,
-) -> tuple[Any, float, list[Any], list[float]]:
+    nearby: float,
+) -> tuple[Any, float, float, list[Any], list[float], list[float]]:
     """The loop that numba compiles, once for each kind of mover."""
-    positions, log_densities, total_acceptance = [], [], 0.0
+    positions, log_densities, acceptances = [], [], []
+    total = 0.0
     for _ in range(n_steps):
-        point, probability = step(mover, target, point, rng)
+        point, acceptance = step(mover, target, point, rng)
         if is_warmup:
-            adapt(mover, point, probability)
+            adapt(mover, point, acceptance)
             continue
-        total_acceptance += probability
+        total += acceptance
         until_draw -= 1
+        if until_draw < _NEARBY_STEPS:
+            nearby += acceptance
         if until_draw == 0:
             positions.append(point.position)
             log_densities.append(point.log_density)
-            until_draw = thin
-    return point, total_acceptance, positions, log_densities
+            acceptances.append(nearby / min(thin, _NEARBY_STEPS))
+            until_draw, nearby = thin, 0.0
+    return point, total, nearby, positions, log_densities, acceptances
 
 
 def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
-    end, piece = chain.n_steps + n_steps, Piece([], [])
+    end, piece = chain.n_steps + n_steps, Piece([], [], [])
     while chain.n_steps < end:
         is_warmup = chain.n_steps < chain.n_warmup
         pause = _next_pause(chain) if is_warmup else end
         length = min(pause, end) - chain.n_steps
         until_draw = chain.thin - (chain.n_steps - chain.n_warmup) % chain.thin
-        chain.point, probability, positions, log_densities = run(
+        chain.point, total, chain.nearby_acceptance, positions, log_densities, acceptances = run(
             take_steps,
             chain.mover,
             chain.target,
@@ -102,11 +118,15 @@ def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
             until_draw,
             chain.thin,
             is_warmup,
+            chain.nearby_acceptance,
         )
         chain.n_steps += length
-        chain.total_acceptance += probability
+        chain.total_acceptance += total
         piece.states.extend(positions if recipe.keep is None else (_kept(recipe.keep, x) for x in positions))
+        if positions and recipe.keep is not None and recipe.parameters is not None:
+            log_densities -= recipe.parameters.values(np.array(positions))[1]  # while they are still at hand
         piece.log_densities.extend(log_densities)
+        piece.acceptances.extend(acceptances)
         if chain.n_steps == chain.n_warmup:
             chain.settle(recipe.kernel)
         elif is_warmup and chain.n_steps == pause:

@@ -18,6 +18,17 @@ _GRADIENT_TOLERANCE = 1e-3
 _MOST_AXES_CHECKED = 20
 
 
+class PositionError(ValueError):
+    """A fault at some position. Its text has `{place}` and `{axis}`, which `sample` can fill with names."""
+
+    def __init__(self, text: str, position: Any, axis: int = 0) -> None:
+        super().__init__(text, position, axis)
+        self.text, self.position, self.axis = text, position, axis
+
+    def __str__(self) -> str:
+        return self.text.format(place=reprlib.repr(self.position), axis=f"coordinate {self.axis}")
+
+
 def require_all_positive(name: str, value: ArrayLike) -> None:
     values = np.asarray(value)
     if values.dtype.kind not in "iuf" or not (values.size and np.all((values > 0) & np.isfinite(values))):
@@ -27,6 +38,11 @@ def require_all_positive(name: str, value: ArrayLike) -> None:
 def require_function(name: str, value: Any) -> None:
     if not callable(value):
         raise refusal(name, "a function", value)
+
+
+def require_one_number(name: str, value: Any) -> None:
+    if np.size(value) != 1 or np.asarray(value).dtype.kind not in "iuf":
+        raise ValueError(f"{name} must return one real number, but returned {reprlib.repr(value)}.")
 
 
 def require_tuple(args: Any) -> None:
@@ -66,9 +82,10 @@ def checked_target(
     with np.errstate(all="ignore"):
         point = evaluate(target, position)
         if point.log_density == -math.inf:
-            raise ValueError(
+            raise PositionError(
                 f"The log density is {'NaN' if target.counts['nan'] else '-inf'} at the start "
-                f"{reprlib.repr(position)}. Start inside the support, where it is finite."
+                "{place}. Start inside the support, where it is finite.",
+                position,
             )
         if needs_gradient:
             check_gradient(target.density, position, rng)
@@ -79,15 +96,14 @@ def checked_density(density: Density, position: Any, needs_gradient: bool = Fals
     """The user's functions, ready for `call`. A gradient that is not needed is dropped."""
     log_density, gradient, args = density
     require_function("The log density", log_density)
-    value = _leaving_unchanged("The log density", log_density, position, args)
-    if np.size(value) != 1 or np.asarray(value).dtype.kind not in "iuf":
-        raise ValueError(f"The log density must return one real number, but returned {reprlib.repr(value)}.")
+    value = leaving_unchanged("The log density", log_density, position, args)
+    require_one_number("The log density", value)
     log_density = _unwrapped(log_density) if np.ndim(value) else bind(log_density, position, *args)
     if not needs_gradient:
         return Density(log_density, None, args)
     if not callable(gradient):
         raise ValueError("This kernel needs the gradient of the log density. Pass a function as gradient=.")
-    shape = np.shape(_leaving_unchanged("The gradient", gradient, position, args))
+    shape = np.shape(leaving_unchanged("The gradient", gradient, position, args))
     if shape != position.shape:
         raise ValueError(
             f"The gradient has shape {shape}, but must have the start's shape, {position.shape}."
@@ -95,7 +111,7 @@ def checked_density(density: Density, position: Any, needs_gradient: bool = Fals
     return Density(log_density, bind(gradient, position, *args), args)
 
 
-def _leaving_unchanged(name: str, function: Callable[..., Any], position: Any, args: tuple[Any, ...]) -> Any:
+def leaving_unchanged(name: str, function: Callable[..., Any], position: Any, args: tuple[Any, ...]) -> Any:
     """A function that wrote to its argument would move the chain without a sign."""
     is_array = isinstance(position, np.ndarray)
     trial = position.copy() if is_array else position
@@ -115,18 +131,20 @@ def check_gradient(density: Any, position: Floats, rng: np.random.Generator) -> 
     """Compare with differences of the density: along each axis, or in many dimensions along a few lines."""
     gradient = np.array(density.gradient(position, *density.args), dtype=float)
     if not np.isfinite(gradient).all():
-        raise ValueError(f"The gradient is not finite at {reprlib.repr(position)}. Start somewhere else.")
+        raise PositionError("The gradient is not finite at {place}. Start somewhere else.", position)
     by_axis = position.size <= _MOST_AXES_CHECKED
     directions = np.eye(position.size) if by_axis else rng.standard_normal((3, position.size))
     for axis, direction in enumerate(directions * np.maximum(1.0, np.abs(position))):
         measured = _disagreeing_slope(density, position, direction, float(gradient @ direction))
         if measured is not None:
             length = np.linalg.norm(direction)
-            raise ValueError(
-                f"The gradient disagrees with the log density at {reprlib.repr(position)}: along "
-                f"{f'coordinate {axis}' if by_axis else 'a random direction'} it gives "
+            raise PositionError(
+                "The gradient disagrees with the log density at {place}: along "
+                f"{'{axis}' if by_axis else 'a random direction'} it gives "
                 f"{gradient @ direction / length:.6g}, but the density's slope is {measured / length:.6g}. "
-                "It must be the gradient of the log density, not of its negative."
+                "It must be the gradient of the log density, not of its negative.",
+                position,
+                axis,
             )
 
 

@@ -8,13 +8,14 @@ compiled unless all of the user's functions do.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numba.extending import overload
 
 from mixwell.compiling import OPTIONS
 from mixwell.samplers.checks import checked_target
+from mixwell.samplers.parameters import Parameters
 from mixwell.samplers.target import Density, Point, Target
 
 Mover: TypeAlias = Any
@@ -36,6 +37,21 @@ class Kernel(ABC):
         return False
 
     @property
+    def passes_rng(self) -> bool:
+        """Whether the log density takes a random generator before `args`."""
+        return False
+
+    @property
+    def is_self_tuning(self) -> bool:
+        """Whether warm-up finds the units. If so, it begins by bringing a far-off start within reach."""
+        return False
+
+    @property
+    def judges_rejections(self) -> bool:
+        """Whether a region in which its proposals fail is one that the chain cannot explore."""
+        return self.on_vectors
+
+    @property
     def cost(self) -> int:
         """Roughly how many evaluations a step takes. It bounds the length of an automatic run."""
         return 1
@@ -53,6 +69,14 @@ class Kernel(ABC):
 
     def retune(self, mover: Mover) -> None:  # noqa: B027
         """Adaptation that is too costly for every step. Python calls it between windows of warm-up."""
+
+    def shorten_steps(self, mover: Mover) -> bool:
+        """Paths have diverged: aim at shorter steps in the coming warm-up. False if that cannot be done."""
+        return False
+
+    def transformed(self, parameters: Parameters) -> Self:
+        """This kernel with any functions that it holds of the user's made functions of the position."""
+        return self
 
     def settle(self, mover: Mover) -> None:  # noqa: B027
         """Warm-up has ended: forget any statistics that should describe the draws alone."""

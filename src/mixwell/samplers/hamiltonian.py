@@ -15,6 +15,7 @@ from mixwell.samplers.contract import Kernel, Mover
 from mixwell.samplers.leapfrog import Dynamics, land, launch, leapfrog, learn
 from mixwell.samplers.mass import refit_mass
 from mixwell.samplers.no_u_turn import NoUTurnMover
+from mixwell.samplers.scales import probe_scales
 from mixwell.samplers.target import Point, Target, acceptance_probability
 from mixwell.samplers.tuning import (
     MOST_DENSE,
@@ -23,11 +24,12 @@ from mixwell.samplers.tuning import (
     new_dial,
     new_history,
     new_shape,
-    probe_scales,
 )
 
 Mass = Literal["auto", "dense", "diagonal", "fixed"]
 _GAIN = 2.0
+# After divergences, warm-up aims at this share of the rejections that it had, down to the least.
+_FEWER_REJECTIONS, _LEAST_REJECTION = 1 / 3, 0.002
 _MOST_DOUBLINGS = 15
 _LARGEST_DENSE = 2000
 
@@ -72,7 +74,22 @@ class _GradientKernel(Kernel):
         """A step size that the user gives would mean nothing in units that then changed."""
         return self.mass != "fixed" and (self.mass != "auto" or self.step_size is None)
 
-    def _dynamics(self, target: Target, point: Point) -> Dynamics:
+    @property
+    def is_self_tuning(self) -> bool:
+        return self._learns_mass
+
+    def shorten_steps(self, mover: Mover) -> bool:
+        dial = mover.dynamics.step_size
+        rejection = _FEWER_REJECTIONS * (1 - dial["goal"])
+        if self.step_size is not None or rejection < _LEAST_REJECTION:
+            return False
+        dial["goal"] = 1 - rejection
+        # Rejections grow about as the square of the step, and errors this small would move the dial slowly.
+        dial["gain"] /= math.sqrt(_FEWER_REJECTIONS)
+        loosen(dial, math.sqrt(_FEWER_REJECTIONS))
+        return True
+
+    def _dynamics(self, target: Target, point: Point, rng: np.random.Generator) -> Dynamics:
         dimension = point.position.size
         if self.mass == "dense" and dimension > _LARGEST_DENSE:
             raise ValueError(
@@ -81,7 +98,7 @@ class _GradientKernel(Kernel):
         if self.scales is not None:
             scales = per_coordinate("scales", self.scales, dimension)
         else:
-            scales = probe_scales(target, point) if self._learns_mass else np.ones(dimension)
+            scales = probe_scales(target, point, rng) if self._learns_mass else np.ones(dimension)
         dense = self.mass == "dense" or (
             self.mass == "auto" and self._learns_mass and dimension <= MOST_DENSE
         )
@@ -106,6 +123,7 @@ class _GradientKernel(Kernel):
         chains = [mover.dynamics for mover in movers]
         return {
             "step_size": np.array([chain.step_size["value"] for chain in chains]),
+            "target_acceptance": np.array([chain.step_size["goal"] for chain in chains]),
             "covariance": np.array([covariance(chain.shape) for chain in chains]),
             "n_steps": np.array([c.tally["n_leapfrogs"] / max(c.tally["n_paths"], 1) for c in chains]),
         }
@@ -139,8 +157,8 @@ class Hamiltonian(_GradientKernel):
 
     def init(self, target: Target, point: Point, rng: np.random.Generator) -> tuple[Mover, Point]:
         if self.n_steps is None:
-            return NoUTurnMover(self._dynamics(target, point), int(self.max_doublings)), point
-        return PathMover(self._dynamics(target, point), int(self.n_steps)), point
+            return NoUTurnMover(self._dynamics(target, point, rng), int(self.max_doublings)), point
+        return PathMover(self._dynamics(target, point, rng), int(self.n_steps)), point
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,4 +172,4 @@ class Langevin(_GradientKernel):
     cost = 2
 
     def init(self, target: Target, point: Point, rng: np.random.Generator) -> tuple[PathMover, Point]:
-        return PathMover(self._dynamics(target, point), 1), point
+        return PathMover(self._dynamics(target, point, rng), 1), point

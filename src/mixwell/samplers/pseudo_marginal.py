@@ -7,7 +7,7 @@ import math
 import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from mixwell.checks import require_choice, require_count
 from mixwell.compiling.callbacks import bind, bind_own, call
 from mixwell.samplers.adaptive import AdaptiveMetropolis
 from mixwell.samplers.checks import (
+    PositionError,
     checked_density,
     checked_target,
     per_coordinate,
@@ -25,6 +26,7 @@ from mixwell.samplers.checks import (
 )
 from mixwell.samplers.contract import Kernel, Mover
 from mixwell.samplers.hastings import MetropolisHastings
+from mixwell.samplers.parameters import Parameters
 from mixwell.samplers.random_walk import BallWalk, RandomWalk
 from mixwell.samplers.target import Density, Point, Target, evaluate, log_add, new_counts
 
@@ -68,8 +70,8 @@ def _first_point(target: Target, position: Any, remedy: str) -> tuple[Target, Po
         for _ in range(_MOST_FIRST_TRIES):
             if (point := evaluate(target, position)).log_density > -math.inf:
                 return target, point
-    raise ValueError(
-        f"{_MOST_FIRST_TRIES:,} estimates at {reprlib.repr(position)} were all zero or NaN. {remedy}"
+    raise PositionError(
+        f"{_MOST_FIRST_TRIES:,} estimates at {{place}} were all zero or NaN. {remedy}", position
     )
 
 
@@ -81,6 +83,7 @@ class PseudoMarginal(_Noisy):
     """
 
     advice = "If the chains stick, make the estimate less noisy: an sd of about 1 in its log is best."
+    passes_rng = True
 
     def make_target(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
         noisy = checked_density(Density(density.log_density, None, (rng, *density.args)), position)
@@ -122,6 +125,9 @@ class ABC(_Noisy):
     def cost(self) -> int:
         return self.n_simulations
 
+    def transformed(self, parameters: Parameters) -> Self:
+        return replace(self, simulate=parameters.function("simulate", self.simulate))
+
     def make_target(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
         log_prior, args = checked_target(density, position, rng)[0].density.log_density, density.args
         observed = np.array(self.observed, dtype=float, ndmin=1)
@@ -155,8 +161,8 @@ def _log_estimate(
         return prior  # the simulator need not work outside the prior's support
     log_total, n_failed = -math.inf, 0
     for _ in range(n_simulations):
-        gaps = (call(simulate, (position, rng, *args)) - observed) / tolerance
-        squared = float(gaps @ gaps)
+        misses = (call(simulate, (position, rng, *args)) - observed) / tolerance
+        squared = float(misses @ misses)
         if math.isnan(squared):
             n_failed += 1
         elif not is_uniform:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,7 @@ from mixwell.samplers.contract import Kernel, Mover, adapt, step
 from mixwell.samplers.hastings import require_same_type
 from mixwell.samplers.ladder import Ladder, forget, new_ladder, respace, swap
 from mixwell.samplers.ladder_report import summarise
+from mixwell.samplers.parameters import Parameters
 from mixwell.samplers.reference import gaussian_reference
 from mixwell.samplers.target import Density, Point, Target, evaluate, portable
 
@@ -101,6 +102,7 @@ class Tempering(Kernel):
     draw_reference: Callable[..., Any] | None = None
     log_reference_z: float | None = None
     spread: ArrayLike | None = None
+    judges_rejections = False  # a swap carries the state out of such a region
 
     def __post_init__(self) -> None:
         if not isinstance(self.kernel, Kernel) or isinstance(self.kernel, Tempering):
@@ -131,6 +133,10 @@ class Tempering(Kernel):
     @property
     def needs_gradient(self) -> bool:
         return self.kernel.needs_gradient
+
+    @property
+    def passes_rng(self) -> bool:
+        return self.kernel.passes_rng
 
     @property
     def cost(self) -> int:
@@ -187,6 +193,18 @@ class Tempering(Kernel):
             respace(mover.ladder)
         for each in mover.movers:
             self.kernel.retune(each.value)
+
+    def shorten_steps(self, mover: TemperingMover) -> bool:
+        return self.kernel.shorten_steps(mover.movers[-1].value)
+
+    def transformed(self, parameters: Parameters) -> Self:
+        wrappers: dict[str, Callable[..., Any]] = {
+            "reference": parameters.log_density,
+            "reference_gradient": parameters.gradient,
+            "draw_reference": parameters.draw,
+        }
+        given = {name: wrap(name, own) for name, wrap in wrappers.items() if (own := getattr(self, name))}
+        return replace(self, kernel=self.kernel.transformed(parameters), **given)
 
     def settle(self, mover: TemperingMover) -> None:
         forget(mover.ladder)

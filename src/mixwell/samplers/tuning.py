@@ -7,14 +7,13 @@ import numpy as np
 
 from mixwell.aliases import Floats
 from mixwell.compiling.arrays import Record, record
-from mixwell.samplers.target import Point, Target, evaluate, height, portable
+from mixwell.samplers.target import portable
 
 # Beyond this many dimensions a shape is diagonal: a covariance would cost more to learn than it saves.
 MOST_DENSE = 100
 _MOST_REMEMBERED_NUMBERS = 2_000_000
 _MOST_LOG_SIZE = 100.0
 _FURTHEST = 1e100
-_PROBES = 20
 
 
 def new_dial(value: float, goal: float, gain: float = 1.0) -> Record:
@@ -77,7 +76,7 @@ def recent(history: History) -> Floats:
 
 
 class Shape(NamedTuple):  # compiled by numba
-    """The target's mean and covariance as warm-up has seen them, with the positions they come from."""
+    """The target's mean and covariance as warm-up has estimated them, with the positions they come from."""
 
     mean: Floats
     scales: Floats  # the sds of a diagonal shape
@@ -108,9 +107,9 @@ def require_bounded(*arrays: Floats) -> None:
         raise ValueError("A chain ran off to infinity. Check that the density has a finite integral.")
 
 
-def refit(shape: Shape) -> float:
+def refit(shape: Shape, positions: Floats) -> float:
     """Fit the shape to the later part of warm-up. Returns how much a typical direction has grown."""
-    positions, dense = recent(shape.history), shape.root.size > 0
+    dense = shape.root.size > 0
     if len(positions) < 5:
         return 1.0
     shape.mean[:] = positions.mean(axis=0)
@@ -140,22 +139,7 @@ def covariance(shape: Shape) -> Floats:
     return shape.root @ shape.root.T if shape.root.size else shape.scales**2
 
 
-def probe_scales(target: Target, point: Point) -> Floats:
-    """A first guess at each coordinate's sd, from how far it must move for the density to bend."""
-    scales = np.ones(point.position.size)
-    if scales.size > MOST_DENSE:
-        return scales
-    for axis, unit in enumerate(np.eye(scales.size)):
-        factor = 0.0
-        for _ in range(_PROBES):
-            sides = [
-                height(target, evaluate(target, point.position + h * scales[axis] * unit)) for h in (1, -1)
-            ]
-            inside = [side for side in sides if side > -math.inf] or [-math.inf]
-            wanted = 4.0 if abs(height(target, point) - sum(inside) / len(inside)) < 0.5 else 0.25
-            if factor not in (0.0, wanted):
-                break
-            factor = wanted
-            scales[axis] *= factor
-        scales[axis] /= math.sqrt(factor)
-    return scales
+def balanced_inverse(root: Floats) -> Floats:
+    """The inverse of a matrix whose rows may be in wildly different units, which would mislead pivoting."""
+    units = np.linalg.norm(root, axis=1)
+    return np.linalg.inv(root / units[:, None]) / units

@@ -102,7 +102,7 @@ class CoupledWalk(LaggedCoupling):
 def _tuned_covariance(
     log_density: Callable[..., Any], starts: list[Floats], args: tuple[Any, ...], rng: np.random.Generator
 ) -> Floats:
-    kernel = AdaptiveMetropolis(leaps=False)
+    kernel = AdaptiveMetropolis(leaps=False, local=False)
     tuning = sample(
         log_density, starts=starts, args=args, kernel=kernel, n_draws=1, thin=1, random_state=rng
     ).tuning
@@ -160,10 +160,10 @@ def _walk_pair(
         copy_into(paths[0, t], x.position)
         if is_coupled:
             copy_into(paths[1, t], y.position)
-            gap, partner = inverse_root @ (x.position - y.position), proposed
-            along, squared_gap = noise @ gap, gap @ gap
-            if rng.random() >= acceptance_probability(-along - squared_gap / 2):
-                partner = evaluate(target, y.position + root @ (noise - (2 * along / squared_gap) * gap))
+            difference, partner = inverse_root @ (x.position - y.position), proposed
+            along, squared_distance = noise @ difference, difference @ difference
+            if rng.random() >= acceptance_probability(-along - squared_distance / 2):
+                partner = evaluate(target, y.position + root @ (noise - (2 * along / squared_distance) * difference))
             if mark < acceptance_probability(partner.log_density - y.log_density):
                 y = partner
         if mark < acceptance_probability(proposed.log_density - x.log_density):

@@ -1,0 +1,115 @@
+"""A move along a funnel: change a scale parameter, and stretch with it whatever it is the scale of.
+
+It does for a centred hierarchical model what non-centring would. It is a generalised Gibbs move (Liu and
+Sabatti 2000) under a one-parameter group, so it is exact however badly warm-up has fitted the funnel.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mixwell.aliases import Floats
+from mixwell.compiling.arrays import Record, record
+from mixwell.samplers.target import Point, Target, metropolis, portable
+
+_MOST_FUNNELS = 4
+_FEWEST_ROWS = 100
+_LEAST_CORRELATION = 0.25
+# A coordinate of one sign that spans this ratio is taken for a scale, and not for the log of one.
+_SCALE_RATIO = 10.0
+# A step is between these multiples of the sd of the log scale, and log-uniform.
+_SHORTEST, _LONGEST = 0.15, 2.5
+# The rows of a funnel's vectors.
+_CENTRE, _RATES, _SHIFT = range(3)
+
+
+class Funnels(NamedTuple):  # compiled by numba
+    """A step t multiplies the components of `position - centre` by exp(t rates), and adds t shift."""
+
+    vectors: Floats  # (funnel, centre | rates | shift, coordinate)
+    bases: Floats  # (funnel, to components | from components, coordinate, coordinate)
+    count: Record  # how many are in use
+
+
+def new_funnels(dimension: int) -> Funnels:
+    shape = (_MOST_FUNNELS, 2, dimension, dimension)
+    return Funnels(np.zeros((_MOST_FUNNELS, 3, dimension)), np.zeros(shape), record(n=0))
+
+
+@portable
+def dilate(funnels: Funnels, target: Target, point: Point, rng: np.random.Generator) -> tuple[Point, float]:
+    which = int(rng.random() * funnels.count["n"])
+    vectors, bases = funnels.vectors[which], funnels.bases[which]
+    size = _SHORTEST * math.exp(math.log(_LONGEST / _SHORTEST) * rng.random())
+    step = size if rng.random() < 0.5 else -size
+    growth = bases[0].dot(point.position - vectors[_CENTRE]) * np.expm1(step * vectors[_RATES])
+    candidate = point.position + bases[1].dot(growth) + step * vectors[_SHIFT]
+    return metropolis(target, point, candidate, _log_jacobian(vectors[_RATES], step), rng)
+
+
+@portable
+def _log_jacobian(rates: Floats, step: float) -> float:
+    return step * rates.sum()
+
+
+def fit_funnels(funnels: Funnels, positions: Floats) -> None:
+    """Find the coordinates on which the spread of the others depends. `positions` is (draw, coordinate)."""
+    funnels.count["n"] = 0
+    n_rows, dimension = positions.shape
+    if n_rows < max(_FEWEST_ROWS, 10 * dimension) or not np.ptp(positions, axis=0).all():
+        return
+    sizes = np.abs(positions)
+    is_scale = (np.ptp(np.sign(positions), axis=0) == 0) & (sizes.max(0) > _SCALE_RATIO * sizes.min(0))
+    drivers = np.where(is_scale, np.log(sizes), positions)
+    try:
+        links = _links(_standardised(positions), _standardised(drivers))
+        for axis in np.argsort(-np.abs(links))[:_MOST_FUNNELS]:
+            if abs(links[axis]) > max(_LEAST_CORRELATION, 0.5 * np.abs(links).max()):
+                widening = math.copysign(1.0, links[axis])
+                _add_funnel(funnels, positions, axis, drivers[:, axis], widening, is_scale[axis])
+    except np.linalg.LinAlgError:
+        return  # the chain has yet to move in some direction
+
+
+def _standardised(rows: Floats) -> Floats:
+    return (rows - rows.mean(axis=0)) / rows.std(axis=0)
+
+
+def _whitener(rows: Floats) -> Floats:
+    """A matrix W such that `rows @ W` has unit covariance."""
+    return np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(rows.T, bias=True)))).T
+
+
+def _links(standard: Floats, drivers: Floats) -> Floats:
+    """Each driver's correlation with the log Mahalanobis distance of the other coordinates, given it."""
+    distances = np.sum((standard @ _whitener(standard)) ** 2, axis=1, keepdims=True) - standard**2
+    return np.nan_to_num(np.mean(drivers * _standardised(np.log(np.maximum(distances, 1e-12))), axis=0))
+
+
+def _add_funnel(
+    funnels: Funnels, positions: Floats, axis: int, driver: Floats, widening: float, is_scale: bool
+) -> None:
+    """The components are those that are uncorrelated both in the neck and beyond it."""
+    # The mouth is left out: there the data, and not the scale, often set the spread.
+    order = np.argsort(widening * driver)[: int(0.8 * len(driver))]
+    others, n_neck = np.arange(positions.shape[1]) != axis, len(order) // 3
+    rows, units, spread = positions[order][:, others], positions.std(axis=0)[others], driver.std()
+    centre = rows[:n_neck].mean(axis=0)
+    rows, levels = (rows - centre) / units, (driver[order] - driver[order].mean()) / spread
+    whitener = _whitener(rows[:n_neck])
+    beyond = rows[n_neck:] @ whitener
+    basis = whitener @ np.linalg.eigh(beyond.T @ beyond)[1]
+    components, inverse = rows @ basis, np.linalg.inv(basis)
+    rates = levels @ np.log(np.abs(components)) / (levels @ levels)
+    # The narrower the place of a draw, the more it says about the centre.
+    weights = np.exp(-2 * np.outer(levels, rates))
+    centre += units * (np.average(components, axis=0, weights=weights) @ inverse)
+
+    vectors, bases = funnels.vectors[funnels.count["n"]], funnels.bases[funnels.count["n"]]
+    vectors[:], bases[:] = 0.0, np.eye(len(others))
+    vectors[_CENTRE, others], vectors[_RATES, others] = centre, rates
+    vectors[_RATES if is_scale else _SHIFT, axis] = spread
+    bases[0][np.ix_(others, others)], bases[1][np.ix_(others, others)] = basis.T / units, (inverse * units).T
+    if np.isfinite(vectors).all() and np.isfinite(bases).all():
+        funnels.count["n"] += 1
