@@ -23,10 +23,10 @@ from mixwell.samplers.target import Point, Target, metropolis, portable
 from mixwell.samplers.tuning import (
     MOST_DENSE,
     Shape,
-    balanced_inverse,
     copy_into,
     covariance,
     loosen,
+    invert,
     new_dial,
     new_shape,
     recent,
@@ -34,17 +34,17 @@ from mixwell.samplers.tuning import (
     remember,
     stretch,
     turn,
+    whiten,
 )
 
-_STEP, _LEAP, _AXIS_SLICE, _LINE_SLICE, _DILATION = range(5)
+_STEP, _LEAP, _OTHER = range(3)
 _FEWEST_LEAPS, _MOST_LEAPS = 0.05, 0.88
 # Where steps are short for want of room, the slices that replace them still travel this far.
 _LEAST_LEAP_RATE = 0.3
 # Of the moves that are not leaps; and of the slices, those along an axis.
 _FEWEST_SLICES, _MOST_SLICES, _DILATIONS, _AXIS_SLICES = 0.1, 0.7, 0.3, 0.8
-# A slice's interval is about this many typical jumps long, and now and then up to 30 times that.
-_JUMPS_PER_WIDTH, _MOST_WIDENING = 5.0, 30.0
-_WIDTH_GAIN = 0.05
+# Leaps accepted this often, wherever the chain is, leave no funnel to look for.
+_EVEN_LEAP_RATE = 0.25
 _MEMORY = 0.7  # of the tallies, from one window of warm-up to the next
 _MOST_WARMUP = 50_000
 # The columns of a move's tally. A wait is the number of tries since the move was last accepted.
@@ -54,9 +54,8 @@ _TRIES, _ACCEPTED, _WAITS, _WAIT = range(4)
 class AdaptiveMover(NamedTuple):  # compiled by numba
     shape: Shape
     scale: Record  # of a step
-    moves: Record  # their shares, and what the latest one did
+    moves: Record  # their shares, and which kind the latest was
     noise: Floats  # of the latest step
-    widths: Floats  # of a slice along each axis
     funnels: Funnels
     tallies: Floats  # (step | leap, column)
     climb: Record  # the first stage of warm-up, which lasts until the log density has stopped rising
@@ -67,14 +66,15 @@ class AdaptiveMover(NamedTuple):  # compiled by numba
         if choice < moves["leaps"]:
             moves["latest"], noise, df = _LEAP, rng.standard_normal(dimension), moves["degrees_of_freedom"]
             origin, size = shape.mean, math.sqrt(df / _chi_square(df, rng))
-            offset = point.position - shape.mean
-            here = shape.inverse_root.dot(offset) if shape.root.size else offset / shape.scales
+            here = whiten(shape, point.position)
             tails = (df + size * size * noise.dot(noise)) / (df + here.dot(here))
             log_correction = 0.5 * (df + dimension) * math.log(tails)
         elif choice < moves["leaps"] + moves["slices"]:
-            return _slice(shape, moves, self.widths, target, point, rng)
+            moves["latest"] = _OTHER
+            # A climb changes the root and not its inverse, which a random line needs.
+            return _slice(shape, 1.0 if self.climb["is_reshaped"] else _AXIS_SLICES, target, point, rng)
         elif choice < moves["leaps"] + moves["slices"] + moves["dilations"]:
-            moves["latest"] = _DILATION
+            moves["latest"] = _OTHER
             return dilate(self.funnels, target, point, rng)
         else:
             moves["latest"], noise = _STEP, rng.standard_normal(dimension)
@@ -83,7 +83,7 @@ class AdaptiveMover(NamedTuple):  # compiled by numba
         return metropolis(target, point, origin + size * stretch(shape, noise), log_correction, rng)
 
     def adapt(self, point: Point, acceptance: float) -> None:
-        climb, moves, latest = self.climb, self.moves, self.moves["latest"]
+        climb, latest = self.climb, self.moves["latest"]
         if climb["steps_left"]:
             if latest == _STEP:
                 _reshape(self.shape.root, self.noise, acceptance - self.scale["goal"])
@@ -94,28 +94,23 @@ class AdaptiveMover(NamedTuple):  # compiled by numba
             remember(self.shape.history, point.position)
         if latest == _STEP:
             turn(self.scale, acceptance)
-        if latest <= _LEAP:
+        if latest != _OTHER:
             _tally(self.tallies[latest], acceptance)
-        elif latest == _AXIS_SLICE and moves["jump"] > 0.0:
-            self.widths[moves["axis"]] *= (_JUMPS_PER_WIDTH * moves["jump"]) ** _WIDTH_GAIN
 
 
 @portable
-def _slice(
-    shape: Shape, moves: Record, widths: Floats, target: Target, point: Point, rng: np.random.Generator
-) -> tuple[Point, float]:
-    """The acceptance that it reports is that of its proposals: one of all those that it tried."""
-    widening = 1.0 / max(rng.random(), 1.0 / _MOST_WIDENING)
-    if rng.random() < _AXIS_SLICES:
-        moves["latest"], moves["axis"] = _AXIS_SLICE, int(rng.random() * widths.size)
-        interval = along_axis(widths.size, moves["axis"], widening * widths[moves["axis"]])
+def _slice(shape: Shape, by_axis: float, target: Target, point: Point, rng: np.random.Generator) -> tuple[Point, float]:
+    """A line's centre is its nearest point to the mean, which is the same from anywhere on the line."""
+    dimension = point.position.size
+    if rng.random() < by_axis:
+        axis = int(rng.random() * dimension)
+        unit = along_axis(dimension, axis, shape.scales[axis])
+        place = (point.position[axis] - shape.mean[axis]) / shape.scales[axis]
     else:
-        moves["latest"] = _LINE_SLICE
-        length = widening * _JUMPS_PER_WIDTH / math.sqrt(2 * widths.size)
-        interval = length * stretch(shape, rng.standard_normal(widths.size))
-    point, fraction, n_tries = slice_along(target, point, interval, rng)
-    moves["jump"] = fraction * widening
-    return point, (fraction > 0.0) / n_tries
+        direction = rng.standard_normal(dimension)
+        direction = (1.0 / math.sqrt(direction.dot(direction))) * direction
+        unit, place = stretch(shape, direction), direction.dot(whiten(shape, point.position))
+    return slice_along(target, point, unit, place, rng)
 
 
 @portable
@@ -189,20 +184,20 @@ class AdaptiveMetropolis(Kernel):
             new_shape(scales, point.position, is_dense),
             # The best scale and rate for a Gaussian: the rate falls from 0.44 in one dimension to 0.234.
             new_dial(2.38 / math.sqrt(dimension), 0.234 + 0.206 / dimension, float(self.tunes_scale)),
-            record(**shares, degrees_of_freedom=degrees_of_freedom, latest=_STEP, axis=0, jump=0.0),
+            record(**shares, degrees_of_freedom=degrees_of_freedom, latest=_STEP),
             np.zeros(dimension),
-            _JUMPS_PER_WIDTH * scales,
             new_funnels(dimension if is_dense else 0),
             np.ones((2, 4)) * [1, 0, 10, 1],
-            record(level=-math.inf, steps_left=patience, patience=patience),
+            record(level=-math.inf, steps_left=patience, patience=patience, is_reshaped=patience > 0),
         )
         return mover, point
 
     def retune(self, mover: AdaptiveMover) -> None:
+        if mover.climb["is_reshaped"]:
+            invert(mover.shape)
         if mover.climb["steps_left"]:
             return
-        if mover.climb["patience"]:
-            mover.shape.inverse_root[:] = balanced_inverse(mover.shape.root)
+        mover.climb["is_reshaped"] = False
         positions = recent(mover.shape.history)
         loosen(mover.scale, 1 / refit(mover.shape, positions))
         # A move that is accepted equally often everywhere waits one over its acceptance. One that sticks
@@ -215,13 +210,20 @@ class AdaptiveMetropolis(Kernel):
             share = rates[_LEAP] / (rates[_LEAP] + max(by_step / 3, _LEAST_LEAP_RATE / mover.noise.size))
             moves["leaps"] = min(max(share, _FEWEST_LEAPS), _MOST_LEAPS)
         if self._is_local:
-            if mover.climb["patience"] and moves["leaps"] < _MOST_LEAPS:
+            mover.funnels.count["n"] = 0
+            if mover.climb["patience"] and rates[_LEAP] < _EVEN_LEAP_RATE:
                 fit_funnels(mover.funnels, positions)
             rest, unevenness = 1 - moves["leaps"], accepted[_STEP] / tries[_STEP] / rates[_STEP] - 1
             moves["dilations"] = rest * _DILATIONS * (mover.funnels.count["n"] > 0)
-            slices = min(max(unevenness, _FEWEST_SLICES), _MOST_SLICES)
+            # Where leaps cover the bulk, what is left is the tails, which slices cross faster than steps do.
+            slices = min(max(unevenness, moves["leaps"], _FEWEST_SLICES), _MOST_SLICES)
             moves["slices"] = (rest - moves["dilations"]) * slices
         mover.tallies[:, :_WAIT] *= _MEMORY
+
+    def settle(self, mover: AdaptiveMover) -> None:
+        """Leaps and slices are exact only if the root and its inverse agree, and a climb changes the root."""
+        if mover.climb["is_reshaped"]:
+            invert(mover.shape)
 
     def report(self, movers: Sequence[AdaptiveMover]) -> dict[str, Any]:
         return {

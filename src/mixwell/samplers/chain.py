@@ -3,15 +3,19 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mixwell.compiling.callbacks import run
+from mixwell.aliases import Floats
+from mixwell.compiling.callbacks import compiled_for, is_compilable
+from mixwell.compiling.held import Held
 from mixwell.samplers.contract import Kernel, Mover, adapt, step
 from mixwell.samplers.parameters import Parameters
 from mixwell.samplers.scales import approach
 from mixwell.samplers.target import Density, Target
+from mixwell.samplers.tuning import copy_into
 
 _FIRST_WINDOW, _WINDOW_GROWTH = 25, 1.25
 # The end of warm-up is left for step sizes to settle on the final shape.
@@ -71,8 +75,7 @@ def start_chain(
 
 
 def take_steps(
-    mover: Mover,
-    target: Target,
+    parts: Held,
     point: Any,
     rng: np.random.Generator,
     n_steps: int,
@@ -80,10 +83,12 @@ def take_steps(
     thin: int,
     is_warmup: bool,
     nearby: float,
+    rows: Floats | None,
 ) -> tuple[Any, float, float, list[Any], list[float], list[float]]:
-    """The loop that numba compiles, once for each kind of mover."""
-    positions, log_densities, acceptances = [], [], []
-    total = 0.0
+    """The loop that numba compiles, once for each kind of mover. Vectors go to `rows`, not to the list."""
+    mover, target = parts.value
+    positions, total = [point.position], 0.0
+    log_densities, acceptances = [0.0][:0], [0.0][:0]
     for _ in range(n_steps):
         point, acceptance = step(mover, target, point, rng)
         if is_warmup:
@@ -94,45 +99,54 @@ def take_steps(
         if until_draw < _NEARBY_STEPS:
             nearby += acceptance
         if until_draw == 0:
-            positions.append(point.position)
+            if rows is None:
+                positions.append(point.position)
+            else:
+                copy_into(rows[len(log_densities)], point.position)
             log_densities.append(point.log_density)
             acceptances.append(nearby / min(thin, _NEARBY_STEPS))
             until_draw, nearby = thin, 0.0
-    return point, total, nearby, positions, log_densities, acceptances
+    return point, total, nearby, positions[1:], log_densities, acceptances
 
 
 def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
     end, piece = chain.n_steps + n_steps, Piece([], [], [])
-    while chain.n_steps < end:
-        is_warmup = chain.n_steps < chain.n_warmup
-        pause = _next_pause(chain) if is_warmup else end
-        length = min(pause, end) - chain.n_steps
-        until_draw = chain.thin - (chain.n_steps - chain.n_warmup) % chain.thin
-        chain.point, total, chain.nearby_acceptance, positions, log_densities, acceptances = run(
-            take_steps,
-            chain.mover,
-            chain.target,
-            chain.point,
-            chain.rng,
-            length,
-            until_draw,
-            chain.thin,
-            is_warmup,
-            chain.nearby_acceptance,
-        )
-        chain.n_steps += length
-        chain.total_acceptance += total
-        piece.states.extend(positions if recipe.keep is None else (_kept(recipe.keep, x) for x in positions))
-        if positions and recipe.keep is not None and recipe.parameters is not None:
-            log_densities -= recipe.parameters.values(np.array(positions))[1]  # while they are still at hand
-        piece.log_densities.extend(log_densities)
-        piece.acceptances.extend(acceptances)
-        if chain.n_steps == chain.n_warmup:
-            chain.settle(recipe.kernel)
-        elif is_warmup and chain.n_steps == pause:
-            with np.errstate(all="ignore"):
+    # Numba is slow to find the type of a mover, and to choose a loop for it: do both once in a round.
+    parts = Held((chain.mover, chain.target))
+    is_compiled = is_compilable(parts)
+    loop = compiled_for(take_steps, (parts, chain.point)) if is_compiled else take_steps
+    with np.errstate(all="ignore"):  # a wild proposal may overflow, and is then rejected
+        while chain.n_steps < end:
+            is_warmup = chain.n_steps < chain.n_warmup
+            pause = _next_pause(chain) if is_warmup else end
+            _take(recipe, chain, partial(loop, parts), min(pause, end) - chain.n_steps, piece)
+            if chain.n_steps == chain.n_warmup:
+                chain.settle(recipe.kernel)
+            elif is_warmup and chain.n_steps == pause:
                 recipe.kernel.retune(chain.mover)
     return chain, piece
+
+
+def _take(recipe: Recipe, chain: Chain, loop: Callable[..., Any], n_steps: int, piece: Piece) -> None:
+    """Steps that are all of warm-up or all of the draws, which are added to `piece`."""
+    is_warmup, thin = chain.n_steps < chain.n_warmup, chain.thin
+    since_draw = (chain.n_steps - chain.n_warmup) % thin
+    n_draws = 0 if is_warmup else (since_draw + n_steps) // thin
+    rows = np.empty((n_draws, chain.point.position.size)) if recipe.kernel.on_vectors else None
+    chain.point, total, chain.nearby_acceptance, positions, log_densities, acceptances = loop(
+        chain.point, chain.rng, n_steps, thin - since_draw, thin, is_warmup, chain.nearby_acceptance, rows
+    )
+    chain.n_steps += n_steps
+    chain.total_acceptance += total
+    positions = positions if rows is None else rows
+    if recipe.keep is None:
+        piece.states.extend(positions)
+    else:
+        piece.states.extend(_kept(recipe.keep, position) for position in positions)
+        if recipe.parameters is not None:
+            log_densities -= recipe.parameters.values(positions)[1]  # while the positions are at hand
+    piece.log_densities.extend(log_densities)
+    piece.acceptances.extend(acceptances)
 
 
 def _kept(keep: Callable[[Any], Any], position: Any) -> Any:

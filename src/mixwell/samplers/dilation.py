@@ -54,8 +54,7 @@ def _log_jacobian(rates: Floats, step: float) -> float:
 
 
 def fit_funnels(funnels: Funnels, positions: Floats) -> None:
-    """Find the coordinates on which the spread of the others depends. `positions` is (draw, coordinate)."""
-    funnels.count["n"] = 0
+    """Add one for each coordinate on which the spread of the others depends, in (draw, coordinate)."""
     n_rows, dimension = positions.shape
     if n_rows < max(_FEWEST_ROWS, 10 * dimension) or not np.ptp(positions, axis=0).all():
         return
@@ -92,7 +91,7 @@ def _add_funnel(
 ) -> None:
     """The components are those that are uncorrelated both in the neck and beyond it."""
     # The mouth is left out: there the data, and not the scale, often set the spread.
-    order = np.argsort(widening * driver)[: int(0.8 * len(driver))]
+    order = np.argsort(widening * driver)[: int(0.7 * len(driver))]
     others, n_neck = np.arange(positions.shape[1]) != axis, len(order) // 3
     rows, units, spread = positions[order][:, others], positions.std(axis=0)[others], driver.std()
     centre = rows[:n_neck].mean(axis=0)
@@ -100,11 +99,19 @@ def _add_funnel(
     whitener = _whitener(rows[:n_neck])
     beyond = rows[n_neck:] @ whitener
     basis = whitener @ np.linalg.eigh(beyond.T @ beyond)[1]
-    components, inverse = rows @ basis, np.linalg.inv(basis)
-    rates = levels @ np.log(np.abs(components)) / (levels @ levels)
-    # The narrower the place of a draw, the more it says about the centre.
-    weights = np.exp(-2 * np.outer(levels, rates))
-    centre += units * (np.average(components, axis=0, weights=weights) @ inverse)
+    rates = levels @ np.log(np.abs(rows @ basis)) / (levels @ levels)
+    # Deep in the neck, the components that shrink must hold no trace of those that do not. Regress that
+    # out, by least squares weighted for the narrowness of each draw's place.
+    shrinks = widening * rates > 0.5 * np.max(widening * rates)
+    if not shrinks.any():
+        return
+    weights = np.exp(-np.median(rates[shrinks]) * levels)[:, None]
+    design = np.column_stack([np.ones(len(rows)), rows @ basis[:, ~shrinks]])
+    fitted = np.linalg.lstsq(weights * design, weights * (rows @ basis[:, shrinks]))[0]
+    basis[:, shrinks] -= basis[:, ~shrinks] @ fitted[1:]
+    inverse = np.linalg.inv(basis)
+    centre += units * (fitted[0] @ inverse[shrinks])
+    rates[shrinks] = levels @ np.log(np.abs(rows @ basis[:, shrinks] - fitted[0])) / (levels @ levels)
 
     vectors, bases = funnels.vectors[funnels.count["n"]], funnels.bases[funnels.count["n"]]
     vectors[:], bases[:] = 0.0, np.eye(len(others))

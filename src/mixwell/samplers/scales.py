@@ -11,7 +11,7 @@ from mixwell.samplers.target import Point, Target, evaluate, height
 # Work along every axis costs the square of the dimension.
 MOST_PROBED = 2000
 _MOST_PROBES = 80  # each by a factor of 4
-_MOST_SWEEPS = 60
+_MOST_SWEEPS = 100
 _BEND = 0.5
 
 
@@ -53,12 +53,13 @@ def approach(target: Target, point: Point, rng: np.random.Generator) -> Point:
     dimension = point.position.size
     if dimension > MOST_PROBED:
         return point
-    widths = 2 * probe_scales(target, point, rng)
+    units = probe_scales(target, point, rng)
     for _ in range(_MOST_SWEEPS):
         before = height(target, point)
         for axis in range(dimension):
-            point, fraction, _ = slice_along(target, point, along_axis(dimension, axis, widths[axis]), rng)
-            widths[axis] *= max(12 * fraction, 0.5)
+            earlier = point.position[axis]
+            point, _ = slice_along(target, point, along_axis(dimension, axis, units[axis]), 0.0, rng)
+            units[axis] = max(3 * abs(point.position[axis] - earlier), units[axis] / 2)
         if height(target, point) - before < 3 + dimension:
             break
     return point

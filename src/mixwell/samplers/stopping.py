@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mixwell.diagnostics.convergence import MEDIAN_ESS, WORST_ESS
+from mixwell.diagnostics.convergence import WORST_ESS
 from mixwell.samplers.contract import Kernel
 from mixwell.samplers.result import Sample
 
@@ -15,7 +15,9 @@ _MOST_THIN = 512
 _EXTENSION = 4
 _MOST_WATCHED = 200
 # At the verdict's least effective size, a Monte Carlo error is itself too uncertain to publish.
-_WANTED_ESS, _WANTED_SHARE = 1.5 * MEDIAN_ESS, 0.15
+# So a run aims at the first, and at the second while it has spent little: then it has seen the tails too.
+_WANTED_ESS, _AMPLE_ESS, _LITTLE = 600, 1600, 1 / 8
+_USUAL_DRAWS = 4000
 
 
 def needs_longer(kernel: Kernel, result: Sample) -> bool:
@@ -32,7 +34,8 @@ def needs_longer(kernel: Kernel, result: Sample) -> bool:
     least_ess = min(found.ess.min(), found.ess_tail.min())
     if spent > 1:
         return not watched.converged and least_ess * 2 * _EXTENSION / spent > 2 * WORST_ESS
-    return not (watched.converged and least_ess >= min(_WANTED_ESS, _WANTED_SHARE * result.log_density.size))
+    wanted = (_AMPLE_ESS if spent <= _LITTLE else _WANTED_ESS) * min(result.log_density.size / _USUAL_DRAWS, 1)
+    return not (watched.converged and least_ess >= wanted)
 
 
 def _watched(result: Sample) -> Sample:

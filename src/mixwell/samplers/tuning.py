@@ -79,7 +79,7 @@ class Shape(NamedTuple):  # compiled by numba
     """The target's mean and covariance as warm-up has estimated them, with the positions they come from."""
 
     mean: Floats
-    scales: Floats  # the sds of a diagonal shape
+    scales: Floats  # each coordinate's sd
     root: Floats  # times its transpose, the covariance of a dense shape; else empty
     inverse_root: Floats
     history: History
@@ -100,6 +100,13 @@ def stretch(shape: Shape, standard: Floats) -> Floats:
 def stretch_gradient(shape: Shape, gradient: Floats) -> Floats:
     """The gradient with respect to the vector that `stretch` is given."""
     return gradient @ shape.root if shape.root.size else shape.scales * gradient
+
+
+@portable
+def whiten(shape: Shape, position: Floats) -> Floats:
+    """The vector that `stretch` would turn into the position's offset from the mean."""
+    offset = position - shape.mean
+    return shape.inverse_root.dot(offset) if shape.root.size else offset / shape.scales
 
 
 def require_bounded(*arrays: Floats) -> None:
@@ -129,6 +136,7 @@ def refit(shape: Shape, positions: Floats) -> float:
         sds = np.sqrt(np.maximum(values, (1 - trust) * typical))
         shape.root[:] = shape.root @ (vectors * sds) @ vectors.T
         shape.inverse_root[:] = (vectors / sds) @ vectors.T @ shape.inverse_root
+        shape.scales[:] = np.linalg.norm(shape.root, axis=1)
     else:
         shape.scales[:] *= np.sqrt(trust * variances + (1 - trust) * typical)
     return math.sqrt(typical)
@@ -139,7 +147,7 @@ def covariance(shape: Shape) -> Floats:
     return shape.root @ shape.root.T if shape.root.size else shape.scales**2
 
 
-def balanced_inverse(root: Floats) -> Floats:
-    """The inverse of a matrix whose rows may be in wildly different units, which would mislead pivoting."""
-    units = np.linalg.norm(root, axis=1)
-    return np.linalg.inv(root / units[:, None]) / units
+def invert(shape: Shape) -> None:
+    """Bring the rest of a dense shape into line with its root, whose rows' units would mislead pivoting."""
+    shape.scales[:] = np.linalg.norm(shape.root, axis=1)
+    shape.inverse_root[:] = np.linalg.inv(shape.root / shape.scales[:, None]) / shape.scales
