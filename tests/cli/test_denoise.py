@@ -42,6 +42,12 @@ def test_settings_reach_the_result_and_files_are_written(signal, tmp_path):
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_kind_of_noise_is_said_and_can_be_overruled(tmp_path):
+    pl.DataFrame({"y": np.random.default_rng(0).poisson(0.1, 500)}).write_csv(tmp_path / "counts.csv")
+    assert "taken for counts" in run(str(tmp_path / "counts.csv")).stderr
+    assert "counts" not in run(str(tmp_path / "counts.csv"), "--independent").stderr
+
+
 def test_gaps_keep_their_rows_and_a_clean_signal_is_remarked_on(tmp_path):
     (tmp_path / "gaps.csv").write_text("y\n1\n1\nNA\n1\n1\n")
     result = run(str(tmp_path / "gaps.csv"))

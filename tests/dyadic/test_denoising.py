@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mixwell.dyadic import STANDARD_SIGNALS, denoise, shifts, standard_signal
-from mixwell.dyadic.denoising import MAX_POINTS, average_over_shifts
+from mixwell.dyadic.averaging import average_over_shifts
+from mixwell.dyadic.denoising import MAX_POINTS
 
 
 def partitions(y, start, level, prior):
@@ -54,7 +55,7 @@ def test_the_average_over_shifts_matches_enumeration(seed, n):
             shrinkage = prior.variance[level] / (1 + prior.variance[level])
             mean, variance = mean + shrinkage * score * direction, variance + shrinkage * direction**2
         first, second = first + weight * mean, second + weight * (variance + mean**2)
-    assert np.array(average_over_shifts(y, prior)) == pytest.approx(
+    assert np.array(average_over_shifts(y, shifts.independent_noise(n), prior)) == pytest.approx(
         np.array([first, second - first**2]), abs=1e-6
     )
 
@@ -68,7 +69,7 @@ def test_the_expected_splits_match_enumeration(seed, n, spacing):
             expected[:, level] += weight, weight * score**2
     blocks, workspace = shifts.lay_out_blocks(n, 3, spacing), np.empty((2, 16))
     squares, splits = np.empty((2, blocks.firsts[-1]), np.float32)
-    shifts.fill_squared_scores(np.cumsum([0, *y]), blocks, squares)
+    shifts.fill_squared_scores(np.cumsum([0, *y]), shifts.independent_noise(n), blocks, squares)
     splits[:] = squares
     shifts.scores_to_splits(blocks, prior, splits, *workspace)
     shifts.count_splits(blocks, prior, squares, splits, *workspace, counts)

@@ -22,6 +22,14 @@ def denoise(
         float | None,
         typer.Option(help="The noise's standard deviation, if known. By default it is estimated."),
     ] = None,
+    independent: Annotated[
+        bool,
+        typer.Option(
+            "--independent",
+            help="Assume independent noise of constant variance. By default counts, coarse rounding, "
+            "repeated readings and autocorrelation are looked for.",
+        ),
+    ] = False,
     decimal: DecimalMark = None,
     sheet: Sheet = None,
 ) -> None:
@@ -34,7 +42,7 @@ def denoise(
     io.check_outputs([out, plot], [signal])
 
     readings = io.read_signal(signal, column, decimal=decimal, sheet=sheet)
-    result = dyadic.denoise(readings, noise_sd)
+    result = dyadic.denoise(readings, noise_sd, noise="independent" if independent else "auto")
     band = result.band(level)
     if plot is not None:
         from mixwell.plots.signals import plot_denoised
@@ -50,8 +58,10 @@ def denoise(
     typer.echo(
         f"{len(readings):,} readings; noise standard deviation {result.noise_sd:.4g} ({source}).", err=True
     )
-    if n_gaps := table["reading"].null_count():
-        typer.echo(f"Missing readings: {n_gaps:,}. Their rows are left blank.", err=True)
+    for finding in result.findings:
+        typer.echo(finding, err=True)
+    if n_missing := table["reading"].null_count():
+        typer.echo(f"Missing readings: {n_missing:,}. Their rows are left blank.", err=True)
     if result.noise_sd == 0:
         typer.echo(
             "No noise was found, so the readings are unchanged. To smooth them, give --noise-sd.", err=True

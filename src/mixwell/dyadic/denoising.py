@@ -1,64 +1,138 @@
-"""Denoise a measured signal: estimate the noise, fit the prior by evidence, and average over all shifts."""
+"""Denoise a measured signal: find what kind of noise it has, and smooth it accordingly."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mixwell.aliases import Floats
-from mixwell.checks import require_between, require_level
+from mixwell.checks import require_between, require_choice, require_level
 from mixwell.diagnostics.estimate import student_reach
 from mixwell.interrupts import interruptibly
 
-from . import shifts
+from .averaging import average_over_shifts
 from .checks import as_signal
-from .heights import average_heights
+from .correlation import fit_autocorrelation, level_variances, rises
+from .discrete import MOST_FLICKER, Discrete, find_discrete
 from .noise import estimate_noise
-from .shifts import Prior
+from .repeats import find_holds
+from .rounding import unrounded
+from .shifts import Noise, independent_noise
 
 MAX_POINTS = 10_000_000
 
-# The prior is fitted on this many grids, evenly spaced; more change the error by under 1%.
-_FITTING_GRIDS = 128
-_MOST_ROUNDS = 30
-_TOLERANCE = 0.02
-# Each level starts from these, and keeps a fraction of an imaginary block's worth of them.
-_SPLIT_GUESS, _VARIANCE_GUESS = 0.5, 10.0
-_IMAGINARY_BLOCKS = 0.4
-# Below this a split could not be told from no split.
-_LEAST_VARIANCE = 1.0
 # Running totals over a wider range, in noise standard deviations, would round the noise away.
 _WIDEST_RANGE = 1e9
 _STRAY_FACTOR = 1e3
 _LARGEST_VALUE = 1e300
+# The correlation of the noise is judged on this many readings, in stretches spread over the record.
+_MOST_EXAMINED, _N_STRETCHES = 32_768, 4
+# A block of discrete readings is given the variance of this many more events than it holds.
+_IMAGINARY_EVENTS = 0.5
+# Such noise hides much. Detail too faint to be found is allowed the variance of this many more coefficients.
+_HIDDEN_COEFFICIENTS = 6
+_MOST_TIES = 0.5  # Beyond this, and short of repeats or rounding, the readings are clean steps.
+_RANGES = {"counts": (0.0, math.inf), "binary": (0.0, 1.0)}
 
 
 @dataclass(frozen=True, eq=False)
 class Denoised:
-    """A signal's posterior mean and standard deviation, each of shape (n,) and NaN at the gaps."""
+    """A signal's posterior, and the noise that was found.
+
+    Attributes
+    ----------
+    estimate, sd : ndarray of shape (n,)
+        The posterior mean and standard deviation. They are NaN where a reading is missing.
+    noise_sd : float
+        Of one reading about the signal. If it varies, as for counts, its root mean square.
+    degrees_of_freedom : float
+        Of `noise_sd`: infinite if it was given.
+    noise_kind : {"continuous", "counts", "binary", "rounded"}
+        What the readings were taken for.
+    autocorrelation : float
+        Of the noise, from one fresh reading to the next.
+    repeats : float
+        How many times each reading was logged, on average.
+    is_doubtful : bool
+        Whether neighbours are alike in a way that no model of noise explains. That was taken for signal.
+    """
 
     estimate: Floats = field(repr=False)
     sd: Floats = field(repr=False)
     noise_sd: float
-    #: Of `noise_sd`: infinite if it was given.
     degrees_of_freedom: float = field(repr=False)
+    noise_kind: str = "continuous"
+    autocorrelation: float = 0.0
+    repeats: float = 1.0
+    is_doubtful: bool = False
 
     def band(self, level: float = 0.9) -> Floats:
-        """A pointwise credible band for the signal, not for new readings. Shape (n, 2)."""
+        """A pointwise credible band for the signal, not for new readings.
+
+        Parameters
+        ----------
+        level : float, default 0.9
+            The probability that it holds at each point.
+
+        Returns
+        -------
+        ndarray of shape (n, 2)
+            The lower and upper limits.
+        """
         require_level(level)
         reach = student_reach(level, self.degrees_of_freedom) * self.sd
-        return np.column_stack([self.estimate - reach, self.estimate + reach])
+        band = np.column_stack([self.estimate - reach, self.estimate + reach])
+        return band.clip(*_RANGES[self.noise_kind]) if self.noise_kind in _RANGES else band
+
+    @property
+    def findings(self) -> list[str]:
+        """Each way in which the noise was found not to be independent and continuous, in a sentence."""
+        kinds = {
+            "counts": "The readings were taken for counts, whose variance follows their mean.",
+            "binary": "The readings were taken for events, so the estimate is their probability.",
+            "rounded": "The readings are coarsely rounded. The estimate is of the signal before rounding.",
+        }
+        found = [kinds[self.noise_kind]] if self.noise_kind in kinds else []
+        if self.repeats > 1:
+            found.append(f"Each reading is repeated about {self.repeats:.3g} times, and was counted once.")
+        if self.autocorrelation:
+            found.append(f"The noise has autocorrelation {self.autocorrelation:.2f}, which the band allows for.")
+        if self.is_doubtful:
+            found.append(
+                "Neighbouring readings are alike in a way that no model of noise explains, so that was taken "
+                "for signal. If it is noise, the band is too narrow."
+            )
+        return found
 
 
-def denoise(y: ArrayLike, noise_sd: float | None = None) -> Denoised:
-    """Estimate the signal beneath evenly spaced readings with independent noise of constant variance.
+def denoise(
+    y: ArrayLike, noise_sd: float | None = None, *, noise: Literal["auto", "independent"] = "auto"
+) -> Denoised:
+    """Estimate the signal beneath evenly spaced noisy readings, with a credible band.
 
-    The length is free, and no random numbers are used. Gaps (NaN) are closed up for the fit and stay gaps.
+    The length is free, and no random numbers are used.
+
+    Parameters
+    ----------
+    y : array_like of shape (n,)
+        The readings, in order. Missing values (NaN) are closed up for the fit, and stay missing.
+    noise_sd : float, optional
+        The standard deviation of one reading about the signal, if it is known and constant.
+    noise : {"auto", "independent"}, default "auto"
+        "auto" looks for counts, coarse rounding, repeated readings and autocorrelation. "independent" assumes
+        independent noise of constant variance: use it if fast, random wiggles are part of your signal.
+
+    Returns
+    -------
+    Denoised
+        The `estimate`, its `band()`, and `findings` on the noise.
     """
+    require_choice("noise", noise, ("auto", "independent"))
     signal = as_signal(y)
-    observed = ~np.isnan(signal)
-    values = signal[observed]
+    rows = np.flatnonzero(~np.isnan(signal))
+    values = signal[rows]
     if not 1 <= len(values) <= MAX_POINTS:
         remedy = "denoise it in pieces" if len(values) else "pass at least one number"
         raise ValueError(
@@ -68,71 +142,104 @@ def denoise(y: ArrayLike, noise_sd: float | None = None) -> Denoised:
         raise ValueError(
             f"the signal exceeds {_LARGEST_VALUE:g}; rescale it, or blank any missing-value codes"
         )
-    if noise_sd is None:
-        noise_sd, degrees_of_freedom = estimate_noise(values)
-    else:
+    if noise_sd is not None:
         require_between("noise_sd", noise_sd, 0, _LARGEST_VALUE)
-        degrees_of_freedom = math.inf
 
-    estimate, sd = signal.copy(), np.where(observed, float(noise_sd), np.nan)
-    centre = np.median(values)
-    distances = np.abs(values - centre)
+    found = (_with_any_noise if noise == "auto" else _with_independent_noise)(values, rows, noise_sd)
+    estimate, sd = np.full((2, len(signal)), np.nan)
+    estimate[rows], sd[rows] = found.estimate, found.sd
+    return replace(found, estimate=estimate, sd=sd)
+
+
+def _with_independent_noise(y: Floats, rows: NDArray[np.intp], noise_sd: float | None) -> Denoised:
+    noise_sd, degrees_of_freedom = estimate_noise(y) if noise_sd is None else (noise_sd, math.inf)
+    smoothed = _smoothed(y, rows, noise_sd, independent_noise(len(y)))
+    return Denoised(*smoothed, float(noise_sd), degrees_of_freedom)
+
+
+def _with_any_noise(y: Floats, rows: NDArray[np.intp], noise_sd: float | None, may_repeat: bool = True) -> Denoised:
+    discrete = find_discrete(y) if noise_sd is None else None
+    least_cut = 0.0 if discrete is None else MOST_FLICKER * discrete.step
+    some = y if len(y) <= _MOST_EXAMINED else _stretches(y)
+    fitted = None
+    if is_correlated := rises(some, least_cut):
+        if may_repeat and (starts := find_holds(y, rows)) is not None:
+            return _with_repeats(y, rows, noise_sd, starts)
+        if discrete is not None or np.mean(some[1:] == some[:-1]) < _MOST_TIES:
+            fitted = fit_autocorrelation(some, least_cut)
+    if discrete is not None:
+        return _with_discrete_noise(y, rows, discrete, np.array([1.0, 0.0]) if fitted is None else fitted[1])
+    if fitted is None or fitted[1][1] == 0:
+        found = _with_independent_noise(y, rows, noise_sd)
+        return replace(found, is_doubtful=is_correlated and fitted is None and found.noise_sd > 0)
+    levels = level_variances(fitted[1], len(y))
+    sd, degrees_of_freedom = (fitted[0], len(y) / levels[-1] / 2) if noise_sd is None else (noise_sd, math.inf)
+    estimate, doubt = _smoothed(y, rows, sd, Noise(levels, np.empty(0), 0.0))
+    doubt = _with_hidden_detail(doubt, sd * math.sqrt(levels[-1]))
+    return Denoised(estimate, doubt, float(sd), degrees_of_freedom, autocorrelation=float(fitted[1][1]))
+
+
+def _stretches(y: Floats) -> Floats:
+    length = _MOST_EXAMINED // _N_STRETCHES
+    starts = np.linspace(0, len(y) - length, _N_STRETCHES).astype(int)
+    return np.concatenate([y[start : start + length] for start in starts])
+
+
+def _with_repeats(y: Floats, rows: NDArray[np.intp], noise_sd: float | None, starts: NDArray[np.intp]) -> Denoised:
+    lengths = np.diff(starts, append=len(y))
+    within = y - y[starts].repeat(lengths)
+    drifts = np.add.reduceat(within, starts) / lengths
+    fresh = _with_any_noise(y[starts] + drifts, rows[starts], noise_sd, may_repeat=False)
+    estimate, sd = fresh.estimate.repeat(lengths), fresh.sd.repeat(lengths)
+    if within.any():
+        # What moves within a hold is the signal, with any noise that is not held.
+        rest = _with_independent_noise(estimate + within - drifts.repeat(lengths), rows, None)
+        estimate, sd = rest.estimate, np.hypot(sd, rest.sd)
+    return replace(fresh, estimate=estimate, sd=sd, repeats=len(y) / len(starts))
+
+
+def _with_discrete_noise(y: Floats, rows: NDArray[np.intp], found: Discrete, autocorrelation: Floats) -> Denoised:
+    origin = 0.0 if found.kind in _RANGES else y[0]
+    readings, correlation = (y - origin) / found.step, float(autocorrelation[1])
+    variances = found.variances / (1 - correlation)  # they come from neighbours' differences
+    totals = np.concatenate([[0.0], np.cumsum(variances)])
+    noise = Noise(level_variances(autocorrelation, len(y)), totals, _IMAGINARY_EVENTS / (1 - correlation))
+    estimate, sd = _smoothed(readings, rows, 1.0, noise)
+    sd = _with_hidden_detail(sd, math.sqrt(variances.mean() * noise.levels[-1]))
+    if found.kind in _RANGES:
+        estimate = estimate.clip(*_RANGES[found.kind])
+    else:
+        estimate, variance = unrounded(readings, estimate, sd**2)
+        sd = np.sqrt(variance)
+    noise_sd = found.step * math.sqrt(max(variances.mean(), np.mean((readings - estimate) ** 2)))
+    degrees_of_freedom = np.count_nonzero(variances) / noise.levels[-1]
+    return Denoised(
+        origin + found.step * estimate, found.step * sd, noise_sd, degrees_of_freedom, found.kind, correlation
+    )
+
+
+def _with_hidden_detail(sd: Floats, long_run_sd: float) -> Floats:
+    return np.hypot(sd, long_run_sd * math.sqrt(_HIDDEN_COEFFICIENTS / len(sd)))
+
+
+def _smoothed(y: Floats, rows: NDArray[np.intp], noise_sd: float, noise: Noise) -> tuple[Floats, Floats]:
+    """The posterior mean and sd. A signal that dwarfs its noise is left as it is."""
+    centre = np.median(y)
+    distances = np.abs(y - centre)
     if distances.max() / _WIDEST_RANGE < noise_sd:
-        mean, variance = interruptibly(2000 * len(values), average_over_shifts, (values - centre) / noise_sd)
-        estimate[observed], sd[observed] = centre + noise_sd * mean, noise_sd * np.sqrt(variance)
-    elif noise_sd > 0:
-        _refuse_strays(signal, distances, noise_sd)
-    return Denoised(estimate, sd, float(noise_sd), degrees_of_freedom)
+        mean, variance = interruptibly(2000 * len(y), average_over_shifts, (y - centre) / noise_sd, noise)
+        return centre + noise_sd * mean, noise_sd * np.sqrt(variance)
+    if noise_sd > 0:
+        _refuse_strays(y, rows, distances, noise_sd)
+    return y, np.full(len(y), float(noise_sd))
 
 
-def _refuse_strays(signal: Floats, distances: Floats, noise_sd: float) -> None:
-    """A signal that dwarfs its noise is left as it is, unless a few wild values are all that dwarfs it."""
+def _refuse_strays(y: Floats, rows: NDArray[np.intp], distances: Floats, noise_sd: float) -> None:
+    """A few wild values may be all that dwarfs the noise."""
     is_far = distances / _WIDEST_RANGE >= noise_sd
     if distances[is_far].min() / _STRAY_FACTOR > distances[~is_far].max(initial=0) and not is_far.all():
-        worst = int(np.flatnonzero(~np.isnan(signal))[distances.argmax()])
+        worst = distances.argmax()
         raise ValueError(
-            f"value number {worst + 1}, {signal[worst]:g}, lies over {_WIDEST_RANGE:g} noise standard "
+            f"value number {rows[worst] + 1}, {y[worst]:g}, lies over {_WIDEST_RANGE:g} noise standard "
             "deviations from the median; if it is a code for a missing value, blank it"
         )
-
-
-def average_over_shifts(y: Floats, prior: Prior | None = None) -> tuple[Floats, Floats]:
-    """The mean and variance of the signal, over trees and shifts, for noise of variance 1."""
-    n = len(y)
-    n_levels = max((n - 1).bit_length(), 1)
-    sums = np.concatenate([[0.0], np.cumsum(y)])
-    if prior is None:
-        prior = fit_prior(sums, n_levels)
-    blocks = shifts.lay_out_blocks(n, n_levels, spacing=1)
-    splits = np.empty(blocks.firsts[-1], np.float32)
-    shifts.fill_squared_scores(sums, blocks, splits)
-    shifts.scores_to_splits(blocks, prior, splits, *np.empty((2, n + (1 << n_levels))))
-    return average_heights(sums, blocks, prior, splits)
-
-
-def fit_prior(sums: Floats, n_levels: int) -> Prior:
-    """Each level's split probability and coefficient variance, by EM on the grids' mean log evidence."""
-    spacing = max((1 << n_levels) // _FITTING_GRIDS, 1)
-    # Starting a third of the way in keeps these grids off the round numbers where made-up signals jump.
-    sums = sums[spacing // 3 :]
-    blocks = shifts.lay_out_blocks(len(sums) - 1, n_levels, spacing)
-    squares, splits = np.empty((2, blocks.firsts[-1]), np.float32)
-    one_level, another_level = np.empty((2, np.diff(blocks.firsts).max()))
-    counts = np.empty((3, n_levels))
-    shifts.fill_squared_scores(sums, blocks, squares)
-    prior = Prior(np.full(n_levels, _SPLIT_GUESS), np.full(n_levels, _VARIANCE_GUESS))
-    for _ in range(_MOST_ROUNDS):
-        splits[:] = squares
-        shifts.scores_to_splits(blocks, prior, splits, one_level, another_level)
-        shifts.count_splits(blocks, prior, squares, splits, one_level, another_level, counts)
-        previous, prior = prior, _most_likely_prior(*counts)
-        if np.abs(np.log(np.divide(prior, previous))).max() < _TOLERANCE:
-            break
-    return prior
-
-
-def _most_likely_prior(n_reached: Floats, n_split: Floats, sum_of_squares: Floats) -> Prior:
-    imaginary_splits = _IMAGINARY_BLOCKS * _SPLIT_GUESS
-    n_split = n_split + imaginary_splits
-    variance = (sum_of_squares + imaginary_splits * (1 + _VARIANCE_GUESS)) / n_split - 1
-    return Prior(n_split / (n_reached + _IMAGINARY_BLOCKS), np.maximum(variance, _LEAST_VARIANCE))

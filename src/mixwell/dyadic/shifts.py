@@ -36,6 +36,23 @@ class Prior(NamedTuple):
     variance: Floats  # (level,) the variance of the coefficient it then has, over that of the noise
 
 
+class Noise(NamedTuple):
+    """How the noise departs from independence with variance 1."""
+
+    levels: Floats  # (level + 1,) the variance of each level's scores, and last of the top blocks' means
+    totals: Floats  # running totals from 0 of each reading's variance; empty if they are all 1
+    least_total: float  # added to a block's total, since readings that happen to agree still have noise
+
+
+def independent_noise(n: int) -> Noise:
+    return Noise(np.ones(max((n - 1).bit_length(), 1) + 1), np.empty(0), 0.0)
+
+
+@inlined
+def local_variance(noise: Noise, low: int, high: int) -> float:
+    return (noise.totals[high] - noise.totals[low] + noise.least_total) / (high - low)
+
+
 def lay_out_blocks(n: int, n_levels: int, spacing: int) -> Blocks:
     widths = 2 << np.arange(n_levels, dtype=np.int64)
     strides = np.minimum(widths, spacing)
@@ -43,23 +60,26 @@ def lay_out_blocks(n: int, n_levels: int, spacing: int) -> Blocks:
 
 
 @entry_point
-def fill_squared_scores(sums: Floats, blocks: Blocks, squares: PerBlock) -> None:
+def fill_squared_scores(sums: Floats, noise: Noise, blocks: Blocks, squares: PerBlock) -> None:
     """Each block's squared Haar score. A block with an empty half has none, and gets NaN."""
     n = len(sums) - 1
     for level in range(len(blocks.strides)):
-        half, stride = 1 << level, blocks.strides[level]
+        half, stride, variance = 1 << level, blocks.strides[level], noise.levels[level]
         row = squares[blocks.firsts[level] : blocks.firsts[level + 1]]
         for k in range(len(row)):
             end = (k + 1) * stride
             low, middle, high = max(end - 2 * half, 0), min(max(end - half, 0), n), min(max(end, 0), n)
             n_left, n_right = float(middle - low), float(high - middle)
             contrast = (sums[middle] - sums[low]) * n_right - (sums[high] - sums[middle]) * n_left
-            row[k] = contrast * contrast / (n_left * n_right * (n_left + n_right))
+            row[k] = contrast * contrast / (n_left * n_right * (n_left + n_right) * variance)
+        for k in range(len(row) if len(noise.totals) else 0):
+            end = (k + 1) * stride
+            row[k] /= local_variance(noise, max(end - 2 * half, 0), min(end, n))
 
 
 @inlined
 def _child_rule(blocks: Blocks, level: int) -> tuple[int, int, int]:
-    """Block `k` has the halves `step * k - lag` and `step * k - lag + gap` in the level below."""
+    """Block `k` has the halves `step * k - lag` and `step * k - lag + apart` in the level below."""
     half, stride = 1 << level, blocks.strides[level]
     return (2, 0, 1) if stride > half else (1, half // stride, half // stride)
 
@@ -87,10 +107,10 @@ def scores_to_splits(blocks: Blocks, prior: Prior, values: PerBlock, below: Floa
     n_below = 0
     for level in range(len(blocks.strides)):
         row = values[blocks.firsts[level] : blocks.firsts[level + 1]]
-        step, lag, gap = _child_rule(blocks, level)
+        step, lag, apart = _child_rule(blocks, level)
         above[: len(row)] = 1.0
         _multiply(above[lag:], below[:n_below:step])
-        _multiply(above, below[gap - lag : n_below : step])
+        _multiply(above, below[apart - lag : n_below : step])
         split, variance = prior.split[level], prior.variance[level]
         scale, rate = split / math.sqrt(1 + variance), variance / (1 + variance) / 2
         for k in range(len(row)):
@@ -119,7 +139,7 @@ def count_splits(
     for level in range(top, -1, -1):
         first = blocks.firsts[level]
         n_below = first - blocks.firsts[level - 1] if level else 0
-        step, lag, gap = _child_rule(blocks, level)
+        step, lag, apart = _child_rule(blocks, level)
         tail = TAIL_SQUARE * (1 + prior.variance[level])
         reach_below[:n_below] = 0.0
         n_reached, n_split, sum_of_squares = 0.0, 0.0, 0.0
@@ -127,8 +147,8 @@ def count_splits(
             left, split = step * k - lag, reach[k] * splits[first + k]
             if 0 <= left < n_below:
                 reach_below[left] += split
-            if left + gap < n_below:
-                reach_below[left + gap] += split
+            if left + apart < n_below:
+                reach_below[left + apart] += split
             if not math.isnan(squares[first + k]):
                 n_reached += reach[k]
                 n_split += split

@@ -25,8 +25,8 @@ class WaveletModel:
         require_between("c", c, 1e-6, 1e6)
         require_positive("noise_sd", noise_sd)
         self.c, self.noise_sd = float(c), float(noise_sd)
-        if (gaps := np.isnan(self.y)).any():
-            raise ValueError(f"the signal is missing at index {gaps.argmax()}; denoise() accepts gaps")
+        if (missing := np.isnan(self.y)).any():
+            raise ValueError(f"the signal is missing at index {missing.argmax()}; denoise() accepts that")
         if max(self.y.max(), -self.y.min()) > _LARGEST_SCORE * self.noise_sd:
             raise ValueError(f"the signal exceeds {_LARGEST_SCORE:g} times noise_sd; check the units of both")
 

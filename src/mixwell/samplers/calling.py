@@ -1,6 +1,6 @@
 """Call a user's function of named parameters with one vector, compiled if that function is.
 
-The wrappers are closures, so they have the signature of an unnamed density, and the compiled sampling loop on
+The wrappers are closures, so their signature does not depend on the names, and one compiled sampling loop on
 disk serves every model.
 """
 

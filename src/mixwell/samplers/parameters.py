@@ -69,31 +69,41 @@ class Parameters:
         require_function(name, function)
         return on_vector(function, self.layout) if self.is_named else function
 
-    def function(self, name: str, function: Function) -> Function:
-        """Any function of the parameters, such as a simulator."""
-        inner, bounds = self._on_values(name, function), self.bounds
-        return like(function, lambda position, *rest: inner(constrain(position, bounds)[0], *rest))
+    @property
+    def packed_args(self) -> tuple[Any, ...]:
+        """What the functions below take in place of `args`. Compiled code cannot call one that takes `*args`."""
+        return (self.args,)
 
-    def log_density(self, name: str, function: Function, *first: Any) -> Function:
-        """With the log Jacobian added. `function` takes `first` before `args`, and only values inside bounds."""
-        inner, bounds = self._on_values(name, function), self.bounds
-        require_one_number(name, leaving_unchanged(name, inner, self.example, (*first, *self.args)))
+    def keep(self, function: Function) -> Function:
+        inner, bounds = self._on_values("keep", function), self.bounds
+        return lambda position: inner(constrain(position, bounds)[0])
 
-        def log_density(position: Floats, *rest: Any) -> float:
+    def simulator(self, function: Function) -> Function:
+        inner, bounds = self._on_values("simulate", function), self.bounds
+        return like(function, lambda position, rng, args: inner(constrain(position, bounds)[0], rng, *args))
+
+    def log_density(self, name: str, function: Function, takes_rng: bool = False) -> Function:
+        """With the log Jacobian added. `function` is called only strictly inside the bounds."""
+        inner, bounds = self._on_values(name, function), self.bounds
+        first = (np.random.default_rng(0),) * takes_rng
+        require_one_number(name, leaving_unchanged(name, inner, self.example, first + self.args))
+
+        def log_density(position: Floats, args: tuple[Any, ...]) -> float:
             values, log_jacobian = constrain(position, bounds)
-            return inner(values, *rest) + log_jacobian if log_jacobian > -math.inf else -math.inf
+            return inner(values, *args) + log_jacobian if log_jacobian > -math.inf else -math.inf
 
-        return like(function, log_density)
+        exact = like(function, log_density)
+        return like(function, lambda position, rng, args: exact(position, (rng, *args))) if takes_rng else exact
 
     def gradient(self, name: str, function: Function) -> Function:
         inner, bounds = self._on_values(name, function), self.bounds
         flat = flattener(function, self.layout, name, leaving_unchanged(name, inner, self.example, self.args))
 
-        def gradient(position: Floats, *rest: Any) -> Floats:
+        def gradient(position: Floats, args: tuple[Any, ...]) -> Floats:
             values, log_jacobian = constrain(position, bounds)
             if log_jacobian == -math.inf:
                 return np.full(values.size, np.nan)
-            return pull_back(flat(inner(values, *rest)), values, bounds)
+            return pull_back(flat(inner(values, *args)), values, bounds)
 
         return like(function, gradient)
 
@@ -102,8 +112,8 @@ class Parameters:
         example, bounds = function(np.random.default_rng(0), *self.args), self.bounds
         flat = flattener(function, self.layout, name, example)
 
-        def draw(*arguments: Any) -> Floats:
-            position = unconstrain(flat(function(*arguments)), bounds)
+        def draw(rng: np.random.Generator, args: tuple[Any, ...]) -> Floats:
+            position = unconstrain(flat(function(rng, *args)), bounds)
             if np.isnan(position).any():
                 raise ValueError("draw_reference drew a value outside the bounds. Draw only inside them.")
             return position

@@ -126,7 +126,7 @@ class ABC(_Noisy):
         return self.n_simulations
 
     def transformed(self, parameters: Parameters) -> Self:
-        return replace(self, simulate=parameters.function("simulate", self.simulate))
+        return replace(self, simulate=parameters.simulator(self.simulate))
 
     def make_target(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
         log_prior, args = checked_target(density, position, rng)[0].density.log_density, density.args

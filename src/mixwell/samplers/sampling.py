@@ -126,7 +126,7 @@ def sample(
     if parameters is not None:
         given = list(map(parameters.position, given))
         density, kernel = _transformed(density, kernel, parameters), kernel.transformed(parameters)
-        keep = keep and parameters.function("keep", keep)
+        keep = keep and parameters.keep(keep)
     try:
         chains = _start_chains(kernel, density, given, n_chains, starts is None, n_warmup != 0, random_state)
     except PositionError as error:
@@ -200,11 +200,11 @@ def _parameters(
 
 
 def _transformed(density: Density, kernel: Kernel, parameters: Parameters) -> Density:
-    first = [np.random.default_rng(0)] * kernel.passes_rng
-    log_density, gradient = parameters.log_density("The log density", density.log_density, *first), None
+    log_density = parameters.log_density("The log density", density.log_density, kernel.passes_rng)
+    gradient = None
     if kernel.needs_gradient and density.gradient is not None:
         gradient = parameters.gradient("The gradient", density.gradient)
-    return Density(log_density, gradient, density.args)
+    return Density(log_density, gradient, parameters.packed_args)
 
 
 def _in_names(error: PositionError, parameters: Parameters) -> str:

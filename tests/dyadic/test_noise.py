@@ -1,0 +1,106 @@
+"""Noise that is not white: it is recognised, the error falls, and the band covers."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.linalg import toeplitz
+from scipy.stats import norm
+
+from benchmarks.denoising import NOISES, SIGNALS, scores, unit_signal
+from mixwell.dyadic import denoise
+from mixwell.dyadic.correlation import level_variances
+from mixwell.dyadic.rounding import unrounded
+
+KINDS = {
+    "counts, 0.02 to 0.1": "taken for",
+    "rounded; signal 0.7 steps, noise 0.25": "coarsely rounded",
+    "noise held 4 times": "repeated about 4 times",
+    "logged 1 to 5 times": "repeated about",
+    "AR(0.7)": "autocorrelation",
+}
+
+
+def corrupted(kind, name, seed, n=2000):
+    corrupt, settings = NOISES[kind]
+    return corrupt(unit_signal(name, n), np.random.default_rng(seed), **settings)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_error_is_halved_and_the_band_covers(kind):
+    cases = [corrupted(kind, name, seed) for seed, name in enumerate(SIGNALS * 2)]
+    ratio, coverage = np.mean([scores(*case) for case in cases], axis=0)
+    assert ratio < 0.5
+    assert coverage > 0.85
+    assert all(KINDS[kind] in denoise(y).findings[0] for y, _ in cases)
+    ratio, coverage = np.mean([scores(*case, noise="independent") for case in cases], axis=0)
+    assert ratio > 0.5 or coverage < 0.85
+
+
+@pytest.mark.parametrize("name", SIGNALS)
+def test_white_noise_is_taken_for_white(name):
+    y = corrupted("white", name, 0)[0]
+    assert denoise(y).findings == []
+    assert np.array_equal(denoise(y).band(), denoise(y, noise="independent").band())
+
+
+@given(st.sampled_from(list(KINDS)[1:]), st.sampled_from([1e-100, -1e-3, 7, 1e100]), st.integers(-100, 100))
+def test_units_do_not_matter(kind, scale, offset):
+    y = corrupted(kind, "heavisine", 0, n=600)[0]
+    plain, changed = denoise(y), denoise((y + offset) * scale)
+    assert changed.estimate / scale - offset == pytest.approx(plain.estimate, abs=1e-3)
+    assert changed.sd / abs(scale) == pytest.approx(plain.sd, abs=1e-3)
+
+
+@given(st.integers(0, 10**6), st.integers(3, 400), st.floats(0.01, 5), st.integers(1, 4))
+def test_any_discrete_record_gets_a_finite_band_about_its_estimate(seed, n, rate, times):
+    y = np.random.default_rng(seed).poisson(rate, n).repeat(times)
+    for readings in (y, y > 0, 3 - y / 10):
+        found = denoise(readings)
+        lower, upper = found.band().T
+        assert np.all((lower <= found.estimate) & (found.estimate <= upper) & np.isfinite(upper - lower))
+
+
+@given(st.floats(0, 0.95))
+def test_the_variance_of_each_level_matches_the_covariance_matrix(decay):
+    autocorrelation = decay ** np.arange(16)
+    columns = [np.repeat([1.0, -1.0, 0.0], [half, half, 16 - 2 * half]) for half in (1, 2, 4, 8)]
+    expected = [x @ toeplitz(autocorrelation) @ x / (x @ x) for x in (*columns, np.ones(16))]
+    assert level_variances(autocorrelation, 16) == pytest.approx(expected)
+
+
+def test_rounding_is_undone():
+    signal = np.linspace(-0.3, 1.3, 20_000)
+    readings = np.round(signal + np.random.default_rng(0).normal(0, 0.25, signal.size))
+    expectation = sum(norm.cdf(signal, edge, 0.25) for edge in (-1.5, -0.5, 0.5, 1.5, 2.5)) - 2
+    assert np.abs(expectation - signal).max() > 0.08
+    assert unrounded(readings, expectation, np.zeros(signal.size))[0] == pytest.approx(signal, abs=0.02)
+
+
+def test_repeats_are_found_among_missing_values():
+    y, truth = corrupted("noise held 4 times", "sine", 0)
+    y[np.random.default_rng(0).random(y.size) < 0.1] = np.nan
+    assert np.nanstd(denoise(y).estimate - truth) < 0.3 * np.nanstd(y - truth)
+
+
+def test_a_tall_peak_among_sparse_counts_is_kept():
+    rate = 0.05 + 200 * np.exp(-(((np.arange(2000) - 700) / 4) ** 2))
+    found = denoise(np.random.default_rng(0).poisson(rate))
+    assert found.estimate[700] == pytest.approx(200, rel=0.15)
+    assert np.abs(found.estimate[1000:] - 0.05).max() < 0.04
+    assert found.band().min() >= 0
+
+
+@pytest.mark.parametrize("height", [1, 2.5])
+@pytest.mark.parametrize("sd", [0, 0.02])
+def test_a_square_wave_is_no_repeated_noise(height, sd):
+    wave = height * (np.arange(2000) // 10 % 2)
+    y = wave + np.random.default_rng(0).normal(0, sd, 2000)
+    assert np.array_equal(denoise(y).estimate, denoise(y, noise="independent").estimate)
+
+
+@pytest.mark.parametrize("period", [7, 12, 30, 100])
+@pytest.mark.parametrize("amplitude", [1, 5, 100])
+def test_a_sinusoid_is_no_correlated_noise(period, amplitude):
+    y = amplitude * np.sin(2 * np.pi * np.arange(2000) / period) + np.random.default_rng(0).normal(size=2000)
+    assert denoise(y).autocorrelation == 0
