@@ -83,6 +83,19 @@ def test_repeats_are_found_among_missing_values():
     assert np.nanstd(denoise(y).estimate - truth) < 0.3 * np.nanstd(y - truth)
 
 
+@pytest.mark.parametrize(("step", "baseline"), [(4, 0), (0.1, 0), (1, 100)])
+def test_counts_may_be_in_any_unit(step, baseline):
+    y = corrupted("counts, 0.05 to 3", "bumps", 0)[0]
+    assert denoise(baseline + step * y).band() == pytest.approx(baseline + step * denoise(y).band(), abs=1e-4)
+
+
+def test_a_wandering_signal_is_no_correlated_noise():
+    rng = np.random.default_rng(0)
+    found = denoise(rng.normal(size=3000).cumsum() + rng.normal(0, 0.5, 3000))
+    assert found.autocorrelation == 0
+    assert "If it is noise, the band is too narrow" in found.findings[0]
+
+
 def test_a_tall_peak_among_sparse_counts_is_kept():
     rate = 0.05 + 200 * np.exp(-(((np.arange(2000) - 700) / 4) ** 2))
     found = denoise(np.random.default_rng(0).poisson(rate))

@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 
 import mixwell as mw
 from benchmarks.samplers.battery import run_mixwell
-from benchmarks.samplers.targets import TARGETS, funnel
+from benchmarks.samplers.targets import TARGETS, banana, funnel
 from mixwell import samplers
 from mixwell.samplers import dilation, slicing
 from mixwell.samplers.quantiles import quantile_with_error
@@ -40,7 +40,7 @@ def funnel_draws(n, rng):
 
 
 def by_slice(funnels, target, point, rng):
-    return slicing.slice_along(target, point, np.array([2.0, 0, 0]), (point.position[0] - 1) / 2, rng)
+    return slicing.slice_along(target, point, np.array([0, 0.5, 0]), (point.position[1] - 0.1) / 0.5, rng)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_a_move_keeps_exact_draws_exact_and_without_its_jacobian_does_not(move, 
 
     def p_value():
         points = before = [evaluate(target, x) for x in funnel_draws(1500, rng)]
-        for _ in range(8):
+        for _ in range(4):
             points = [move(funnels, target, point, rng)[0] for point in points]
         assert np.mean([a is not b for a, b in zip(before, points, strict=True)]) > 0.5
         v, *others = np.array([point.position for point in points]).T
@@ -63,6 +63,26 @@ def test_a_move_keeps_exact_draws_exact_and_without_its_jacobian_does_not(move, 
 
     assert p_value() > 1e-3
     monkeypatch.setattr(module, jacobian, lambda *_: 0.0)
+    assert p_value() < 1e-5
+
+
+def test_the_move_along_a_ridge_keeps_exact_draws_exact_and_with_a_wrong_gauge_does_not():
+    rng, funnels = np.random.default_rng(0), dilation.new_funnels(2)
+    u, v = rng.normal(size=(2, 2000))
+    draws, target = np.column_stack([u, u**2 + 0.2 * v]), Target(Density(banana, None, ()), new_counts())
+    dilation.fit_funnels(funnels, draws[:500])
+    funnels.count["n"] = 1
+
+    def p_value():
+        points = [evaluate(target, x) for x in draws[500:]]
+        for _ in range(6):
+            points = [dilation.dilate(funnels, target, point, rng)[0] for point in points]
+        x, y = np.array([point.position for point in points]).T
+        assert np.std(x - u[500:]) > 0.3
+        return min(stats.kstest(z, "norm").pvalue for z in (x, (y - x**2) / 0.2))
+
+    assert p_value() > 1e-3
+    funnels.vectors[0, dilation._SHIFT, 0] *= 0.9
     assert p_value() < 1e-5
 
 

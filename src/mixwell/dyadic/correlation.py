@@ -23,6 +23,7 @@ _RISE_ERROR = 2.4  # times the root of the length
 _FEWEST_RANGES = 25
 # In squared standard errors: what a lag that is left to the signal costs, and a model that is not AR(1).
 _SIGNAL_COST, _MODEL_COST, _WORST_MISFIT = 1.5, 4.0, 25.0
+_WANDERING = np.linspace(0.1, 1, 37)
 _MOST_LAG = 1024
 
 
@@ -50,12 +51,15 @@ def fit_autocorrelation(y: Floats, least_cut: float = 0.0) -> tuple[float, Float
     models, costs = _models()
     costs = np.where(_FEWEST_RANGES * (2 * models.sum(axis=1) - 1) > len(y), np.inf, costs)
     shapes = np.log(1 - 4 / 3 * models[:, lags] + models[:, 2 * lags] / 3)
+    # A signal that wanders under independent noise has a variogram too: a straight line.
+    shapes = np.vstack([shapes, np.log1p(np.outer(_WANDERING, lags - 1))])
+    costs = np.append(costs, np.zeros(len(_WANDERING)))
     excess = 2 * np.log(sds / sds[0]) - shapes
     log_variances = excess[:, :2].mean(axis=1)
     scores = (excess - log_variances[:, None]) / np.sqrt(2.0 * lags / len(y) + 0.02**2)
     misfits = np.where((scores > 0) & (lags > 3), np.minimum(scores**2, _SIGNAL_COST), scores**2)
     best = np.argmin(misfits.sum(axis=1) + costs)
-    if misfits[best].max() > _WORST_MISFIT:
+    if best >= len(models) or misfits[best].max() > _WORST_MISFIT:
         return None
     return sds[0] * math.exp(log_variances[best] / 2), models[best]
 

@@ -34,7 +34,7 @@ _IMAGINARY_EVENTS = 0.5
 # Such noise hides much. Detail too faint to be found is allowed the variance of this many more coefficients.
 _HIDDEN_COEFFICIENTS = 6
 _MOST_TIES = 0.5  # Beyond this, and short of repeats or rounding, the readings are clean steps.
-_RANGES = {"counts": (0.0, math.inf), "binary": (0.0, 1.0)}
+_RANGES = {"counts": (0.0, math.inf), "binary": (0.0, 1.0), "rounded": (-math.inf, math.inf)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,8 @@ class Denoised:
         How many times each reading was logged, on average.
     is_doubtful : bool
         Whether neighbours are alike in a way that no model of noise explains. That was taken for signal.
+    limits : (float, float)
+        The range of the signal, at which the band is cut: a rate is not negative.
     """
 
     estimate: Floats = field(repr=False)
@@ -67,6 +69,7 @@ class Denoised:
     autocorrelation: float = 0.0
     repeats: float = 1.0
     is_doubtful: bool = False
+    limits: tuple[float, float] = field(default=(-math.inf, math.inf), repr=False)
 
     def band(self, level: float = 0.9) -> Floats:
         """A pointwise credible band for the signal, not for new readings.
@@ -83,15 +86,14 @@ class Denoised:
         """
         require_level(level)
         reach = student_reach(level, self.degrees_of_freedom) * self.sd
-        band = np.column_stack([self.estimate - reach, self.estimate + reach])
-        return band.clip(*_RANGES[self.noise_kind]) if self.noise_kind in _RANGES else band
+        return np.column_stack([self.estimate - reach, self.estimate + reach]).clip(*self.limits)
 
     @property
     def findings(self) -> list[str]:
         """Each way in which the noise was found not to be independent and continuous, in a sentence."""
         kinds = {
             "counts": "The readings were taken for counts, whose variance follows their mean.",
-            "binary": "The readings were taken for events, so the estimate is their probability.",
+            "binary": "The readings were taken for events, so the estimate is their rate.",
             "rounded": "The readings are coarsely rounded. The estimate is of the signal before rounding.",
         }
         found = [kinds[self.noise_kind]] if self.noise_kind in kinds else []
@@ -199,23 +201,21 @@ def _with_repeats(y: Floats, rows: NDArray[np.intp], noise_sd: float | None, sta
 
 
 def _with_discrete_noise(y: Floats, rows: NDArray[np.intp], found: Discrete, autocorrelation: Floats) -> Denoised:
-    origin = 0.0 if found.kind in _RANGES else y[0]
-    readings, correlation = (y - origin) / found.step, float(autocorrelation[1])
+    readings, correlation = (y - found.origin) / found.step, float(autocorrelation[1])
     variances = found.variances / (1 - correlation)  # they come from neighbours' differences
     totals = np.concatenate([[0.0], np.cumsum(variances)])
     noise = Noise(level_variances(autocorrelation, len(y)), totals, _IMAGINARY_EVENTS / (1 - correlation))
     estimate, sd = _smoothed(readings, rows, 1.0, noise)
     sd = _with_hidden_detail(sd, math.sqrt(variances.mean() * noise.levels[-1]))
-    if found.kind in _RANGES:
-        estimate = estimate.clip(*_RANGES[found.kind])
-    else:
+    estimate = estimate.clip(*_RANGES[found.kind])
+    if found.kind == "rounded":
         estimate, variance = unrounded(readings, estimate, sd**2)
         sd = np.sqrt(variance)
     noise_sd = found.step * math.sqrt(max(variances.mean(), np.mean((readings - estimate) ** 2)))
     degrees_of_freedom = np.count_nonzero(variances) / noise.levels[-1]
-    return Denoised(
-        origin + found.step * estimate, found.step * sd, noise_sd, degrees_of_freedom, found.kind, correlation
-    )
+    low, high = (found.origin + found.step * limit for limit in _RANGES[found.kind])
+    figures = found.origin + found.step * estimate, found.step * sd, noise_sd, degrees_of_freedom
+    return Denoised(*figures, found.kind, correlation, limits=(low, high))
 
 
 def _with_hidden_detail(sd: Floats, long_run_sd: float) -> Floats:

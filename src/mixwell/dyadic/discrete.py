@@ -20,6 +20,7 @@ MOST_FLICKER = 2.0
 
 class Discrete(NamedTuple):
     kind: Literal["counts", "binary", "rounded"]
+    origin: float  # a level; for counts and events, that of none
     step: float
     variances: Floats  # for each reading, an estimate of the noise variance in steps; good only on average
 
@@ -38,14 +39,18 @@ def find_discrete(y: Floats) -> Discrete | None:
         return None
     squares = np.minimum(steps.round(), MOST_FLICKER) ** 2
     flicker = (np.append(squares, squares[-1]) + np.append(squares[0], squares)) / 4
-    if step == 1 and y.min() >= 0 and np.array_equal(y, y.round()):
-        if y.max() == 1:
-            return Discrete("binary", step, flicker) if _flickers(y) else None
-        if (dispersion := _dispersion(y)) is not None:
-            return Discrete("counts", step, dispersion * y)
+    lowest = float(y.min())
+    levels, has_levels = ((y - lowest) / step).round(), np.ptp(y) > 1.5 * step
+    if lowest == 0 and not has_levels:
+        return Discrete("binary", 0.0, step, flicker) if _flickers(y) else None
+    # Counts may be in any unit, such as events a second, and sparse ones may stand on a baseline.
+    is_candidate = has_levels and (lowest == 0 or np.mean(levels == 0) > _LEAST_TIES)
+    if is_candidate and (dispersion := _dispersion(levels)) is not None:
+        return Discrete("counts", lowest, step, dispersion * levels)
     is_coarse = np.mean(squares == 0) > _LEAST_TIES and np.mean(squares[squares > 0] == 1) > 0.5
-    has_levels = np.ptp(y) > 1.5 * step
-    return Discrete("rounded", step, flicker) if is_coarse and (has_levels or _flickers(y)) else None
+    if not (is_coarse and (has_levels or _flickers(y))):
+        return None
+    return Discrete("rounded", lowest, step, flicker)
 
 
 def _flickers(y: Floats) -> bool:

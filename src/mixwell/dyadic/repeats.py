@@ -5,10 +5,12 @@ from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
 
-_LONGEST_HOLD, _FEWEST_HOLDS = 32, 32
+_LONGEST_HOLD, _FEWEST_HOLDS = 64, 32
 _MOST_EXAMINED = 20_000
 # Within a hold, the readings move by less than this share of what they do between holds.
 _MOST_MOVEMENT = 0.2
+# A longer hold must be all but exact, or it is more likely a step of the signal under other noise.
+_SHORT_HOLD, _MOST_LONG_MOVEMENT = 8, 0.02
 
 
 def find_holds(y: Floats, rows: NDArray[np.intp]) -> NDArray[np.intp] | None:
@@ -28,7 +30,8 @@ def _regular_holds(y: Floats, rows: NDArray[np.intp]) -> NDArray[np.intp] | None
     for length in range(min(_LONGEST_HOLD, len(y) // _FEWEST_HOLDS), 1, -1):
         phases = ends % length
         means = np.bincount(phases, moves, length) / np.maximum(np.bincount(phases, minlength=length), 1)
-        if np.sort(means)[-2] < _MOST_MOVEMENT * means.max():
+        most = _MOST_MOVEMENT if length <= _SHORT_HOLD else _MOST_LONG_MOVEMENT
+        if np.sort(means)[-2] < most * means.max():
             holds = (rows - means.argmax()) // length
             return np.flatnonzero(np.diff(holds, prepend=-2))
     return None
@@ -43,7 +46,7 @@ def _irregular_holds(y: Floats) -> NDArray[np.intp] | None:
     moves = np.diff(fresh)
     tied, recurring = np.mean(lengths > 1), np.mean(fresh[2:] == fresh[:-2])
     reverses = np.mean(np.sign(moves[1:]) != np.sign(moves[:-1]))
-    is_held = tied > max(0.1, 4 * recurring) and reverses > 0.25 and np.median(lengths) <= _LONGEST_HOLD
+    is_held = tied > max(0.1, 4 * recurring) and reverses > 0.25 and np.median(lengths) <= _LONGEST_HOLD / 4
     return starts if is_held else None
 
 

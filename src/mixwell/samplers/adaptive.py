@@ -3,7 +3,7 @@
 - A step of a random walk, with a learned scale and covariance.
 - A leap: an independent draw from a fitted Student t. Where that fits, one does the work of many steps.
 - A slice along an axis or a random line. It finds its own length, so it enters where steps are too long.
-- A dilation along a funnel, if warm-up has found one.
+- A dilation along a funnel or a curved ridge, if warm-up has found one.
 """
 
 import math

@@ -1,7 +1,8 @@
-"""A move along a funnel: change a scale parameter, and stretch with it whatever it is the scale of.
+"""Moves that follow the target's form: one coordinate changes, and the others are carried along with it.
 
-It does for a centred hierarchical model what non-centring would. It is a generalised Gibbs move (Liu and
-Sabatti 2000) under a one-parameter group, so it is exact however badly warm-up has fitted the funnel.
+In a funnel they stretch, which does for a centred hierarchical model what non-centring would. On a curved
+ridge they follow a parabola. Each is a generalised Gibbs move (Liu and
+Sabatti 2000) under a one-parameter group, so it is exact however badly warm-up has fitted the form.
 """
 
 import math
@@ -13,7 +14,9 @@ from mixwell.aliases import Floats
 from mixwell.compiling.arrays import Record, record
 from mixwell.samplers.target import Point, Target, metropolis, portable
 
-_MOST_FUNNELS = 4
+_MOST_FUNNELS, _MOST_BENDS = 4, 2
+# Of the variance, in some direction, that a straight ridge leaves.
+_LEAST_EXPLAINED = 0.4
 _FEWEST_ROWS = 100
 _LEAST_CORRELATION = 0.25
 # A coordinate of one sign that spans this ratio is taken for a scale, and not for the log of one.
@@ -21,20 +24,23 @@ _SCALE_RATIO = 10.0
 # A step is between these multiples of the sd of the log scale, and log-uniform.
 _SHORTEST, _LONGEST = 0.15, 2.5
 # The rows of a funnel's vectors.
-_CENTRE, _RATES, _SHIFT = range(3)
+_CENTRE, _RATES, _SHIFT, _BEND, _GAUGE = range(5)
 
 
 class Funnels(NamedTuple):  # compiled by numba
-    """A step t multiplies the components of `position - centre` by exp(t rates), and adds t shift."""
+    """A step t multiplies the components of `position - centre` by exp(t rates), and adds t shift.
 
-    vectors: Floats  # (funnel, centre | rates | shift, coordinate)
+    On a ridge it also adds bend times the change in u^2, where u = gauge . (position - centre) grows by t.
+    """
+
+    vectors: Floats  # (funnel, centre | rates | shift | bend | gauge, coordinate)
     bases: Floats  # (funnel, to components | from components, coordinate, coordinate)
     count: Record  # how many are in use
 
 
 def new_funnels(dimension: int) -> Funnels:
-    shape = (_MOST_FUNNELS, 2, dimension, dimension)
-    return Funnels(np.zeros((_MOST_FUNNELS, 3, dimension)), np.zeros(shape), record(n=0))
+    most = _MOST_FUNNELS + _MOST_BENDS
+    return Funnels(np.zeros((most, 5, dimension)), np.zeros((most, 2, dimension, dimension)), record(n=0))
 
 
 @portable
@@ -43,8 +49,10 @@ def dilate(funnels: Funnels, target: Target, point: Point, rng: np.random.Genera
     vectors, bases = funnels.vectors[which], funnels.bases[which]
     size = _SHORTEST * math.exp(math.log(_LONGEST / _SHORTEST) * rng.random())
     step = size if rng.random() < 0.5 else -size
-    growth = bases[0].dot(point.position - vectors[_CENTRE]) * np.expm1(step * vectors[_RATES])
-    candidate = point.position + bases[1].dot(growth) + step * vectors[_SHIFT]
+    offset = point.position - vectors[_CENTRE]
+    growth = bases[1].dot(bases[0].dot(offset) * np.expm1(step * vectors[_RATES]))
+    bend = step * (2.0 * vectors[_GAUGE].dot(offset) + step) * vectors[_BEND]
+    candidate = point.position + growth + step * vectors[_SHIFT] + bend
     return metropolis(target, point, candidate, _log_jacobian(vectors[_RATES], step), rng)
 
 
@@ -54,7 +62,7 @@ def _log_jacobian(rates: Floats, step: float) -> float:
 
 
 def fit_funnels(funnels: Funnels, positions: Floats) -> None:
-    """Add one for each coordinate on which the spread of the others depends, in (draw, coordinate)."""
+    """Add a move for each coordinate that scales or bends the others, in (draw, coordinate)."""
     n_rows, dimension = positions.shape
     if n_rows < max(_FEWEST_ROWS, 10 * dimension) or not np.ptp(positions, axis=0).all():
         return
@@ -62,7 +70,10 @@ def fit_funnels(funnels: Funnels, positions: Floats) -> None:
     is_scale = (np.ptp(np.sign(positions), axis=0) == 0) & (sizes.max(0) > _SCALE_RATIO * sizes.min(0))
     drivers = np.where(is_scale, np.log(sizes), positions)
     try:
-        links = _links(_standardised(positions), _standardised(drivers))
+        standard = _standardised(positions)
+        white = standard @ _whitener(standard)
+        _add_bends(funnels, positions, standard, white)
+        links = _links(standard, white, _standardised(drivers))
         for axis in np.argsort(-np.abs(links))[:_MOST_FUNNELS]:
             if abs(links[axis]) > max(_LEAST_CORRELATION, 0.5 * np.abs(links).max()):
                 widening = math.copysign(1.0, links[axis])
@@ -80,10 +91,25 @@ def _whitener(rows: Floats) -> Floats:
     return np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(rows.T, bias=True)))).T
 
 
-def _links(standard: Floats, drivers: Floats) -> Floats:
+def _links(standard: Floats, white: Floats, drivers: Floats) -> Floats:
     """Each driver's correlation with the log Mahalanobis distance of the other coordinates, given it."""
-    distances = np.sum((standard @ _whitener(standard)) ** 2, axis=1, keepdims=True) - standard**2
+    distances = np.sum(white**2, axis=1, keepdims=True) - standard**2
     return np.nan_to_num(np.mean(drivers * _standardised(np.log(np.maximum(distances, 1e-12))), axis=0))
+
+
+def _add_bends(funnels: Funnels, positions: Floats, standard: Floats, white: Floats) -> None:
+    """Where a coordinate's square is well predicted by the others, they lie on a parabola in it."""
+    curved = _standardised(standard**2 - standard * np.mean(standard**3, axis=0))
+    explained = np.nan_to_num(np.sum((white.T @ curved / len(white)) ** 2, axis=0))
+    for axis in np.argsort(-explained)[:_MOST_BENDS]:
+        if explained[axis] > _LEAST_EXPLAINED:
+            vectors, centre, sd = funnels.vectors[funnels.count["n"]], positions.mean(0), positions[:, axis].std()
+            fitted = np.linalg.lstsq(np.vander(standard[:, axis], 3), positions - centre)[0]
+            vectors[:], funnels.bases[funnels.count["n"]] = 0.0, 0.0
+            vectors[_CENTRE], vectors[_BEND], vectors[_SHIFT] = centre, fitted[0], fitted[1]
+            # Exactly so, or a step back would not undo a step.
+            vectors[_BEND, axis], vectors[_SHIFT, axis], vectors[_GAUGE, axis] = 0.0, sd, 1 / sd
+            funnels.count["n"] += 1
 
 
 def _add_funnel(
