@@ -1,1 +1,1 @@
-"""The general samplers on three posteriors of posteriordb: accuracy, and speed beside their peers."""
+"""The general samplers on hard targets and on three posteriors of posteriordb, beside their peers."""

@@ -16,9 +16,9 @@ import numpy as np
 from numba import njit
 
 import mixwell as mw
-from benchmarks.common import new_parser, print_header, timed
+from benchmarks.common import new_parser, print_header
 from benchmarks.samplers.posteriors import POSTERIORS
-from benchmarks.samplers.speed import N_CHAINS, worst_ess
+from benchmarks.samplers.speed import N_CHAINS, timed, worst_ess
 
 jax.config.update("jax_enable_x64", True)
 

@@ -1,13 +1,15 @@
-"""Effective draws a second beside emcee and PINTS, all given the same function and number of calls to it.
+"""Effective draws a second beside emcee and PINTS, all given the same function and number of steps.
 
     python -m benchmarks.samplers.speed FOLDER [--calls 60000] [--seeds 5]
 
 ESS is the bulk ESS of the worst parameter, and figures are medians over seeds.
- Times include warm-up and exclude compilation. mixwell starts at
+CPU times include warm-up and exclude compilation. mixwell starts at
 the origin, untuned. The peers are helped: they start within about an sd of the posterior mean, PINTS is told
 the posterior's sds, each discards whichever share of its draws leaves the highest ESS, and emcee's walkers
-count as independent chains.
+count as independent chains. A slice of mixwell's is one step, though it makes two calls or more.
 """
+
+import time
 
 import emcee
 import numpy as np
@@ -16,10 +18,16 @@ from arviz_stats.base import array_stats
 from numba import njit
 
 import mixwell as mw
-from benchmarks.common import new_parser, print_header, timed
+from benchmarks.common import new_parser, print_header
 from benchmarks.samplers.posteriors import POSTERIORS
 
 N_CHAINS, N_WALKERS = 4, 32
+
+
+def timed(function, *arguments):
+    """The result and its CPU seconds, which other work on the machine disturbs less than the clock's."""
+    started = time.process_time()
+    return function(*arguments), time.process_time() - started
 
 
 def worst_ess(parameters):

@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
 from mixwell.compiling.arrays import Record, record
@@ -17,6 +18,8 @@ from mixwell.samplers.target import Point, Target, metropolis, portable
 _MOST_FUNNELS, _MOST_BENDS = 4, 2
 # Of the variance, in some direction, that a straight ridge leaves.
 _LEAST_EXPLAINED = 0.4
+# Each funnel gets a second move, fitted to its narrowest draws: one in this many.
+_DEPTH = 4
 _FEWEST_ROWS = 100
 _LEAST_CORRELATION = 0.25
 # A coordinate of one sign that spans this ratio is taken for a scale, and not for the log of one.
@@ -39,7 +42,7 @@ class Funnels(NamedTuple):  # compiled by numba
 
 
 def new_funnels(dimension: int) -> Funnels:
-    most = _MOST_FUNNELS + _MOST_BENDS
+    most = 2 * _MOST_FUNNELS + _MOST_BENDS
     return Funnels(np.zeros((most, 5, dimension)), np.zeros((most, 2, dimension, dimension)), record(n=0))
 
 
@@ -126,23 +129,37 @@ def _add_funnel(
     beyond = rows[n_neck:] @ whitener
     basis = whitener @ np.linalg.eigh(beyond.T @ beyond)[1]
     rates = levels @ np.log(np.abs(rows @ basis)) / (levels @ levels)
-    # Deep in the neck, the components that shrink must hold no trace of those that do not. Regress that
-    # out, by least squares weighted for the narrowness of each draw's place.
     shrinks = widening * rates > 0.5 * np.max(widening * rates)
-    if not shrinks.any():
-        return
-    weights = np.exp(-np.median(rates[shrinks]) * levels)[:, None]
-    design = np.column_stack([np.ones(len(rows)), rows @ basis[:, ~shrinks]])
-    fitted = np.linalg.lstsq(weights * design, weights * (rows @ basis[:, shrinks]))[0]
-    basis[:, shrinks] -= basis[:, ~shrinks] @ fitted[1:]
-    inverse = np.linalg.inv(basis)
-    centre += units * (fitted[0] @ inverse[shrinks])
-    rates[shrinks] = levels @ np.log(np.abs(rows @ basis[:, shrinks] - fitted[0])) / (levels @ levels)
+    for n_rows in (len(rows), len(rows) // _DEPTH) if shrinks.any() else ():
+        offset = _sharpen(basis, rates, shrinks, rows[:n_rows], levels[:n_rows], is_deep=n_rows < len(rows))
+        vectors, bases = funnels.vectors[funnels.count["n"]], funnels.bases[funnels.count["n"]]
+        vectors[:], bases[:] = 0.0, np.eye(len(others))
+        vectors[_CENTRE, others], vectors[_RATES, others] = centre + units * offset, rates
+        vectors[_RATES if is_scale else _SHIFT, axis] = spread
+        block = np.ix_(others, others)
+        bases[0][block], bases[1][block] = basis.T / units, (np.linalg.inv(basis) * units).T
+        if np.isfinite(vectors).all() and np.isfinite(bases).all():
+            funnels.count["n"] += 1
 
-    vectors, bases = funnels.vectors[funnels.count["n"]], funnels.bases[funnels.count["n"]]
-    vectors[:], bases[:] = 0.0, np.eye(len(others))
-    vectors[_CENTRE, others], vectors[_RATES, others] = centre, rates
-    vectors[_RATES if is_scale else _SHIFT, axis] = spread
-    bases[0][np.ix_(others, others)], bases[1][np.ix_(others, others)] = basis.T / units, (inverse * units).T
-    if np.isfinite(vectors).all() and np.isfinite(bases).all():
-        funnels.count["n"] += 1
+
+def _sharpen(
+    basis: Floats, rates: Floats, shrinks: NDArray[np.bool_], rows: Floats, levels: Floats, is_deep: bool
+) -> Floats:
+    """Refit the basis and the rates in place, and return the point on which the funnel closes.
+
+    Deep in the neck, the components that shrink must hold no trace of those that do not. That is regressed
+    out, by least squares weighted for the narrowness of each draw's place.
+    """
+    levels, design = levels - levels.mean(), np.column_stack([np.ones(len(rows)), rows @ basis[:, ~shrinks]])
+    for _ in range(1 + is_deep):
+        # LAPACK prints a complaint if it meets NaN, as it would when the chain has stood still.
+        weights = np.exp(np.nan_to_num(-np.median(rates[shrinks]) * levels).clip(-30, 30))[:, None]
+        fitted = np.linalg.lstsq(weights * design, weights * (rows @ basis[:, shrinks]))[0]
+        residuals = rows @ basis[:, shrinks] - design @ fitted
+        slopes = levels @ np.log(np.abs(residuals)) / (levels @ levels)
+        # Where the data no longer count, they all shrink alike; and there are too few draws to fit each.
+        rates[shrinks] = slopes.mean() if is_deep else slopes
+    if is_deep:
+        rates[~shrinks] = 0.0
+    basis[:, shrinks] -= basis[:, ~shrinks] @ fitted[1:]
+    return fitted[0] @ np.linalg.inv(basis)[shrinks]

@@ -19,7 +19,7 @@ from mixwell.samplers.layout import Bounds, Layout
 from mixwell.samplers.parameters import Parameters
 from mixwell.samplers.result import Sample
 from mixwell.samplers.starts import given_starts, scattered_starts
-from mixwell.samplers.stopping import needs_longer
+from mixwell.samplers.stopping import affords_retuning, needs_longer
 from mixwell.samplers.target import Density
 
 _MOST_NUMBERS_KEPT = 500_000_000
@@ -157,7 +157,7 @@ def sample(
         if parameters is not None and keep is None:
             result = _in_values(result, parameters)
         results[:] = [result]
-        may_retune = result.n_divergences > 0 and n_warmup == "auto"
+        may_retune = result.n_divergences > 0 and n_warmup == "auto" and affords_retuning(kernel, result)
         is_retuned = may_retune and sum(kernel.shorten_steps(chain.mover) for chain in run.states) > 0
         is_longer = thin == "auto" and needs_longer(kernel, result)
         if not (is_retuned or is_longer):

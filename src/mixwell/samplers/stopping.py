@@ -22,10 +22,8 @@ _USUAL_DRAWS = 4000
 
 def needs_longer(kernel: Kernel, result: Sample) -> bool:
     """Whether an attempt at twice the thinning is both needed and affordable."""
-    budget = _MOST_COMPILED_EVALUATIONS if result.compiled else _MOST_EVALUATIONS
-    n_evaluations = 2 * result.thin * result.log_density.shape[1] * kernel.cost
-    spent = max(n_evaluations / budget, 2 * result.thin / _MOST_THIN)
-    if spent > (_EXTENSION if kernel.on_vectors else 1):
+    spent = _doubled_cost(kernel, result)
+    if spent > (_EXTENSION if kernel.on_vectors and not result.n_divergences else 1):
         return False
     watched = _watched(result)
     if not kernel.on_vectors:
@@ -36,6 +34,18 @@ def needs_longer(kernel: Kernel, result: Sample) -> bool:
         return not watched.converged and least_ess * 2 * _EXTENSION / spent > 2 * WORST_ESS
     wanted = (_AMPLE_ESS if spent <= _LITTLE else _WANTED_ESS) * min(result.log_density.size / _USUAL_DRAWS, 1)
     return not (watched.converged and least_ess >= wanted)
+
+
+def affords_retuning(kernel: Kernel, result: Sample) -> bool:
+    """Shorter steps make longer paths, at about twice the cost."""
+    return _doubled_cost(kernel, result) <= _EXTENSION
+
+
+def _doubled_cost(kernel: Kernel, result: Sample) -> float:
+    """Of an attempt twice as long as the last, as a share of the budget."""
+    budget = _MOST_COMPILED_EVALUATIONS if result.compiled else _MOST_EVALUATIONS
+    cost = max(kernel.cost, np.mean(result.tuning.get("n_steps", 0)))
+    return max(2 * result.thin * result.log_density.shape[1] * cost / budget, 2 * result.thin / _MOST_THIN)
 
 
 def _watched(result: Sample) -> Sample:
