@@ -56,7 +56,9 @@ def run_emcee(log_density, start, seed):
         # A walker that never crosses the quantile has no autocorrelation time, so pool the walkers.
         reach = 2 * error((draws <= value).mean(axis=1, keepdims=True))
         ends = np.clip(p + np.outer(reach, [-1, 1]), 0, 1)
-        statistics.append((value, [np.ptp(np.quantile(draws[..., k], end)) / 4 for k, end in enumerate(ends)]))
+        statistics.append(
+            (value, [np.ptp(np.quantile(draws[..., k], end)) / 4 for k, end in enumerate(ends)])
+        )
     return True, np.array(statistics)
 
 
@@ -81,7 +83,9 @@ def main(sampler, seeds, only):
             if converged:
                 scores.append(np.abs(found[:, 0] - truth) / found[:, 1])
         n_wrong = sum(not z.max() <= MOST_ERRORS for z in scores)
-        sizes = (f"{np.sqrt(np.mean(np.square(scores))):.2f}", f"{np.max(scores):.1f}") if scores else ("", "")
+        sizes = (
+            (f"{np.sqrt(np.mean(np.square(scores))):.2f}", f"{np.max(scores):.1f}") if scores else ("", "")
+        )
         print_row(name, f"{len(scores)} of {len(seeds)}", n_wrong, *sizes, f"{np.median(seconds):.2f}")
         totals += len(scores), len(seeds), n_wrong
     print_row("all", f"{totals[0]} of {totals[1]}", totals[2], "", "", "")

@@ -40,7 +40,9 @@ def eight_schools(x):
     mu, tau, theta = x[0], x[1], x[2:]
     if tau <= 0:
         return -np.inf
-    prior = -(mu**2) / 50 - np.log1p((tau / 5) ** 2) - 8 * np.log(tau) - 0.5 * np.sum(((theta - mu) / tau) ** 2)
+    prior = (
+        -(mu**2) / 50 - np.log1p((tau / 5) ** 2) - 8 * np.log(tau) - 0.5 * np.sum(((theta - mu) / tau) ** 2)
+    )
     return prior - 0.5 * np.sum(((EFFECTS - theta) / ERRORS) ** 2)
 
 
@@ -125,7 +127,9 @@ TARGETS = {
     "funnel, 10-d": Target(funnel, [0.0] + [1.0] * 9, partial(funnel_truth, 10)),
     "banana": Target(banana, [0.0, 0.0], banana_truth),
     "heavy tails": Target(heavy_tails, [0.0] * 5, partial(of_laws, *[stats.t(3)] * 5)),
-    "boundary": Target(boundary, [1, 1, 0.5], partial(of_laws, stats.expon, stats.gamma(0.5), stats.beta(5, 1))),
+    "boundary": Target(
+        boundary, [1, 1, 0.5], partial(of_laws, stats.expon, stats.gamma(0.5), stats.beta(5, 1))
+    ),
     "ridge": Target(ridge, [1.0, 0, -1, 2, 0, 1], partial(of_laws, *[stats.norm] * 6)),
     "two modes": Target(two_modes, [0.0] * 3, two_modes_truth),
     "bad scaling": Target(

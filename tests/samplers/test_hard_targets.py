@@ -29,7 +29,9 @@ def test_the_default_run_converges_to_the_truth(name):
 def test_a_walk_that_cannot_enter_the_neck_is_told_where():
     target, kernel = TARGETS["centred eight schools"], samplers.AdaptiveMetropolis(local=False)
     names = ["mu", "tau", *"abcdefgh"]
-    found = mw.sample(njit(target.log_density), target.start, kernel=kernel, thin=64, names=names, random_state=0)
+    found = mw.sample(
+        njit(target.log_density), target.start, kernel=kernel, thin=64, names=names, random_state=0
+    )
     assert not found.converged
     assert "where tau < " in found.verdict
 
@@ -48,7 +50,9 @@ def by_slice(funnels, target, point, rng):
     [(by_slice, slicing, "_log_stretch"), (dilation.dilate, dilation, "_log_jacobian")],
     ids=["slice", "dilation"],
 )
-def test_a_move_keeps_exact_draws_exact_and_without_its_jacobian_does_not(move, module, jacobian, monkeypatch):
+def test_a_move_keeps_exact_draws_exact_and_without_its_jacobian_does_not(
+    move, module, jacobian, monkeypatch
+):
     rng, funnels = np.random.default_rng(0), dilation.new_funnels(3)
     dilation.fit_funnels(funnels, funnel_draws(500, rng))
     target = Target(Density(funnel, None, ()), new_counts())
@@ -122,7 +126,7 @@ def test_hamiltonian_paths_find_the_units_too():
 
 def test_warm_up_shortens_the_steps_until_no_path_diverges():
     def density(x):
-        return -x[0] ** 2 / 2 - 200 * max(x[0] - 1.5, 0) ** 2
+        return -(x[0] ** 2) / 2 - 200 * max(x[0] - 1.5, 0) ** 2
 
     def gradient(x):
         return -x - 400 * max(x[0] - 1.5, 0)

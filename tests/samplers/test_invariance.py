@@ -99,6 +99,7 @@ KERNELS = {
     "ball walk": (samplers.BallWalk(3.0), log_density, 5000),
     "adaptive": (samplers.AdaptiveMetropolis(), log_density, 5000),
     "adaptive, no leaps": (samplers.AdaptiveMetropolis(leaps=False), log_density, 5000),
+    "adaptive, pure walk": (samplers.AdaptiveMetropolis(leaps=False, local=False), log_density, 5000),
     "Hastings": (samplers.MetropolisHastings(drift), log_density, 8000),
     "Gibbs": (samplers.Gibbs(gibbs), log_density, 5000),
     "Langevin": (samplers.Langevin(), log_density, 3000),

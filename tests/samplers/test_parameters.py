@@ -25,7 +25,9 @@ def by_name(debt, rate, shares):
 
 def by_index(p):
     shares = p["shares"]
-    return 2 * math.log(p["rate"]) - p["rate"] + np.sum(np.log(shares) + 4 * np.log(1 - shares)) + p["debt"] + 1
+    return (
+        2 * math.log(p["rate"]) - p["rate"] + np.sum(np.log(shares) + 4 * np.log(1 - shares)) + p["debt"] + 1
+    )
 
 
 def gradient(rate, shares, debt):

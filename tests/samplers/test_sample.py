@@ -42,6 +42,14 @@ def test_the_default_kernel_finds_any_location_and_scale(centre, log_sd):
     assert found.diagnostics.sd == pytest.approx(sd, rel=0.15)
 
 
+def test_the_length_of_a_round_never_changes_the_draws(monkeypatch):
+    found = short(thin=3)
+    monkeypatch.setattr("mixwell.running.rounds._MOST_GROWTH", 2)
+    again = short(thin=3)
+    assert_array_equal(found.draws, again.draws)
+    assert_array_equal(found.nearby_acceptance, again.nearby_acceptance)
+
+
 def test_a_nan_density_is_a_counted_rejection():
     found = short(lambda x: math.nan if x[0] > 1 else normal(x))
     assert found.draws[..., 0].max() <= 1

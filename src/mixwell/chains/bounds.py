@@ -18,6 +18,14 @@ from mixwell.memory import require_memory
 
 
 class Bounds(NamedTuple):
+    """Bounds on a mixing time.
+
+    Attributes
+    ----------
+    lower, upper : int or float
+        In steps.
+    """
+
     lower: int | float
     upper: int | float
 
@@ -45,7 +53,15 @@ def _require_spectral_hypotheses(chain: MarkovChain, request: str) -> None:
 
 
 def spectral_lower_bound(chain: MarkovChain, eps: float = 0.25) -> int | float:
-    """(1 / absolute gap - 1) log(1 / (2 eps)), which no chain's mixing time is below."""
+    """(1 / absolute gap - 1) log(1 / (2 eps)), which no chain's mixing time is below.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        The chain to analyse.
+    eps : float, default 0.25
+        The total-variation distance that counts as mixed.
+    """
     check_eps(eps)
     if eps >= 0.5:
         return 0
@@ -57,6 +73,13 @@ def sinclair_bounds(chain: MarkovChain, eps: float = 0.25) -> Bounds:
     """Sinclair's sandwich for the mixing time of an irreducible, aperiodic, reversible chain.
 
     The lower bound is half of `spectral_lower_bound`. The upper is log(1 / (eps min(pi))) / absolute gap.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        The chain to analyse.
+    eps : float, default 0.25
+        The total-variation distance that counts as mixed.
     """
     check_eps(eps)
     _require_spectral_hypotheses(chain, "Sinclair's sandwich")
@@ -71,6 +94,15 @@ def spectral_tv_bound(chain: MarkovChain, steps: int | Iterable[int], start: Any
     """An upper bound on `tv_curve` from a state x: (1 - absolute gap)^t sqrt((1 - pi(x)) / pi(x)) / 2.
 
     With `start=None` it holds for every state. The chain must be irreducible, aperiodic and reversible.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        The chain to analyse.
+    steps : int or iterable of int
+        The last time, or the times wanted.
+    start : state or None, optional
+        Where the chain begins. None is the worst state.
     """
     _require_spectral_hypotheses(chain, "the spectral bound")
     log_law = chain.log_stationary()
@@ -85,6 +117,13 @@ def fill_bound(chain: MarkovChain, eps: float = 0.25) -> int | float:
 
     A step forwards and then a step of the time reversal make a reversible chain. If its gap is g, then
     4 TV^2 <= (1 - g)^t / min(pi). The bound is infinite if g is 0, which `lazy()` prevents.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        The chain to analyse.
+    eps : float, default 0.25
+        The total-variation distance that counts as mixed.
     """
     check_eps(eps)
     chain._require_irreducible("Fill's bound")

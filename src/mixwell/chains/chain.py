@@ -27,6 +27,14 @@ class MarkovChain(Kernel):
 
     Vectors are in the order of `labels`. A state is named by its label, or by its position unless some
     label is an integer.
+
+    Parameters
+    ----------
+    P : array_like or sparse matrix
+        Square, with rows that sum to 1. Rows that miss 1 by the rounding of a printed matrix are rescaled,
+        with a warning that `rescaling` repeats.
+    labels : iterable
+        A hashable name for each state. By default they are numbered from 0.
     """
 
     # Spectrum
@@ -74,7 +82,13 @@ class MarkovChain(Kernel):
         return k or self.n_states
 
     def eigenvalues(self, k: int | None = None) -> np.ndarray:
-        """All eigenvalues or the first `k`, by decreasing real part. For a tiny gap use `spectral_gap`."""
+        """All eigenvalues or the first `k`, by decreasing real part. For a tiny gap use `spectral_gap`.
+
+        Parameters
+        ----------
+        k : int, optional
+            How many to find. By default, all.
+        """
         count = self._count(k)
         if k is not None and self.is_irreducible() and self.is_reversible() and not self._recurrent.is_small:
             return 1 - modes.slowest_modes(self._recurrent, count)[0]
@@ -92,6 +106,13 @@ class MarkovChain(Kernel):
         """Column i has P psi = eigenvalues()[i] psi. The columns are orthonormal under the stationary law.
 
         With `weighted` they are multiplied by sqrt(stationary), which is accurate however small that is.
+
+        Parameters
+        ----------
+        k : int, optional
+            How many to find. By default, all.
+        weighted : bool, default False
+            Whether to multiply by the root of the stationary law.
         """
         self._require_irreducible("an eigenfunction basis")
         if not self.is_reversible():
@@ -106,7 +127,15 @@ class MarkovChain(Kernel):
         return Evolution(self._moves)
 
     def law(self, steps: int, start: Start = FIRST) -> np.ndarray:
-        """The law after `steps` steps from a state or from another law."""
+        """The law after `steps` steps from a state or from another law.
+
+        Parameters
+        ----------
+        steps : int
+            The number of steps.
+        start : state or law, optional
+            Where the chain begins.
+        """
         law = self._evolution.advance(self._states.law(start)[:, None], whole_steps(steps))[:, 0]
         return law / law.sum()
 
@@ -114,11 +143,26 @@ class MarkovChain(Kernel):
         """Total-variation distance from the stationary law at times 0, 1, ..., `steps`, or at listed times.
 
         `start` is a state or a law. With None, each value is that of the worst state for its time.
+
+        Parameters
+        ----------
+        steps : int or iterable of int
+            The last time, or the times wanted.
+        start : state, law or None, optional
+            Where the chain begins. None is the worst state.
         """
         return self._curve(steps, start, distance.total_variation)
 
     def chi_square_curve(self, steps: int | Iterable[int], start: Start = FIRST) -> np.ndarray:
-        """Like `tv_curve`, for the sum of (law - stationary)^2 / stationary, which is at least 4 TV^2."""
+        """Like `tv_curve`, for the sum of (law - stationary)^2 / stationary, which is at least 4 TV^2.
+
+        Parameters
+        ----------
+        steps : int or iterable of int
+            The last time, or the times wanted.
+        start : state, law or None, optional
+            Where the chain begins. None is the worst state.
+        """
         self._require_irreducible("the chi-square distance")
         if self.stationary().min() < 1e-300:
             raise ValueError("stationary probabilities below 1e-300 make chi-square overflow; use tv_curve")
@@ -137,11 +181,24 @@ class MarkovChain(Kernel):
         """The first time at which total variation is at most `eps`, from the worst state or from `start`.
 
         It is an exact integer up to about 1e12, a float above, and infinite if the chain never mixes.
+
+        Parameters
+        ----------
+        eps : float, default 0.25
+            The total-variation distance that counts as mixed.
+        start : state, law or None, optional
+            Where the chain begins. None is the worst state.
         """
         return self._mixing(eps, start).time
 
     def slowest_start(self, eps: float = 0.25) -> Any:
-        """A state from which the chain takes its whole `mixing_time(eps)`."""
+        """A state from which the chain takes its whole `mixing_time(eps)`.
+
+        Parameters
+        ----------
+        eps : float, default 0.25
+            The total-variation distance that counts as mixed.
+        """
         return self.labels[self._mixing(eps, None).slowest]
 
     @cached_property
@@ -171,11 +228,25 @@ class MarkovChain(Kernel):
     # Hitting
 
     def hitting_times(self, target: Any) -> np.ndarray:
-        """The mean steps from each state to `target`, a state or a set; infinite if it may be missed."""
+        """The mean steps from each state to `target`, a state or a set; infinite if it may be missed.
+
+        Parameters
+        ----------
+        target : state or set of states
+            The states to be reached.
+        """
         return hitting.hitting_times(self._moves, self._states.mask(target))
 
     def hitting_probabilities(self, target: Any, avoiding: Any = None) -> np.ndarray:
-        """The probability from each state of ever reaching `target`, or of reaching it before `avoiding`."""
+        """The probability from each state of ever reaching `target`, or of reaching it before `avoiding`.
+
+        Parameters
+        ----------
+        target : state or set of states
+            The states to be reached.
+        avoiding : state or set of states, optional
+            States that must not be reached first.
+        """
         goal, obstacle = self._states.mask(target), None if avoiding is None else self._states.mask(avoiding)
         if obstacle is not None and (goal & obstacle).any():
             raise ValueError("a state is in both target and avoiding; remove it from one")
@@ -193,22 +264,56 @@ class MarkovChain(Kernel):
         return sample_path(self._moves, self._states.law(start), whole_steps(steps), random_state)
 
     def simulate(self, steps: int, start: Start = FIRST, random_state: "RandomState" = None) -> np.ndarray:
-        """The states of one path at times 0, 1, ..., `steps`."""
+        """The states of one path at times 0, 1, ..., `steps`.
+
+        Parameters
+        ----------
+        steps : int
+            The number of steps.
+        start : state or law, optional
+            Where the chain begins.
+        random_state : int or numpy.random.Generator, optional
+            The seed.
+        """
         return self._states.as_array(self._path(steps, start, random_state))
 
     def ergodic_averages(
         self, f: PerState, steps: int, start: Start = FIRST, random_state: "RandomState" = None
     ) -> np.ndarray:
-        """The running mean of `f` along one path, at times 0, 1, ..., `steps`."""
+        """The running mean of `f` along one path, at times 0, 1, ..., `steps`.
+
+        Parameters
+        ----------
+        f : array_like, mapping or callable
+            A function on the states.
+        steps : int
+            The number of steps.
+        start : state or law, optional
+            Where the chain begins.
+        random_state : int or numpy.random.Generator, optional
+            The seed.
+        """
         values = self._states.values(f, "f")[self._path(steps, start, random_state)]
         return np.cumsum(values) / np.arange(1, len(values) + 1)
 
     def expectation(self, f: PerState) -> float:
-        """The stationary mean of `f`, to which its ergodic averages converge."""
+        """The stationary mean of `f`, to which its ergodic averages converge.
+
+        Parameters
+        ----------
+        f : array_like, mapping or callable
+            A function on the states.
+        """
         return float(self.stationary() @ self._states.values(f, "f"))
 
     def asymptotic_variance(self, f: PerState) -> float:
-        """The limit of t times the variance of the ergodic average of `f` over t steps."""
+        """The limit of t times the variance of the ergodic average of `f` over t steps.
+
+        Parameters
+        ----------
+        f : array_like, mapping or callable
+            A function on the states.
+        """
         values = self._states.values(f, "f")[self._classes.closed[0]]
         return hitting.asymptotic_variance(
             self._recurrent.moves, np.exp(self._recurrent.log_stationary), values

@@ -28,13 +28,29 @@ def _uniform_moves(targets: np.ndarray, labels: Any = None) -> MarkovChain:
 
 
 def cycle(n: int, hold: float = 0.5) -> MarkovChain:
-    """The random walk on `n` points round a circle, which stays put with probability `hold`."""
+    """The random walk on `n` points round a circle, which stays put with probability `hold`.
+
+    Parameters
+    ----------
+    n : int
+        The number of states.
+    hold : float, default 0.5
+        The probability of staying put.
+    """
     _check_size("n", n, 1, 10**7)
     return _uniform_moves((np.arange(n)[:, None] + [-1, 1]) % n).lazy(hold)
 
 
 def hypercube(d: int, hold: float = 0.5) -> MarkovChain:
-    """Flip one of `d` bits at random, or stay put with probability `hold`. A state is the bits' number."""
+    """Flip one of `d` bits at random, or stay put with probability `hold`. A state is the bits' number.
+
+    Parameters
+    ----------
+    d : int
+        The number of balls or bits.
+    hold : float, default 0.5
+        The probability of staying put.
+    """
     _check_size("d", d, 1, 22, "; ehrenfest(d) has the same distances and far fewer states")
     return _uniform_moves(np.arange(2**d, dtype=np.int32)[:, None] ^ 2 ** np.arange(d, dtype=np.int32)).lazy(
         hold
@@ -45,6 +61,13 @@ def ehrenfest(d: int, hold: float = 0.5) -> MarkovChain:
     """Move one of `d` balls to the other urn, or stay put with probability `hold`.
 
     The state is the count in the first urn. From 0, the distances are those of `hypercube(d)` from a corner.
+
+    Parameters
+    ----------
+    d : int
+        The number of balls or bits.
+    hold : float, default 0.5
+        The probability of staying put.
     """
     _check_size("d", d, 1, 10**7)
     down = np.arange(1, d + 1) / d
@@ -55,6 +78,11 @@ def riffle_shuffle(n_cards: int = 52) -> MarkovChain:
     """The number of rising sequences, from 1 to `n_cards`, under Gilbert-Shannon-Reeds shuffles.
 
     Orders with the same number are equally likely, so from 1 the distances are those of the whole deck.
+
+    Parameters
+    ----------
+    n_cards : int, default 52
+        The size of the deck.
     """
     _check_size("n_cards", n_cards, 1, 1000)
     n = int(n_cards)
@@ -81,6 +109,15 @@ def random_transpositions(n: int, hold: float | None = None, by_cycle_type: bool
 
     States are permutations as tuples, the identity first. `by_cycle_type` follows only their cycle
     lengths, which gives the same distances from the identity on far fewer states.
+
+    Parameters
+    ----------
+    n : int
+        The number of cards.
+    hold : float, optional
+        The probability of staying put.
+    by_cycle_type : bool, default False
+        Whether to follow only the cycle lengths.
     """
     if by_cycle_type:
         _check_size("n", n, 2, 45)
@@ -125,6 +162,15 @@ def metropolis_permutations(
     """Propose a uniform swap, and accept it so that a permutation has weight theta^distance.
 
     The default distance is Cayley's from the identity: `n` minus the number of cycles.
+
+    Parameters
+    ----------
+    n : int
+        The number of cards.
+    theta : float, default 0.5
+        The base of the weights.
+    distance : callable, optional
+        Of a permutation, given as a tuple.
     """
     require_positive("theta", theta)
     measure = distance or _cayley_distance

@@ -34,7 +34,13 @@ class Conductance:
     bottleneck: list[Any] = field(repr=False)
 
     def mixing_lower_bound(self, eps: float = 0.25) -> int | float:
-        """(1 - mass - eps) / value. It holds for any cut of any chain."""
+        """(1 - mass - eps) / value. It holds for any cut of any chain.
+
+        Parameters
+        ----------
+        eps : float, default 0.25
+            The total-variation distance that counts as mixed.
+        """
         check_eps(eps)
         shortfall = max(1 - self.mass - eps, 0)
         return steps_at_least(shortfall / max(self.value, 1e-308))
@@ -45,6 +51,13 @@ def conductance(chain: MarkovChain, subset: Any = None) -> Conductance:
 
     It is exact for up to 22 states, and for any chain whose moves form a tree, such as a birth-death chain.
     Otherwise it is the best cut along the second eigenfunction, which is an upper bound.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        The chain to analyse.
+    subset : set of states, optional
+        A cut to evaluate, in place of the search.
     """
     chain._require_cuts("conductance")
     block, log_law = _reversibilised(chain._recurrent), chain.log_stationary()

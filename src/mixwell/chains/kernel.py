@@ -44,6 +44,15 @@ class Kernel:
         -inf means no move, as does an entry that a sparse matrix does not store. The diagonal is not read:
         a state holds with whatever probability is left. `log_stationary` need not be normalised. It is
         checked, and saves computing the law of a chain that is not reversible.
+
+        Parameters
+        ----------
+        log_P : array_like or sparse matrix
+            The logs of the transition probabilities.
+        labels : iterable, optional
+            A hashable name for each state. By default they are numbered from 0.
+        log_stationary : array_like, mapping or callable, optional
+            The log of the stationary law, if it is known.
         """
         matrix = square_matrix(log_P)
         states = States(matrix.shape[0], labels)
@@ -60,11 +69,26 @@ class Kernel:
 
         `neighbours(state)` maps the next states to their probabilities, and what is left over holds. Or it
         lists them, and one is picked uniformly.
+
+        Parameters
+        ----------
+        neighbours : callable
+            From a state to a mapping or a list of the next states.
+        start : hashable
+            The first state.
+        max_states : int, default 2000000
+            More states than this raise `TooLargeError`.
         """
         return cls(*building.explore(neighbours, start, max_states))
 
     def metropolis(self, log_target: PerState) -> Self:
-        """The Metropolis-Hastings chain that proposes with this one. `log_target` need not be normalised."""
+        """The Metropolis-Hastings chain that proposes with this one. `log_target` need not be normalised.
+
+        Parameters
+        ----------
+        log_target : array_like, mapping or callable
+            The log weight of each state.
+        """
         log_weights = self._states.values(log_target, "log_target", may_be_minus_infinity=True)
         if log_weights.max() == -np.inf:
             raise ValueError("log_target is -inf everywhere; give some state a positive weight")
@@ -80,7 +104,13 @@ class Kernel:
         self._recurrent = Block(moves, np.zeros(moves.n), True, normalised(log_weights), is_reversible)
 
     def lazy(self, hold: float = 0.5) -> Self:
-        """The chain that stays put with probability `hold`, and otherwise steps as this one does."""
+        """The chain that stays put with probability `hold`, and otherwise steps as this one does.
+
+        Parameters
+        ----------
+        hold : float, default 0.5
+            The probability of staying put.
+        """
         if not 0 <= hold < 1:
             raise ValueError(f"hold must be at least 0 and below 1, not {hold}")
         chain = self._from_moves(self._moves.slowed(hold), self._states)
@@ -104,11 +134,23 @@ class Kernel:
         return self._states.labels
 
     def index(self, state: Any) -> int:
-        """The position of a state in the vectors that this chain returns."""
+        """The position of a state in the vectors that this chain returns.
+
+        Parameters
+        ----------
+        state : state
+            A label, or a position.
+        """
         return self._states.index(state)
 
     def matrix(self, sparse: bool = False) -> Any:
-        """A copy of the transition matrix, as an array or in CSR form."""
+        """A copy of the transition matrix, as an array or in CSR form.
+
+        Parameters
+        ----------
+        sparse : bool, default False
+            Whether to return it in CSR form.
+        """
         if sparse:
             return self._moves.matrix.copy()
         require_memory(self.n_states**2, f"a dense matrix of {self.n_states:,} states", "pass sparse=True")

@@ -63,6 +63,13 @@ class Drift(Certificate):
         """V(start) lambda^t, which bounds the probability of being still short of the target after t steps.
 
         It needs only a positive `rate`, whatever else fails.
+
+        Parameters
+        ----------
+        steps : int or iterable of int
+            The last time, or the times wanted.
+        start : state, optional
+            Where the chain begins.
         """
         if self.rate <= 0:
             raise ValueError(f"there is no certificate: {self.failures[0]}")
@@ -89,6 +96,15 @@ def drift(chain: MarkovChain, log_V: PerState, target: Any) -> Drift:
 
     If `target` is one state and the chain is reversible with no negative eigenvalue, Jerison's bound
     TV(t) <= 2 V(start) lambda^(t + 1) follows.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        The chain to analyse.
+    log_V : array_like, mapping or callable
+        The log of the drift function.
+    target : state or set of states
+        The states to be reached.
     """
     log_v, inside = _log_at_least_one(chain, log_V, "log_V"), chain._states.mask(target)
     if inside.all():
@@ -116,6 +132,25 @@ def two_drift(
     V1 is reset to 1 on `region`, which only helps. K bounds V2 on `region`, M / 2 bounds the mean of V1 on
     leaving it, and q bounds the probability of leaving it. By default K and M are the least that hold, and q is
     just under min(1 - lambda_1, (1 - lambda_2) / (2 K)), or the true probability if that is larger.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        The chain to analyse.
+    log_V1 : array_like, mapping or callable
+        The log of the function that leads to the region.
+    log_V2 : array_like, mapping or callable
+        The log of the function that leads to the centre.
+    region : set of states
+        Where V2 takes over.
+    centre : state
+        A state of the region.
+    K : float, optional
+        The bound on V2 in the region.
+    M : float, optional
+        Twice the bound on the mean of V1 on leaving it.
+    q : float, optional
+        The bound on the probability of leaving it.
     """
     inside, middle = chain._states.mask(region), chain.index(centre)
     if not inside[middle]:

@@ -26,6 +26,15 @@ def summary(chain: MarkovChain, eps: float = 0.25, start: Any = None) -> str:
     """Structure, stationary law, gap and mixing time, with each bound whose hypotheses hold.
 
     The mixing time is from the worst state. The time from the state `start` is added if it is given.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        The chain to analyse.
+    eps : float, default 0.25
+        The total-variation distance that counts as mixed.
+    start : state, optional
+        A state whose own mixing time is added.
     """
     check_eps(eps)
     if start is not None:

@@ -21,6 +21,18 @@ Paths = Callable[[Any, Any], Sequence[Any]] | Mapping[tuple[Any, Any], Sequence[
 
 @dataclass(frozen=True)
 class Congestion:
+    """The load that a set of paths puts on a chain.
+
+    Attributes
+    ----------
+    rho : float
+        The greatest load on a move, relative to its stationary flow.
+    length : int
+        Of the longest path.
+    busiest_move : tuple
+        The pair of states that bears that load.
+    """
+
     rho: float  # the largest ratio of the traffic on a move to its stationary flow
     length: int  # the most moves on any path
     busiest_move: tuple[Any, Any]
@@ -35,6 +47,13 @@ def congestion(chain: MarkovChain, paths: Paths | None = None) -> Congestion:
     """The congestion of one path for each ordered pair of different states.
 
     `paths(x, y)`, or `paths[x, y]`, lists the states from x to y inclusive. The default is shortest paths.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        The chain to analyse.
+    paths : callable or mapping, optional
+        The states from x to y inclusive.
     """
     chain._require_cuts("a path bound")
     if chain.n_states > MAX_STATES:
@@ -49,6 +68,13 @@ def tree_congestion(chain: MarkovChain, next_state: Callable[[Any], Any] | Mappi
     """The congestion of the paths in a spanning tree, without listing them.
 
     `next_state` takes each state one move towards the root, and takes the root to itself or to None.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        The chain to analyse.
+    next_state : callable or mapping
+        Each state's neighbour towards the root.
     """
     chain._require_cuts("a path bound")
     follow = next_state.get if isinstance(next_state, Mapping) else next_state

@@ -21,6 +21,17 @@ def plot(chain: MarkovChain, eps: float = 0.25, start: Any = None, title: str = 
     """The distance curve from the state `start` or the slowest state, the stationary law and the spectrum.
 
     With several closed classes, the distance is from the stationary law that this start leads to.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        The chain to analyse.
+    eps : float, default 0.25
+        The total-variation distance that counts as mixed.
+    start : state, optional
+        Where the curve begins. By default, the slowest state.
+    title : str, default ""
+        The figure's title.
     """
     from mixwell.plots.chains import plot_chain
 

@@ -12,8 +12,8 @@ def chain(
     matrix: Annotated[
         Path,
         typer.Argument(
-            help="A square table whose rows sum to 1, but for rounding. States are named by labels along its top or side, "
-            "or else numbered from 1."
+            help="A square table whose rows sum to 1, but for rounding. States are named by labels along its "
+            "top or side, or else numbered from 1."
         ),
     ],
     eps: Annotated[float, typer.Option(help="The total-variation distance that counts as mixed.")] = 0.25,

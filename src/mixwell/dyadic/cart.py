@@ -30,6 +30,17 @@ class DyadicCART(WaveletModel):
     The samplers are "grow_prune", "twiggy", "informed" and "informed_twiggy". Each method that names one
     also takes `twig_decay` (2), by which the twiggy sampler divides a target's weight at each level, and
     `grow_cap` and `prune_cap` (`2^depth`), which limit the informed samplers' weights.
+
+    Parameters
+    ----------
+    y : array_like of shape (n,)
+        The signal. Its length must be a multiple of ``2 ** depth``, and at least twice it.
+    depth : int
+        The number of levels of internal nodes.
+    c : float
+        A node splits with prior probability ``n ** -c``.
+    noise_sd : float
+        The noise's standard deviation, which is not estimated.
     """
 
     def __repr__(self) -> str:
@@ -50,7 +61,23 @@ class DyadicCART(WaveletModel):
         random_state: RandomState = None,
         **tuning: Unpack[Tuning],
     ) -> TreeSample:
-        """Run chains from the tree `start`. They are not lazy, so they mix twice as fast as `chain()`."""
+        """Run chains from the tree `start`. They are not lazy, so they mix twice as fast as `chain()`.
+
+        Parameters
+        ----------
+        sampler : str, default "informed_twiggy"
+            "grow_prune", "twiggy", "informed" or "informed_twiggy".
+        n_steps : int, default 10000
+            The number of steps.
+        n_chains : int, default 4
+            How many independent chains to run.
+        start : iterable of int, optional
+            The tree at which the chains begin.
+        n_jobs : int, default 1
+            Threads. The results do not depend on it.
+        random_state : int or numpy.random.Generator, optional
+            The seed.
+        """
         moves = define_moves(self, sampler, **tuning)
         return sample_trees(moves, as_tree(start, self.depth), n_steps, n_chains, n_jobs, random_state)
 
@@ -69,6 +96,23 @@ class DyadicCART(WaveletModel):
         """Bound the distance of `sample()` from the posterior, at any depth, by coupling it to exact draws.
 
         Each pair runs from `start` until it meets, or for `n_steps`. `lazy=True` is the kernel of `chain()`.
+
+        Parameters
+        ----------
+        sampler : str, default "informed_twiggy"
+            "grow_prune", "twiggy", "informed" or "informed_twiggy".
+        n_steps : int, default 10000
+            The number of steps.
+        n_pairs : int, default 200
+            How many independent pairs to run.
+        start : iterable of int, optional
+            The tree at which the chains begin.
+        lazy : bool, default False
+            Whether the sampler stays put half the time.
+        n_jobs : int, default 1
+            Threads. The results do not depend on it.
+        random_state : int or numpy.random.Generator, optional
+            The seed.
         """
         from .coupling import Pairing, couple_trees  # SciPy's import would slow the start-up of the samplers.
 
@@ -77,7 +121,15 @@ class DyadicCART(WaveletModel):
         return couple_trees(pairing, n_pairs, n_jobs, random_state)
 
     def chain(self, sampler: str, *, lazy: bool = True, **tuning: Unpack[Tuning]) -> "MarkovChain":
-        """A sampler's exact kernel, labelled by trees, to depth 4. The theorems assume it is lazy."""
+        """A sampler's exact kernel, labelled by trees, to depth 4. The theorems assume it is lazy.
+
+        Parameters
+        ----------
+        sampler : str
+            "grow_prune", "twiggy", "informed" or "informed_twiggy".
+        lazy : bool, default True
+            Whether the sampler stays put half the time.
+        """
         from mixwell.chains import MarkovChain  # SciPy's import would double the start-up of the samplers.
 
         trees = all_trees(self.depth)
@@ -90,5 +142,13 @@ class DyadicCART(WaveletModel):
     def transitions(
         self, sampler: str, tree: Iterable[int], **tuning: Unpack[Tuning]
     ) -> dict[Tree, Transition]:
-        """The trees that one step of `sample()` can reach from `tree`, with their probabilities."""
+        """The trees that one step of `sample()` can reach from `tree`, with their probabilities.
+
+        Parameters
+        ----------
+        sampler : str
+            "grow_prune", "twiggy", "informed" or "informed_twiggy".
+        tree : iterable of int
+            A tree, as its internal nodes.
+        """
         return transitions_from(define_moves(self, sampler, **tuning), as_tree(tree, self.depth))

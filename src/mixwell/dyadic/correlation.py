@@ -39,7 +39,9 @@ def rises(y: Floats, least_cut: float = 0.0) -> bool:
     # Where many jumps and peaks stand out, as many smaller ones are hidden in the noise and add to the rise.
     if sds[1].any():
         least += _RISE_PER_OUTLIER * np.mean(difference_sizes(y, 2, 3) > max(3 * sds[1].mean(), least_cut))
-    return bool(second.sum() >= first.sum() * math.exp(least) and np.all(second >= first * math.exp(least / 3)))
+    return bool(
+        second.sum() >= first.sum() * math.exp(least) and np.all(second >= first * math.exp(least / 3))
+    )
 
 
 def fit_autocorrelation(y: Floats, least_cut: float = 0.0) -> tuple[float, Floats] | None:

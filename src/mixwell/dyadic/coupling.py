@@ -41,15 +41,20 @@ class TreeMeetings(Meetings):
 
     @property
     def worst_node(self) -> int:
-        """The deepest of the nodes with the widest gap, or 0 if there is no gap."""
+        """The deepest of the nodes with the widest discrepancy, or 0 if there is none."""
         widths = np.abs(self.node_gaps)
         return int(np.flatnonzero(widths == widths.max())[-1]) if widths.any() else 0
 
     def tv_lower_bound(self, level: float = LEVEL) -> float:
         """A confidence limit below total variation, at `n_steps` and so at every earlier step.
 
-        A failure to meet proves nothing by itself, but a gap at one node does. The margin is Hoeffding's,
+        A failure to meet proves nothing by itself, but a discrepancy at one node does. The margin is Hoeffding's,
         for all nodes at once.
+
+        Parameters
+        ----------
+        level : float, optional
+            The confidence or credible level.
         """
         check_level(level)
         margin = math.sqrt(2 * math.log(2 * len(self.node_gaps) / (1 - level)) / len(self.times))

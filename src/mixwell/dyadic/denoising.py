@@ -100,7 +100,9 @@ class Denoised:
         if self.repeats > 1:
             found.append(f"Each reading is repeated about {self.repeats:.3g} times, and was counted once.")
         if self.autocorrelation:
-            found.append(f"The noise has autocorrelation {self.autocorrelation:.2f}, which the band allows for.")
+            found.append(
+                f"The noise has autocorrelation {self.autocorrelation:.2f}, which the band allows for."
+            )
         if self.is_doubtful:
             found.append(
                 "Neighbouring readings are alike in a way that no model of noise explains, so that was taken "
@@ -159,7 +161,9 @@ def _with_independent_noise(y: Floats, rows: NDArray[np.intp], noise_sd: float |
     return Denoised(*smoothed, float(noise_sd), degrees_of_freedom)
 
 
-def _with_any_noise(y: Floats, rows: NDArray[np.intp], noise_sd: float | None, may_repeat: bool = True) -> Denoised:
+def _with_any_noise(
+    y: Floats, rows: NDArray[np.intp], noise_sd: float | None, may_repeat: bool = True
+) -> Denoised:
     discrete = find_discrete(y) if noise_sd is None else None
     least_cut = 0.0 if discrete is None else MOST_FLICKER * discrete.step
     some = y if len(y) <= _MOST_EXAMINED else _stretches(y)
@@ -175,7 +179,9 @@ def _with_any_noise(y: Floats, rows: NDArray[np.intp], noise_sd: float | None, m
         found = _with_independent_noise(y, rows, noise_sd)
         return replace(found, is_doubtful=is_correlated and fitted is None and found.noise_sd > 0)
     levels = level_variances(fitted[1], len(y))
-    sd, degrees_of_freedom = (fitted[0], len(y) / levels[-1] / 2) if noise_sd is None else (noise_sd, math.inf)
+    sd, degrees_of_freedom = (
+        (fitted[0], len(y) / levels[-1] / 2) if noise_sd is None else (noise_sd, math.inf)
+    )
     estimate, doubt = _smoothed(y, rows, sd, Noise(levels, np.empty(0), 0.0))
     doubt = _with_hidden_detail(doubt, sd * math.sqrt(levels[-1]))
     return Denoised(estimate, doubt, float(sd), degrees_of_freedom, autocorrelation=float(fitted[1][1]))
@@ -187,7 +193,9 @@ def _stretches(y: Floats) -> Floats:
     return np.concatenate([y[start : start + length] for start in starts])
 
 
-def _with_repeats(y: Floats, rows: NDArray[np.intp], noise_sd: float | None, starts: NDArray[np.intp]) -> Denoised:
+def _with_repeats(
+    y: Floats, rows: NDArray[np.intp], noise_sd: float | None, starts: NDArray[np.intp]
+) -> Denoised:
     lengths = np.diff(starts, append=len(y))
     within = y - y[starts].repeat(lengths)
     drifts = np.add.reduceat(within, starts) / lengths
@@ -200,7 +208,9 @@ def _with_repeats(y: Floats, rows: NDArray[np.intp], noise_sd: float | None, sta
     return replace(fresh, estimate=estimate, sd=sd, repeats=len(y) / len(starts))
 
 
-def _with_discrete_noise(y: Floats, rows: NDArray[np.intp], found: Discrete, autocorrelation: Floats) -> Denoised:
+def _with_discrete_noise(
+    y: Floats, rows: NDArray[np.intp], found: Discrete, autocorrelation: Floats
+) -> Denoised:
     readings, correlation = (y - found.origin) / found.step, float(autocorrelation[1])
     variances = found.variances / (1 - correlation)  # they come from neighbours' differences
     totals = np.concatenate([[0.0], np.cumsum(variances)])

@@ -52,7 +52,13 @@ class ExactPosterior:
         return _tree_of(accumulate_from_root(np.multiply, splits))
 
     def log_probability(self, tree: Iterable[int]) -> float:
-        """The log posterior probability of one tree."""
+        """The log posterior probability of one tree.
+
+        Parameters
+        ----------
+        tree : iterable of int
+            A tree, as its internal nodes.
+        """
         nodes, log_odds = as_tree(tree, self._model.depth), self._split_log_odds
         reached = {1} | {child for node in nodes for child in (2 * node, 2 * node + 1)}
         leaves = sorted(node for node in reached - nodes if node < len(log_odds))
@@ -64,7 +70,13 @@ class ExactPosterior:
         return haar.synthesise(self.node_probabilities * self._coefficient_means(), self._model.n)
 
     def band(self, level: float = 0.9) -> NDArray[np.float64]:
-        """The equal-tailed credible interval of the signal at each point, shape (n, 2)."""
+        """The equal-tailed credible interval of the signal at each point, shape (n, 2).
+
+        Parameters
+        ----------
+        level : float, default 0.9
+            The confidence or credible level.
+        """
         require_level(level)
         means = self._coefficient_means() / self._coefficient_sd()
         lower = lower_quantiles(means, self.split_probabilities, (1 - level) / 2)
@@ -73,11 +85,27 @@ class ExactPosterior:
         return np.repeat(cells, self._model.n >> self._model.depth, axis=0)
 
     def draw_trees(self, n_draws: int, random_state: RandomState = None) -> list[Tree]:
-        """Independent draws of the tree."""
+        """Independent draws of the tree.
+
+        Parameters
+        ----------
+        n_draws : int
+            How many to draw.
+        random_state : int or numpy.random.Generator, optional
+            The seed.
+        """
         return [_tree_of(row) for row in self._draw_nodes(n_draws, spawn_generators(random_state, 1)[0])]
 
     def draw_signals(self, n_draws: int, random_state: RandomState = None) -> NDArray[np.float64]:
-        """Independent draws of the signal, shape (draw, n)."""
+        """Independent draws of the signal, shape (draw, n).
+
+        Parameters
+        ----------
+        n_draws : int
+            How many to draw.
+        random_state : int or numpy.random.Generator, optional
+            The seed.
+        """
         require_count("n_draws", n_draws)
         check_size("the draws", n_draws * self._model.n)
         rng = spawn_generators(random_state, 1)[0]

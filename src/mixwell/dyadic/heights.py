@@ -26,7 +26,9 @@ class Heights(NamedTuple):
     noise: Floats  # the factor on the variance of the step to this block
 
 
-def average_heights(sums: Floats, noise: Noise, blocks: Blocks, prior: Prior, splits: PerBlock) -> tuple[Floats, Floats]:
+def average_heights(
+    sums: Floats, noise: Noise, blocks: Blocks, prior: Prior, splits: PerBlock
+) -> tuple[Floats, Floats]:
     """The mean and variance at each point. The blocks must have spacing 1."""
     n = len(sums) - 1
     heights = Heights(*np.empty((len(Heights._fields), n + (1 << len(blocks.strides)))))
@@ -36,14 +38,23 @@ def average_heights(sums: Floats, noise: Noise, blocks: Blocks, prior: Prior, sp
 
 @entry_point
 def _descend(
-    sums: Floats, noise: Noise, blocks: Blocks, prior: Prior, splits: PerBlock, heights: Heights, scratch: Heights
+    sums: Floats,
+    noise: Noise,
+    blocks: Blocks,
+    prior: Prior,
+    splits: PerBlock,
+    heights: Heights,
+    scratch: Heights,
 ) -> None:
     """Overwrite `heights` with each level in turn, ending with the single points."""
     n, n_levels = len(sums) - 1, len(blocks.strides)
     n_top = n + (1 << n_levels) - 1
     _fill_data_means(sums, noise, n_levels, 0, n_top, heights)
     for k in range(n_top):
-        heights.mean[k], heights.variance[k] = heights.data_mean[k], heights.data_variance[k] * heights.noise[k]
+        heights.mean[k], heights.variance[k] = (
+            heights.data_mean[k],
+            heights.data_variance[k] * heights.noise[k],
+        )
         heights.reach[k], heights.covariance[k] = 1.0, 0.0
     for level in range(n_levels - 1, -1, -1):
         half, row = 1 << level, splits[blocks.firsts[level] :]
@@ -62,7 +73,13 @@ def _descend(
 @inlined
 def _from(h: Heights, k: int) -> Heights:
     return Heights(
-        h.mean[k:], h.variance[k:], h.reach[k:], h.covariance[k:], h.data_mean[k:], h.data_variance[k:], h.noise[k:]
+        h.mean[k:],
+        h.variance[k:],
+        h.reach[k:],
+        h.covariance[k:],
+        h.data_mean[k:],
+        h.data_variance[k:],
+        h.noise[k:],
     )
 
 

@@ -43,12 +43,24 @@ class TreeSample:
         return float(np.mean(self._gained != self._lost))
 
     def distances(self, tree: Iterable[int]) -> NDArray[np.int64]:
-        """The number of nodes in which the current tree differs from `tree`."""
+        """The number of nodes in which the current tree differs from `tree`.
+
+        Parameters
+        ----------
+        tree : iterable of int
+            A tree, as its internal nodes.
+        """
         target = as_tree(tree, self.depth)
         return len(target) + self._totals(1 - 2 * indicator(target, self.depth))
 
     def hitting_times(self, tree: Iterable[int]) -> NDArray[np.float64]:
-        """The steps each chain took to reach `tree`, or infinity if it never did. Shape (chain,)."""
+        """The steps each chain took to reach `tree`, or infinity if it never did. Shape (chain,).
+
+        Parameters
+        ----------
+        tree : iterable of int
+            A tree, as its internal nodes.
+        """
         target = as_tree(tree, self.depth)
         if target == self.start:
             return np.zeros(len(self.log_odds))
@@ -59,6 +71,13 @@ class TreeSample:
         """How often each node was internal over steps `n_warmup + 1` to `n_steps`, pooled over chains.
 
         The shape is (2^depth,), and entry 0 is 1, as in the exact posterior.
+
+        Parameters
+        ----------
+        n_warmup : int, default 0
+            The steps that are left out.
+        n_steps : int, optional
+            The number of steps.
         """
         n_steps = self._checked_step(n_steps)
         require_count("n_warmup", n_warmup, least=0)
@@ -74,7 +93,15 @@ class TreeSample:
         return shares
 
     def tree(self, n_steps: int | None = None, chain: int = 0) -> Tree:
-        """One chain's tree after `n_steps` steps, by default at the end."""
+        """One chain's tree after `n_steps` steps, by default at the end.
+
+        Parameters
+        ----------
+        n_steps : int, optional
+            The number of steps.
+        chain : int, default 0
+            The chain's number, from 0.
+        """
         require_count("chain", chain, least=0)
         if chain >= len(self.log_odds):
             raise ValueError(f"there is no chain {chain}: the last is {len(self.log_odds) - 1}")

@@ -20,7 +20,17 @@ _WIDTHS = (0.005, 0.005, 0.006, 0.01, 0.01, 0.03, 0.01, 0.01, 0.005, 0.008, 0.00
 
 
 def haar_signal(nodes: Iterable[int], n: int, coefficient: float = 2.0) -> NDArray[np.float64]:
-    """`n` points of the step function whose Haar coefficient is `coefficient` at `nodes` and 0 elsewhere."""
+    """`n` points of the step function whose Haar coefficient is `coefficient` at `nodes` and 0 elsewhere.
+
+    Parameters
+    ----------
+    nodes : iterable of int
+        Node numbers: the root is 1, and the children of j are 2j and 2j + 1.
+    n : int
+        The number of points.
+    coefficient : float, default 2.0
+        The Haar coefficient at each of the nodes.
+    """
     require_count("n", n)
     check_size("the signal", n)
     signal = as_nodes(nodes)
@@ -33,7 +43,15 @@ def haar_signal(nodes: Iterable[int], n: int, coefficient: float = 2.0) -> NDArr
 
 
 def standard_signal(name: str, n: int) -> NDArray[np.float64]:
-    """Donoho and Johnstone's "blocks", "bumps", "heavisine" or "doppler" at `1/n, 2/n, ..., 1`, unscaled."""
+    """Donoho and Johnstone's "blocks", "bumps", "heavisine" or "doppler" at `1/n, 2/n, ..., 1`, unscaled.
+
+    Parameters
+    ----------
+    name : str
+        One of `STANDARD_SIGNALS`.
+    n : int
+        The number of points.
+    """
     require_count("n", n)
     check_size("the signal", n)
     t = np.arange(1, n + 1) / n

@@ -14,7 +14,23 @@ _LOG_LARGEST_FLOAT = 709.0
 def grow_prune_upper_bound(
     n: int, depth: int, *, true_size: int, max_coefficient: float, c: float = 3.0, eps: float = 0.25
 ) -> float:
-    """Theorem 1: grow/prune mixes within this many steps on a connected signal of `true_size` nodes."""
+    """Theorem 1: grow/prune mixes within this many steps on a connected signal of `true_size` nodes.
+
+    Parameters
+    ----------
+    n : int
+        The number of points.
+    depth : int
+        The number of levels of internal nodes.
+    true_size : int
+        The number of nodes in the true tree.
+    max_coefficient : float
+        The largest Haar coefficient, in units of the noise.
+    c : float, default 3.0
+        A node splits with prior probability ``n ** -c``.
+    eps : float, default 0.25
+        The total-variation distance that counts as mixed.
+    """
     _check_setting(n, depth, eps)
     _check_prior(c)
     require_count("true_size", true_size, least=0)
@@ -31,6 +47,19 @@ def single_node_lower_bound(
 
     The theorem leaves its `constant` unstated, beyond that it exceeds 1. The base of the power is read as
     `n^(c - 3/2) / 4 - 1`. The result is 0 where the bound says nothing, and infinite past the floats.
+
+    Parameters
+    ----------
+    n : int
+        The number of points.
+    depth : int
+        The number of levels of internal nodes.
+    constant : float
+        The theorem's constant, above 1.
+    c : float, default 3.0
+        A node splits with prior probability ``n ** -c``.
+    eps : float, default 0.25
+        The total-variation distance that counts as mixed.
     """
     _check_setting(n, depth, eps)
     _check_prior(c)
@@ -58,6 +87,23 @@ def twiggy_upper_bound(
 
     The true tree must have at most about `log(n)^2` nodes. The bound is Theorem 1's, times the
     `1 + D + ... + D^(depth - 1)` by which a `twig_decay` of `D` slows the proposal of the deepest twigs.
+
+    Parameters
+    ----------
+    n : int
+        The number of points.
+    depth : int
+        The number of levels of internal nodes.
+    true_size : int
+        The number of nodes in the true tree.
+    max_coefficient : float
+        The largest Haar coefficient, in units of the noise.
+    c : float, default 3.0
+        A node splits with prior probability ``n ** -c``.
+    eps : float, default 0.25
+        The total-variation distance that counts as mixed.
+    twig_decay : float, default 2.0
+        The factor by which the twiggy sampler's weights fall at each level.
     """
     if not 1 <= twig_decay < 1e9:
         raise ValueError(f"the theorem needs a twig_decay from 1 to 1e9, not {twig_decay!r}")
@@ -70,7 +116,21 @@ def twiggy_upper_bound(
 def informed_twiggy_rate(
     n: int, depth: int, *, max_coefficient: float, signal_strength: float, eps: float = 0.25
 ) -> float:
-    """The order of the informed twiggy sampler's mixing time. A constant is hidden: this is no guarantee."""
+    """The order of the informed twiggy sampler's mixing time. A constant is hidden: this is no guarantee.
+
+    Parameters
+    ----------
+    n : int
+        The number of points.
+    depth : int
+        The number of levels of internal nodes.
+    max_coefficient : float
+        The largest Haar coefficient, in units of the noise.
+    signal_strength : float
+        The theorem's constant for the least strength of the signal.
+    eps : float, default 0.25
+        The total-variation distance that counts as mixed.
+    """
     _check_setting(n, depth, eps)
     require_positive("max_coefficient", max_coefficient)
     require_positive("signal_strength", signal_strength)

@@ -46,18 +46,36 @@ def as_tree(nodes: Iterable[int], depth: int) -> Tree:
 
 
 def smallest_tree(nodes: Iterable[int]) -> Tree:
-    """The nodes with all their ancestors. For a signal's non-zero coefficients this is the true tree."""
+    """The nodes with all their ancestors. For a signal's non-zero coefficients this is the true tree.
+
+    Parameters
+    ----------
+    nodes : iterable of int
+        Node numbers: the root is 1, and the children of j are 2j and 2j + 1.
+    """
     return frozenset(node >> up for node in as_nodes(nodes) for up in range(node.bit_length()))
 
 
 def is_connected(nodes: Iterable[int]) -> bool:
-    """Whether a signal's non-zero coefficients form a tree by themselves, so that grow/prune finds them."""
+    """Whether a signal's non-zero coefficients form a tree by themselves, so that grow/prune finds them.
+
+    Parameters
+    ----------
+    nodes : iterable of int
+        Node numbers: the root is 1, and the children of j are 2j and 2j + 1.
+    """
     signal = as_nodes(nodes)
     return smallest_tree(signal) == signal
 
 
 def all_trees(depth: int) -> list[Tree]:
-    """Every tree of at most `depth` levels, smallest first."""
+    """Every tree of at most `depth` levels, smallest first.
+
+    Parameters
+    ----------
+    depth : int
+        The number of levels of internal nodes.
+    """
     if require_count("depth", depth, least=0) > MAX_LISTED_DEPTH:
         raise ValueError(
             f"trees can be listed for depth 0 to {MAX_LISTED_DEPTH} (677 trees; depth 5 has 458,330), "
@@ -74,7 +92,13 @@ def all_trees(depth: int) -> list[Tree]:
 
 
 def count_trees(depth: int) -> int:
-    """The number of trees of at most `depth` levels, the null tree included."""
+    """The number of trees of at most `depth` levels, the null tree included.
+
+    Parameters
+    ----------
+    depth : int
+        The number of levels of internal nodes.
+    """
     _check_countable(depth)
     count = 1
     for _ in range(depth):
@@ -83,7 +107,13 @@ def count_trees(depth: int) -> int:
 
 
 def count_twigs(depth: int) -> int:
-    """The number of twigs that can grow from a leaf with `depth` levels beneath it."""
+    """The number of twigs that can grow from a leaf with `depth` levels beneath it.
+
+    Parameters
+    ----------
+    depth : int
+        The number of levels of internal nodes.
+    """
     _check_countable(depth)
     return (1 << depth) - 1
 

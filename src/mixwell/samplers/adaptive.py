@@ -25,8 +25,8 @@ from mixwell.samplers.tuning import (
     Shape,
     copy_into,
     covariance,
-    loosen,
     invert,
+    loosen,
     new_dial,
     new_shape,
     recent,
@@ -99,7 +99,9 @@ class AdaptiveMover(NamedTuple):  # compiled by numba
 
 
 @portable
-def _slice(shape: Shape, by_axis: float, target: Target, point: Point, rng: np.random.Generator) -> tuple[Point, float]:
+def _slice(
+    shape: Shape, by_axis: float, target: Target, point: Point, rng: np.random.Generator
+) -> tuple[Point, float]:
     """A line's centre is its nearest point to the mean, which is the same from anywhere on the line."""
     dimension = point.position.size
     if rng.random() < by_axis:

@@ -56,7 +56,9 @@ def _reader(function: Function, layout: Layout) -> Function:
         wanted = [(name, *places[name]) for name in order or layout.names]
 
         def plain(vector: Floats, *rest: Any) -> Any:
-            parts = {n: vector[at].reshape(shape) if len(shape) > 1 else vector[at] for n, at, shape in wanted}
+            parts = {
+                n: vector[at].reshape(shape) if len(shape) > 1 else vector[at] for n, at, shape in wanted
+            }
             return function(*parts.values(), *rest) if order else function(parts, *rest)
 
         return plain

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixwell.aliases import Floats
-from mixwell.compiling.callbacks import compiled_for, is_compilable
+from mixwell.compiling.callbacks import Callback, compiled_for, is_compilable
 from mixwell.compiling.held import Held
 from mixwell.samplers.contract import Kernel, Mover, adapt, step
 from mixwell.samplers.parameters import Parameters
@@ -62,6 +62,10 @@ class Piece(NamedTuple):
     acceptances: list[float]  # the mean over the steps just before each draw
 
 
+class Parts(NamedTuple):
+    value: tuple[Mover, Target]
+
+
 def start_chain(
     kernel: Kernel, density: Density, position: Any, rng: np.random.Generator, warms_up: bool
 ) -> Chain:
@@ -75,7 +79,7 @@ def start_chain(
 
 
 def take_steps(
-    parts: Held,
+    parts: Any,
     point: Any,
     rng: np.random.Generator,
     n_steps: int,
@@ -111,8 +115,8 @@ def take_steps(
 
 def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
     end, piece = chain.n_steps + n_steps, Piece([], [], [])
-    # Numba is slow to find the type of a mover, and to choose a loop for it: do both once in a round.
-    parts = Held((chain.mover, chain.target))
+    # Numba is slow to find the type of a mover, and `Held` finds it once.
+    parts = (Held if _is_plain_data((chain.mover, chain.target)) else Parts)((chain.mover, chain.target))
     is_compiled = is_compilable(parts)
     loop = compiled_for(take_steps, (parts, chain.point)) if is_compiled else take_steps
     with np.errstate(all="ignore"):  # a wild proposal may overflow, and is then rejected
@@ -125,6 +129,13 @@ def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
             elif is_warmup and chain.n_steps == pause:
                 recipe.kernel.retune(chain.mover)
     return chain, piece
+
+
+def _is_plain_data(value: Any) -> bool:
+    """`Held` skips the clean-up that Numba owes a list after each call, so that the next call would crash."""
+    if isinstance(value, tuple):
+        return all(map(_is_plain_data, value))
+    return value is None or isinstance(value, np.ndarray | np.generic | int | float | Callback)
 
 
 def _take(recipe: Recipe, chain: Chain, loop: Callable[..., Any], n_steps: int, piece: Piece) -> None:

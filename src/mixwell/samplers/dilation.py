@@ -106,7 +106,11 @@ def _add_bends(funnels: Funnels, positions: Floats, standard: Floats, white: Flo
     explained = np.nan_to_num(np.sum((white.T @ curved / len(white)) ** 2, axis=0))
     for axis in np.argsort(-explained)[:_MOST_BENDS]:
         if explained[axis] > _LEAST_EXPLAINED:
-            vectors, centre, sd = funnels.vectors[funnels.count["n"]], positions.mean(0), positions[:, axis].std()
+            vectors, centre, sd = (
+                funnels.vectors[funnels.count["n"]],
+                positions.mean(0),
+                positions[:, axis].std(),
+            )
             fitted = np.linalg.lstsq(np.vander(standard[:, axis], 3), positions - centre)[0]
             vectors[:], funnels.bases[funnels.count["n"]] = 0.0, 0.0
             vectors[_CENTRE], vectors[_BEND], vectors[_SHIFT] = centre, fitted[0], fitted[1]

@@ -133,13 +133,21 @@ class _GradientKernel(Kernel):
 class Hamiltonian(_GradientKernel):
     """Hamiltonian Monte Carlo. By default each path runs until it turns back, which is the no-U-turn sampler.
 
-    n_steps: instead, take between half and one and a half times this many leapfrog steps. These need the
-        density only at a path's end, so the gradient may be asked for outside the support.
-    max_doublings: a no-U-turn path has fewer than 2^max_doublings steps.
-    acceptance: the mean probability of acceptance to which warm-up tunes the step size.
-    step_size: a fixed step size, in units of `scales`. The mass is then fixed too, unless you name its kind.
-    mass: learn a "dense" or a "diagonal" one, or keep it "fixed". "auto" is dense up to 100 dimensions.
-    scales: each coordinate's sd, as a first guess or as the fixed value.
+    Parameters
+    ----------
+    n_steps : int
+        Instead, take between half and one and a half times this many leapfrog steps. These need the density
+        only at a path's end, so the gradient may be asked for outside the support.
+    max_doublings : int
+        A no-U-turn path has fewer than ``2 ** max_doublings`` steps.
+    acceptance : float
+        The mean probability of acceptance at which warm-up first aims. It aims higher if paths diverge.
+    step_size : float
+        A fixed step size, in units of `scales`. The mass is then fixed too, unless you name its kind.
+    mass : {"auto", "dense", "diagonal", "fixed"}
+        The kind of mass matrix to learn. "auto" is dense up to 100 dimensions.
+    scales : array_like
+        Each coordinate's sd, as a first guess or as the fixed value.
     """
 
     n_steps: int | None = None
@@ -166,6 +174,17 @@ class Langevin(_GradientKernel):
     """Metropolis-adjusted Langevin, which is one leapfrog step. Its settings are those of `Hamiltonian`.
 
     With step size h and unit scales it proposes x + h^2 / 2 * gradient + h * noise.
+
+    Parameters
+    ----------
+    acceptance : float
+        The mean probability of acceptance at which warm-up first aims. It aims higher if paths diverge.
+    step_size : float
+        A fixed step size, in units of `scales`. The mass is then fixed too, unless you name its kind.
+    mass : {"auto", "dense", "diagonal", "fixed"}
+        The kind of mass matrix to learn. "auto" is dense up to 100 dimensions.
+    scales : array_like
+        Each coordinate's sd, as a first guess or as the fixed value.
     """
 
     acceptance: float = 0.574

@@ -30,7 +30,14 @@ class HastingsMover(NamedTuple):
 
 @dataclass(frozen=True)
 class MetropolisHastings(Kernel):
-    """`propose(x, rng, *args)` returns a new state y and log q(x | y) - log q(y | x), 0.0 if symmetric."""
+    """Your own proposal, on states of any kind.
+
+    Parameters
+    ----------
+    propose : callable
+        ``propose(x, rng, *args)`` returns a new state y and log q(x given y) - log q(y given x), which is 0.0
+        if the proposal is symmetric.
+    """
 
     propose: Callable[..., tuple[Any, float]]
     on_vectors = False
@@ -70,10 +77,14 @@ class GibbsMover(NamedTuple):
 
 @dataclass(frozen=True)
 class Gibbs(Kernel):
-    """`update(x, beta, rng, *args)` returns a new state, and itself preserves the target to the power beta.
+    """Your own update, such as a Gibbs sweep, on states of any kind.
 
-    It may be a Gibbs sweep, or many Metropolis moves that each need only the change in the log density.
-    Beta is 1 except under `Tempering`.
+    Parameters
+    ----------
+    update : callable
+        ``update(x, beta, rng, *args)`` returns a new state, and itself preserves the target to the power
+        beta. Beta is 1 except under `Tempering`. It may be many Metropolis moves that each need only the
+        change in the log density.
     """
 
     update: Callable[..., Any]

@@ -20,7 +20,7 @@ from mixwell.compiling.arrays import Record, record
 from mixwell.samplers.target import acceptance_probability, log_add, portable
 
 _N_BATCHES = 32
-_UNSEEN, _RISING, _FALLING = 0, 1, 2
+_UNLABELLED, _RISING, _FALLING = 0, 1, 2
 # Every gap counts for at least this much rejection, so that the rungs stay distinct.
 _LEAST_REJECTION = 1e-3
 
@@ -43,7 +43,7 @@ def new_ladder(betas: ArrayLike) -> Ladder:
     return Ladder(
         values,
         np.arange(values.size),
-        np.full(values.size, _UNSEEN),
+        np.full(values.size, _UNLABELLED),
         np.zeros(n_gaps),
         np.zeros(n_gaps),
         np.full((_N_BATCHES, n_gaps, 2), -np.inf),
@@ -115,6 +115,6 @@ def forget(ladder: Ladder) -> None:
     """Start the tallies afresh. A round trip counts only if all of it comes later."""
     ladder.accepted[:] = ladder.barred[:] = 0.0
     ladder.bridges[:] = -np.inf
-    ladder.headings[:] = _UNSEEN
+    ladder.headings[:] = _UNLABELLED
     ladder.clock["n_scans"] = ladder.clock["round_trips"] = 0
     ladder.clock["batch_size"] = 1

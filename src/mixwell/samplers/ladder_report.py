@@ -18,6 +18,20 @@ _LOW_SWAP_RATE = 0.25
 
 @dataclass(frozen=True, eq=False)
 class LadderReport:
+    """What the ladders of a tempered run measured.
+
+    Attributes
+    ----------
+    betas : ndarray of shape (chain, rung)
+        The inverse temperatures.
+    swap_rates : ndarray of shape (chain, rung - 1)
+        Between neighbouring rungs.
+    round_trips : ndarray of shape (chain,)
+        From the hottest rung to the coldest and back.
+    log_ratio : Estimate
+        ln Z of the coldest rung less that of the hottest.
+    """
+
     betas: Floats  # (chain, rung)
     swap_rates: Floats  # (chain, gap)
     round_trips: NDArray[np.int64]  # of each chain: from the hottest rung to the coldest and back

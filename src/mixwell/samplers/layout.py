@@ -50,7 +50,9 @@ class Layout:
         size = len(self.labels)
         if isinstance(parts, Mapping):
             if set(parts) != set(self.names):
-                raise ValueError(f"{what} must name {', '.join(self.names)}, not {reprlib.repr(list(parts))}.")
+                raise ValueError(
+                    f"{what} must name {', '.join(self.names)}, not {reprlib.repr(list(parts))}."
+                )
             parts = [parts[name] for name in self.names]
         elif not (isinstance(parts, tuple | list) and len(parts) == len(self.names)):
             vector = _numbers(what, parts)
@@ -77,7 +79,9 @@ class Layout:
             bounds = dict(zip(self.names, bounds, strict=True))
         for name, pair in (bounds or {}).items():
             if name not in self.slices:
-                raise ValueError(f"bounds names {name!r}, which is not among {reprlib.repr(list(self.names))}.")
+                raise ValueError(
+                    f"bounds names {name!r}, which is not among {reprlib.repr(list(self.names))}."
+                )
             shape, own = self.shapes[self.names.index(name)], limits[self.slices[name]]
             try:
                 for side, limit in zip(own.T, pair, strict=True):

@@ -28,7 +28,9 @@ class Parameters:
     args: tuple[Any, ...]
 
     @classmethod
-    def of(cls, start: Any, names: Sequence[str] | None, bounds: Bounds | None, args: tuple[Any, ...]) -> Self:
+    def of(
+        cls, start: Any, names: Sequence[str] | None, bounds: Bounds | None, args: tuple[Any, ...]
+    ) -> Self:
         if is_named := isinstance(start, Mapping):
             layout = Layout.of(start)
             example = layout.joined("The start", start)
@@ -93,7 +95,9 @@ class Parameters:
             return inner(values, *args) + log_jacobian if log_jacobian > -math.inf else -math.inf
 
         exact = like(function, log_density)
-        return like(function, lambda position, rng, args: exact(position, (rng, *args))) if takes_rng else exact
+        return (
+            like(function, lambda position, rng, args: exact(position, (rng, *args))) if takes_rng else exact
+        )
 
     def gradient(self, name: str, function: Function) -> Function:
         inner, bounds = self._on_values(name, function), self.bounds

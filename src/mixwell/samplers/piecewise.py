@@ -146,9 +146,13 @@ class _Piecewise(Kernel):
 class ZigZag(_Piecewise):
     """The Zig-Zag process (Bierkens, Fearnhead and Roberts 2019): each turn reverses one coordinate.
 
-    curvature: a number, a diagonal or a matrix Q, such that the log density's Hessian lies between -Q and Q
-        everywhere. A rate that is seen to exceed the resulting bound raises `RateBoundError`.
-    duration: the time between draws, at unit speed in the coordinates where Q is the identity. Tuned by default.
+    Parameters
+    ----------
+    curvature : float, vector or matrix
+        A Q such that the log density's Hessian lies between -Q and Q everywhere. A rate observed above the
+        resulting bound raises `RateBoundError`.
+    duration : float
+        The time between draws, at unit speed in the coordinates where Q is the identity. Tuned by default.
     """
 
     bounces = False
@@ -159,6 +163,14 @@ class BouncyParticle(_Piecewise):
 
     Its settings are those of `ZigZag`. Each step begins with a fresh Gaussian velocity, without which the
     particle could circle a mode for ever.
+
+    Parameters
+    ----------
+    curvature : float, vector or matrix
+        A Q such that the log density's Hessian lies between -Q and Q everywhere. A rate observed above the
+        resulting bound raises `RateBoundError`.
+    duration : float
+        The time between draws, at unit speed in the coordinates where Q is the identity. Tuned by default.
     """
 
     bounces = True

@@ -80,6 +80,11 @@ class PseudoMarginal(_Noisy):
     """Sample exactly when `log_density(x, rng, *args)` is the log of an unbiased estimate of the density.
 
     The estimate must be unbiased before the log is taken, and draw its randomness from `rng`.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        `AdaptiveMetropolis` (the default), `RandomWalk`, `BallWalk` or `MetropolisHastings`.
     """
 
     advice = "If the chains stick, make the estimate less noisy: an sd of about 1 in its log is best."
@@ -96,12 +101,20 @@ class PseudoMarginal(_Noisy):
 class ABC(_Noisy):
     """Approximate Bayesian computation by MCMC. The density given to `sample` is the log prior.
 
-    simulate: `simulate(x, rng, *args)` returns the summaries of one simulated data set.
-    observed: the summaries of the real data.
-    tolerance: how far the two may differ: one number, or one for each summary.
-    window: with r the distance in tolerances, "gaussian" weighs a simulation by exp(-r^2 / 2), and "uniform"
-        by whether r is at most 1.
-    n_simulations: how many are averaged at each point. More make the chain stick less, on the same target.
+    Parameters
+    ----------
+    simulate : callable
+        ``simulate(x, rng, *args)`` returns the summaries of one simulated data set.
+    observed : array_like
+        The summaries of the real data.
+    tolerance : array_like
+        How far the two may differ: one number, or one for each summary.
+    window : {"gaussian", "uniform"}
+        With r the distance in tolerances, weigh a simulation by exp(-r^2 / 2), or by whether r is at most 1.
+    n_simulations : int
+        How many are averaged at each point. More make the chain stick less, on the same target.
+    kernel : Kernel
+        `AdaptiveMetropolis` (the default), `RandomWalk`, `BallWalk` or `MetropolisHastings`.
     """
 
     simulate: Callable[..., Any]

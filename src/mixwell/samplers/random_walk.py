@@ -23,7 +23,13 @@ class GaussianMover(NamedTuple):  # compiled by numba
 
 @dataclass(frozen=True)
 class RandomWalk(Kernel):
-    """Gaussian steps whose sd is `scale`: one number, or one for each coordinate. Nothing is tuned."""
+    """Metropolis with Gaussian steps. Nothing is tuned.
+
+    Parameters
+    ----------
+    scale : array_like
+        The step's sd: one number, or one for each coordinate.
+    """
 
     scale: ArrayLike = 1.0
 
@@ -48,6 +54,11 @@ class BallWalk(Kernel):
     """Steps uniform on a ball. The domain is where the log density exceeds -inf.
 
     A proposal outside is a rejection. To draw again instead would thin the sample near the boundary.
+
+    Parameters
+    ----------
+    radius : array_like
+        One number, or one for each coordinate.
     """
 
     radius: ArrayLike

@@ -102,7 +102,9 @@ class Sample:
         if self.layout is not None and name in self.layout.names:
             return self.layout.split(values)[name]
         if name not in labels:
-            raise KeyError(f"There is no parameter {name!r}. Choose from {reprlib.repr(self.keys() or labels)}.")
+            raise KeyError(
+                f"There is no parameter {name!r}. Choose from {reprlib.repr(self.keys() or labels)}."
+            )
         return values[..., labels.index(name)]
 
     def mean(self, name: str | None = None) -> Estimate:
@@ -137,7 +139,9 @@ class Sample:
             Its `value` and `error` have the parameter's shape.
         """
         require_level(probability, "probability")
-        return _estimate(*quantile_with_error(self._columns()[1] if name is None else self[name], probability))
+        return _estimate(
+            *quantile_with_error(self._columns()[1] if name is None else self[name], probability)
+        )
 
     @property
     def ladder(self) -> Any:

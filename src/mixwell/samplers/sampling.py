@@ -117,7 +117,9 @@ def sample(
     if (start is None) == (starts is None):
         raise ValueError("Give either start, one point in the support, or starts, one for each chain.")
     given = [start] if starts is None else list(starts)
-    n_chains = require_count("n_chains", (4 if starts is None else len(given)) if n_chains is None else n_chains)
+    n_chains = require_count(
+        "n_chains", (4 if starts is None else len(given)) if n_chains is None else n_chains
+    )
     if starts is not None and len(given) != n_chains:
         raise ValueError(f"There are {len(given)} starts for {n_chains} chains. Give one for each.")
 
@@ -175,9 +177,7 @@ def sample(
     n_steps = int(first_warmup) + n_draws * first_thin
     recipe = Recipe(kernel, keep, parameters)
     label = "Sampling" if progress else None
-    run_chains(
-        advance, recipe, chains, n_steps, n_jobs=n_jobs, progress=label, more_steps=more_steps
-    )
+    run_chains(advance, recipe, chains, n_steps, n_jobs=n_jobs, progress=label, more_steps=more_steps)
     return results[0]
 
 

@@ -32,7 +32,9 @@ def needs_longer(kernel: Kernel, result: Sample) -> bool:
     least_ess = min(found.ess.min(), found.ess_tail.min())
     if spent > 1:
         return not watched.converged and least_ess * 2 * _EXTENSION / spent > 2 * WORST_ESS
-    wanted = (_AMPLE_ESS if spent <= _LITTLE else _WANTED_ESS) * min(result.log_density.size / _USUAL_DRAWS, 1)
+    wanted = (_AMPLE_ESS if spent <= _LITTLE else _WANTED_ESS) * min(
+        result.log_density.size / _USUAL_DRAWS, 1
+    )
     return not (watched.converged and least_ess >= wanted)
 
 

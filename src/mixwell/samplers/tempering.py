@@ -84,14 +84,25 @@ def _explore(
 class Tempering(Kernel):
     """Run `kernel` on the laws reference^(1 - beta) * density^beta, for betas from 0 to 1.
 
-    n_rungs: how many betas. Warm-up spaces them so that all swaps are equally likely.
-    betas: in place of `n_rungs`, a fixed ladder that ends at 1.
-    reference: `reference(x, *args)`, the log density of a law that is easy to sample, such as the prior.
-        By default it is a Gaussian about the start; for `MetropolisHastings` and `Gibbs`, it is uniform.
-    reference_gradient: its gradient, if `kernel` uses gradients.
-    draw_reference: `draw_reference(rng, *args)`, an exact draw from it.
-    log_reference_z: the log of its integral, or of the number of states. It turns a ratio into ln Z.
-    spread: the sd of the default Gaussian, which must reach every mode. By default 10 max(1, |start|).
+    Parameters
+    ----------
+    kernel : Kernel
+        What moves on each rung; by default `AdaptiveMetropolis()`.
+    n_rungs : int
+        How many betas. Warm-up spaces them so that all swaps are equally likely.
+    betas : array_like
+        In place of `n_rungs`, a fixed ladder that ends at 1.
+    reference : callable
+        ``reference(x, *args)``, the log density of a law that is easy to sample, such as the prior. By
+        default it is a Gaussian about the start; for `MetropolisHastings` and `Gibbs`, it is uniform.
+    reference_gradient : callable
+        Its gradient, if `kernel` uses gradients.
+    draw_reference : callable
+        ``draw_reference(rng, *args)``, an exact draw from it.
+    log_reference_z : float
+        The log of its integral, or of the number of states. It turns a ratio into ln Z.
+    spread : array_like
+        The sd of the default Gaussian, which must reach every mode. By default 10 max(1, abs(start)).
     """
 
     kernel: Kernel = field(default_factory=AdaptiveMetropolis)

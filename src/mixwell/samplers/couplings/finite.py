@@ -26,6 +26,13 @@ class CoupledChain(LaggedCoupling):
     """Pairs of copies of a `MarkovChain`, each started from `start`: a state or a law.
 
     The function to estimate is a vector, a mapping from states, or a function of the state.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        An aperiodic chain with one closed class.
+    start : state or law
+        Where the chain begins.
     """
 
     def __init__(self, chain: MarkovChain, start: Start = FIRST) -> None:

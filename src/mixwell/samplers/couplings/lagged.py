@@ -63,6 +63,19 @@ class LaggedCoupling(ABC):
         """Run pairs until they meet, for an upper bound on the distance from the target after each step.
 
         Every lag gives a valid bound. "auto" finds, from separate pairs, one long enough to give a tight one.
+
+        Parameters
+        ----------
+        n_pairs : int, default 200
+            How many independent pairs to run.
+        lag : int or "auto", default "auto"
+            The steps by which the leading copy is ahead.
+        max_steps : int, default 100000
+            A pair that has not met by then is given up.
+        n_jobs : int, default 1
+            Threads. The results do not depend on it.
+        random_state : int or numpy.random.Generator, optional
+            The seed.
         """
         max_steps = require_count("max_steps", max_steps)
         pilot_rng, rng = spawn_generators(random_state, 2)
@@ -86,6 +99,25 @@ class LaggedCoupling(ABC):
 
         Each pair averages `n_steps` steps after `n_warmup`, and corrects that average. These settings change
         only the variance. By default the warm-up is one lag, and five lags are averaged.
+
+        Parameters
+        ----------
+        f : callable, array_like or mapping, optional
+            The function whose mean is wanted.
+        n_pairs : int, default 200
+            How many independent pairs to run.
+        n_warmup : int or "auto", default "auto"
+            The steps that are left out.
+        n_steps : int or "auto", default "auto"
+            The steps that are averaged.
+        lag : int or "auto", default "auto"
+            The steps by which the leading copy is ahead.
+        max_steps : int, default 100000
+            A pair that has not met by then is given up.
+        n_jobs : int, default 1
+            Threads. The results do not depend on it.
+        random_state : int or numpy.random.Generator, optional
+            The seed.
         """
         max_steps, integrate = require_count("max_steps", max_steps), self._integrator(f)
         pilot_rng, rng = spawn_generators(random_state, 2)

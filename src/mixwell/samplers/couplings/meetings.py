@@ -37,13 +37,28 @@ class Meetings:
         """An upper bound on total variation at times 0, 1, ..., `steps`, or at listed times.
 
         The bound is estimated from the pairs. With `level`, this is its one-sided confidence limit.
+
+        Parameters
+        ----------
+        steps : int or iterable of int
+            The last time, or the times wanted.
+        level : float, optional
+            The confidence or credible level.
         """
         if level is not None:
             check_level(level)
         return np.minimum(self._bound(np.array(listed_times(steps), float), level), 1.0)
 
     def mixing_time(self, eps: float = 0.25, level: float = LEVEL) -> int | float:
-        """The steps after which total variation is shown to be at most `eps`; infinite if it never is."""
+        """The steps after which total variation is shown to be at most `eps`; infinite if it never is.
+
+        Parameters
+        ----------
+        eps : float, default 0.25
+            The total-variation distance that counts as mixed.
+        level : float, optional
+            The confidence or credible level.
+        """
         check_eps(eps)
         steps = range(self.n_steps + 1)
         first = bisect.bisect_left(steps, True, key=lambda t: self.tv_bound([t], level)[0] <= eps)

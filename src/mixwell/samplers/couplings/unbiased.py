@@ -47,7 +47,13 @@ class UnbiasedEstimate:
         return standard_error(self.replicates)
 
     def interval(self, level: float = LEVEL) -> Floats:
-        """Student's confidence interval for the expectation, shape (..., 2)."""
+        """Student's confidence interval for the expectation, shape (..., 2).
+
+        Parameters
+        ----------
+        level : float, optional
+            The confidence or credible level.
+        """
         check_level(level)
         reach = student_reach(level, len(self.replicates) - 1) * self.error
         return np.stack([self.value - reach, self.value + reach], axis=-1)

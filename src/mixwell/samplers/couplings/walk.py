@@ -31,13 +31,21 @@ _PILOT_CHAINS = 4
 
 
 class CoupledWalk(LaggedCoupling):
-    """Pairs of random-walk Metropolis chains on the law whose log density is `log_density(x, *args)`.
+    """Pairs of random-walk Metropolis chains. The function to estimate takes a position.
 
-    start: a point, or `start(rng)`, which draws one. Spread it over every region that may hold a mode.
-    scale: the Gaussian step's sd, one for each coordinate, or its covariance matrix. By default a separate
-        run tunes it, seeded by `random_state`. It is then fixed, and `step_covariance` holds it.
-
-    The function to estimate takes a position, and returns a number or an array.
+    Parameters
+    ----------
+    log_density : callable
+        ``log_density(x, *args)``, of a vector.
+    start : array_like or callable
+        A point, or ``start(rng)``, which draws one. Spread it over every region that may hold a mode.
+    scale : array_like
+        The Gaussian step's sd, one for each coordinate, or its covariance matrix. By default a separate run
+        tunes it. It is then fixed, and `step_covariance` holds it.
+    args : tuple
+        Further arguments for your functions.
+    random_state : int or numpy.random.Generator
+        The seed of that tuning.
     """
 
     def __init__(
@@ -163,7 +171,9 @@ def _walk_pair(
             difference, partner = inverse_root @ (x.position - y.position), proposed
             along, squared_distance = noise @ difference, difference @ difference
             if rng.random() >= acceptance_probability(-along - squared_distance / 2):
-                partner = evaluate(target, y.position + root @ (noise - (2 * along / squared_distance) * difference))
+                partner = evaluate(
+                    target, y.position + root @ (noise - (2 * along / squared_distance) * difference)
+                )
             if mark < acceptance_probability(partner.log_density - y.log_density):
                 y = partner
         if mark < acceptance_probability(proposed.log_density - x.log_density):
