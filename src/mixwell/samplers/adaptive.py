@@ -17,6 +17,7 @@ from mixwell.aliases import Floats
 from mixwell.compiling.arrays import Record, record
 from mixwell.samplers.contract import Kernel
 from mixwell.samplers.dilation import Funnels, dilate, fit_funnels, new_funnels
+from mixwell.samplers.products import displaced, squared_distance, squared_length
 from mixwell.samplers.scales import probe_scales
 from mixwell.samplers.slicing import along_axis, slice_along
 from mixwell.samplers.target import Point, Target, metropolis, portable
@@ -45,6 +46,8 @@ _LEAST_LEAP_RATE = 0.3
 _FEWEST_SLICES, _MOST_SLICES, _DILATIONS, _AXIS_SLICES = 0.1, 0.7, 0.3, 0.8
 # Leaps accepted this often, wherever the chain is, leave no funnel to look for.
 _EVEN_LEAP_RATE = 0.25
+# The search is costly, and needs many steps to go on.
+_FIRST_SEARCH, _SEARCH_GROWTH = 4500.0, 1.4
 _MEMORY = 0.7  # of the tallies, from one window of warm-up to the next
 _MOST_WARMUP = 50_000
 # The columns of a move's tally. A wait is the number of tries since the move was last accepted.
@@ -66,8 +69,8 @@ class AdaptiveMover(NamedTuple):  # compiled by numba
         if choice < moves["leaps"]:
             moves["latest"], noise, df = _LEAP, rng.standard_normal(dimension), moves["degrees_of_freedom"]
             origin, size = shape.mean, math.sqrt(df / _chi_square(df, rng))
-            here = whiten(shape, point.position)
-            tails = (df + size * size * noise.dot(noise)) / (df + here.dot(here))
+            here = squared_distance(point.position, shape.mean, shape.inverse_root, shape.scales)
+            tails = (df + size * size * squared_length(noise)) / (df + here)
             log_correction = 0.5 * (df + dimension) * math.log(tails)
         elif choice < moves["leaps"] + moves["slices"]:
             moves["latest"] = _OTHER
@@ -80,7 +83,8 @@ class AdaptiveMover(NamedTuple):  # compiled by numba
             moves["latest"], noise = _STEP, rng.standard_normal(dimension)
             origin, size, log_correction = point.position, self.scale["value"], 0.0
             copy_into(self.noise, noise)
-        return metropolis(target, point, origin + size * stretch(shape, noise), log_correction, rng)
+        candidate = displaced(origin, size, noise, shape.root, shape.scales)
+        return metropolis(target, point, candidate, log_correction, rng)
 
     def adapt(self, point: Point, acceptance: float) -> None:
         climb, latest = self.climb, self.moves["latest"]
@@ -181,12 +185,12 @@ class AdaptiveMetropolis(Kernel):
         is_dense = dimension <= MOST_DENSE
         patience = 100 + 40 * dimension if is_dense and self.tunes_scale and dimension > 1 else 0
         shares = {"leaps": 0.0, "slices": 2 * _FEWEST_SLICES * self._is_local, "dilations": 0.0}
-        degrees_of_freedom = 2 * min(3 + dimension // 3, 20)
+        degrees_of_freedom = 2 * min(3 + dimension // 6, 20)
         mover = AdaptiveMover(
             new_shape(scales, point.position, is_dense),
             # The best scale and rate for a Gaussian: the rate falls from 0.44 in one dimension to 0.234.
             new_dial(2.38 / math.sqrt(dimension), 0.234 + 0.206 / dimension, float(self.tunes_scale)),
-            record(**shares, degrees_of_freedom=degrees_of_freedom, latest=_STEP),
+            record(**shares, degrees_of_freedom=degrees_of_freedom, latest=_STEP, next_search=_FIRST_SEARCH),
             np.zeros(dimension),
             new_funnels(dimension if is_dense else 0),
             np.ones((2, 4)) * [1, 0, 10, 1],
@@ -212,9 +216,11 @@ class AdaptiveMetropolis(Kernel):
             share = rates[_LEAP] / (rates[_LEAP] + max(by_step / 3, _LEAST_LEAP_RATE / mover.noise.size))
             moves["leaps"] = min(max(share, _FEWEST_LEAPS), _MOST_LEAPS)
         if self._is_local:
-            mover.funnels.count["n"] = 0
-            if mover.climb["patience"] and rates[_LEAP] < _EVEN_LEAP_RATE:
-                fit_funnels(mover.funnels, positions)
+            n_steps = mover.shape.history.clock["n_steps"]
+            if mover.climb["patience"] and n_steps >= moves["next_search"]:
+                mover.funnels.count["n"], moves["next_search"] = 0, _SEARCH_GROWTH * n_steps
+                if rates[_LEAP] < _EVEN_LEAP_RATE:
+                    fit_funnels(mover.funnels, positions)
             rest, unevenness = 1 - moves["leaps"], accepted[_STEP] / tries[_STEP] / rates[_STEP] - 1
             moves["dilations"] = rest * _DILATIONS * (mover.funnels.count["n"] > 0)
             # Where leaps cover the bulk, what is left is the tails, which slices cross faster than steps do.

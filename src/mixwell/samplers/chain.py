@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +37,19 @@ class Chain:
     total_acceptance: float = 0.0  # since warm-up
     nearby_acceptance: float = 0.0  # so far, of the steps just before the next draw
 
+    @cached_property
+    def loop(self) -> Callable[..., Any]:
+        """`take_steps` for this chain. Numba is slow to find the type of a mover, and `Held` finds it once."""
+        both = self.mover, self.target
+        parts = Held(both) if _is_plain_data(both) else Parts(both)
+        return partial(
+            compiled_for(take_steps, (both, self.point)) if is_compilable(both) else take_steps, parts
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process finds the loop in its own cache. A copy would be compiled afresh."""
+        return {name: value for name, value in vars(self).items() if name != "loop"}
+
     def plan(self, n_warmup: int, thin: int) -> None:
         """From now, warm up for `n_warmup` steps, and then keep every `thin`-th position."""
         self.last_retune = self.n_steps + int(_RETUNED_SHARE * n_warmup)
@@ -57,7 +70,7 @@ class Recipe(NamedTuple):
 class Piece(NamedTuple):
     """The draws of one round."""
 
-    states: list[Any]
+    states: list[Any]  # or, for vectors that are kept as they are, blocks of shape (draw, coordinate)
     log_densities: list[float]
     acceptances: list[float]  # the mean over the steps just before each draw
 
@@ -115,15 +128,11 @@ def take_steps(
 
 def advance(recipe: Recipe, chain: Chain, n_steps: int) -> tuple[Chain, Piece]:
     end, piece = chain.n_steps + n_steps, Piece([], [], [])
-    # Numba is slow to find the type of a mover, and `Held` finds it once.
-    parts = (Held if _is_plain_data((chain.mover, chain.target)) else Parts)((chain.mover, chain.target))
-    is_compiled = is_compilable(parts)
-    loop = compiled_for(take_steps, (parts, chain.point)) if is_compiled else take_steps
     with np.errstate(all="ignore"):  # a wild proposal may overflow, and is then rejected
         while chain.n_steps < end:
             is_warmup = chain.n_steps < chain.n_warmup
             pause = _next_pause(chain) if is_warmup else end
-            _take(recipe, chain, partial(loop, parts), min(pause, end) - chain.n_steps, piece)
+            _take(recipe, chain, min(pause, end) - chain.n_steps, piece)
             if chain.n_steps == chain.n_warmup:
                 chain.settle(recipe.kernel)
             elif is_warmup and chain.n_steps == pause:
@@ -138,20 +147,20 @@ def _is_plain_data(value: Any) -> bool:
     return value is None or isinstance(value, np.ndarray | np.generic | int | float | Callback)
 
 
-def _take(recipe: Recipe, chain: Chain, loop: Callable[..., Any], n_steps: int, piece: Piece) -> None:
+def _take(recipe: Recipe, chain: Chain, n_steps: int, piece: Piece) -> None:
     """Steps that are all of warm-up or all of the draws, which are added to `piece`."""
     is_warmup, thin = chain.n_steps < chain.n_warmup, chain.thin
     since_draw = (chain.n_steps - chain.n_warmup) % thin
     n_draws = 0 if is_warmup else (since_draw + n_steps) // thin
     rows = np.empty((n_draws, chain.point.position.size)) if recipe.kernel.on_vectors else None
-    chain.point, total, chain.nearby_acceptance, positions, log_densities, acceptances = loop(
+    chain.point, total, chain.nearby_acceptance, positions, log_densities, acceptances = chain.loop(
         chain.point, chain.rng, n_steps, thin - since_draw, thin, is_warmup, chain.nearby_acceptance, rows
     )
     chain.n_steps += n_steps
     chain.total_acceptance += total
     positions = positions if rows is None else rows
     if recipe.keep is None:
-        piece.states.extend(positions)
+        piece.states.extend(positions if rows is None else [rows])
     else:
         piece.states.extend(_kept(recipe.keep, position) for position in positions)
         if recipe.parameters is not None:

@@ -95,11 +95,11 @@ def adapt(mover: Mover, point: Any, probability: float) -> None:
         mover.adapt(point, probability)
 
 
-@overload(step, strict=False, jit_options=OPTIONS)
+@overload(step, strict=False, jit_options=OPTIONS | {"forceinline": True})
 def _compiled_step(mover: Any, target: Any, point: Any, rng: Any) -> Any:
     return mover.instance_class.step
 
 
-@overload(adapt, strict=False, jit_options=OPTIONS)
+@overload(adapt, strict=False, jit_options=OPTIONS | {"forceinline": True})
 def _compiled_adapt(mover: Any, point: Any, probability: Any) -> Any:
     return getattr(mover.instance_class, "adapt", lambda mover, point, probability: None)

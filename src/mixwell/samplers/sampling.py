@@ -151,11 +151,12 @@ def sample(
         )
     for chain in chains:
         chain.plan(int(first_warmup), first_thin)
+    recipe = Recipe(kernel, keep, parameters)
     results: list[Sample] = []
 
     def more_steps(run: Run[Chain, Piece]) -> int:
         """Start the draws afresh, with shorter steps or twice the thinning: time grows and memory does not."""
-        result = _gather(kernel, run, layout)
+        result = _gather(recipe, run, layout)
         if parameters is not None and keep is None:
             result = _in_values(result, parameters)
         results[:] = [result]
@@ -175,7 +176,6 @@ def sample(
         return more_warmup + new_thin * n_draws
 
     n_steps = int(first_warmup) + n_draws * first_thin
-    recipe = Recipe(kernel, keep, parameters)
     label = "Sampling" if progress else None
     run_chains(advance, recipe, chains, n_steps, n_jobs=n_jobs, progress=label, more_steps=more_steps)
     return results[0]
@@ -248,10 +248,11 @@ def _stack(states: list[Any]) -> NDArray[Any]:
     return np.fromiter(states, object, len(states))
 
 
-def _gather(kernel: Kernel, run: Run[Chain, Piece], layout: Layout | None) -> Sample:
-    chains, first = run.states, run.states[0]
+def _gather(recipe: Recipe, run: Run[Chain, Piece], layout: Layout | None) -> Sample:
+    kernel, chains, first = recipe.kernel, run.states, run.states[0]
     pieces = [piece for pieces in run.draws for piece in pieces]
-    draws = _stack([state for piece in pieces for state in piece.states])
+    states = [state for piece in pieces for state in piece.states]
+    draws = np.concatenate(states) if kernel.on_vectors and recipe.keep is None else _stack(states)
     counts = {
         name: sum(int(chain.target.counts[name]) for chain in chains)
         for name in first.target.counts.dtype.names

@@ -20,6 +20,11 @@ def portable(function: Function) -> Function:
     return cast(Function, register_jitable(**OPTIONS)(function))
 
 
+def inlined(function: Function) -> Function:
+    """`portable`, for the path of every step, where Numba's reference counts would cost more than the work."""
+    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+
+
 class Density(NamedTuple):
     """A user's functions, each called with a position and then `args`."""
 
@@ -50,14 +55,14 @@ class Point(NamedTuple):
     log_reference: float
 
 
-@portable
+@inlined
 def _log_density(density: Density | None, position: Any) -> float:
     if density is None:
         return 0.0
     return float(call(density.log_density, (position, *density.args)))
 
 
-@portable
+@inlined
 def evaluate(target: Target, position: Any) -> Point:
     log_density = _log_density(target.density, position)
     if math.isnan(log_density):
@@ -70,7 +75,7 @@ def evaluate(target: Target, position: Any) -> Point:
     return Point(position, log_density, _log_density(target.reference, position))
 
 
-@portable
+@inlined
 def height(target: Target, point: Point) -> float:
     """The log of the tempered density."""
     if target.beta == 1.0:
@@ -108,12 +113,12 @@ def log_add(a: float, b: float) -> float:
     return a if b == -math.inf else a + math.log1p(math.exp(b - a))
 
 
-@portable
+@inlined
 def acceptance_probability(log_ratio: float) -> float:
     return 0.0 if math.isnan(log_ratio) else math.exp(min(log_ratio, 0.0))
 
 
-@portable
+@inlined
 def metropolis(
     target: Target, point: Point, candidate: Any, log_correction: float, rng: np.random.Generator
 ) -> tuple[Point, float]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mixwell.aliases import Floats
 from mixwell.compiling.arrays import Record, record
-from mixwell.samplers.target import portable
+from mixwell.samplers.target import inlined, portable
 
 # Beyond this many dimensions a shape is diagonal: a covariance would cost more to learn than it saves.
 MOST_DENSE = 100
@@ -52,7 +52,7 @@ def new_history(dimension: int) -> History:
     return History(np.zeros((n_rows, dimension)), np.zeros(n_rows), record(n_steps=0, n_written=0, stride=1))
 
 
-@portable
+@inlined
 def copy_into(destination: Floats, source: Floats) -> None:
     np.positive(source, destination)  # a slice assignment takes Numba seconds longer to compile
 
