@@ -33,7 +33,7 @@ def test_a_walk_that_cannot_enter_the_neck_is_told_where():
         njit(target.log_density), target.start, kernel=kernel, thin=64, names=names, random_state=0
     )
     assert not found.converged
-    assert "where tau < " in found.verdict
+    assert "stick where tau " in found.verdict
 
 
 def funnel_draws(n, rng):
@@ -152,7 +152,9 @@ def test_a_quantile_s_error_is_its_spread_over_runs(probability):
 def test_sticking_is_found_only_where_it_is():
     draws, labels = autoregression(50, 0.7), [f"q{k}" for k in range(50)]
     acceptance = np.random.default_rng(1).uniform(0, 0.5, (4, 1000))
-    assert sticky_region(draws, labels, acceptance, 700) is None
-    assert "q3 > 2" in sticky_region(draws, labels, acceptance * (draws[..., 3] < 1.8), 700)
+    given = labels, -np.sum(draws[..., :2] ** 2, axis=2)
+    assert sticky_region(draws, *given, acceptance, 700) is None
+    assert "q3 > 2" in sticky_region(draws, *given, acceptance * (draws[..., 3] < 1.8), 700)
+    assert "the log density > " in sticky_region(draws, *given, acceptance * (given[1] < -0.06), 700)
     draws[2, 100:150, 7] = -3
-    assert "stuck where q7 < -" in sticky_region(draws, labels, acceptance, 700)
+    assert "where q7 < -" in sticky_region(draws, *given, acceptance, 700)

@@ -97,8 +97,9 @@ def mixture(x):
 
 def test_tempering_weighs_the_modes_that_plain_metropolis_cannot_cross():
     starts = [[-10.0], [-10.0], [10.0], [10.0]]
-    for kernel in (samplers.RandomWalk(), samplers.AdaptiveMetropolis()):
+    for kernel in (samplers.RandomWalk(), samplers.AdaptiveMetropolis(local=False)):
         assert not mw.sample(mixture, starts=starts, kernel=kernel, random_state=0).converged
+    assert_mean(mw.sample(mixture, starts=starts, random_state=0).draws < 0, 0.2)  # a slice can cross
     found = mw.sample(mixture, [10.0], 4000, kernel=samplers.Tempering(), random_state=0)
     assert found.converged
     assert_mean(found.draws < 0, 0.2)

@@ -128,7 +128,7 @@ def _distance_from_minus_one(block: Block) -> float:
             return estimate.value
     # The chain that also records the parity of time has the eigenvalues of P and their negatives.
     matrix = block.moves.matrix
-    cover = from_matrix(
+    cover, _ = from_matrix(
         sparse.block_array([[None, matrix], [matrix, None]], format="csr"), States(2 * block.n, None)
     )
     return gap(Block(cover, np.zeros(cover.n), True, np.tile(block.log_stationary - np.log(2), 2), True))
@@ -146,7 +146,7 @@ def _absolute_gap_from_power(block: Block, period: int) -> float:
     """Raising P to `period` brings those eigenvalues next to 1, where rates are accurate."""
     evolution = Evolution(block.moves)
     evolution.require_squaring("the nearly periodic spectrum", "use lazy()")
-    power = from_matrix(evolution.advance(np.eye(block.n), period).T, States(block.n, None))
+    power, _ = from_matrix(evolution.advance(np.eye(block.n), period).T, States(block.n, None))
     if len(communicating_classes(power).members) > 1:
         raise beyond_doubles()
     powered = Block(power, block.leak, True, block.log_stationary, block.is_reversible)

@@ -91,7 +91,8 @@ def _standardised(rows: Floats) -> Floats:
 
 def _whitener(rows: Floats) -> Floats:
     """A matrix W such that `rows @ W` has unit covariance."""
-    return np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(rows.T, bias=True)))).T
+    root = np.linalg.cholesky(np.atleast_2d(np.cov(rows.T, bias=True)))
+    return np.asarray(np.linalg.inv(root).T, float)
 
 
 def _links(standard: Floats, white: Floats, drivers: Floats) -> Floats:

@@ -194,11 +194,8 @@ class Sample:
             return None
         labels, values = self._columns()
         examined = _lowest(found.ess, _MOST_EXAMINED)
-        given = self.nearby_acceptance, float(np.median(found.ess))
-        # A region that no one coordinate marks out still has a density of its own.
-        return sticky_region(values[..., examined], [labels[k] for k in examined], *given) or sticky_region(
-            self.log_density[..., None], ["the log density"], *given
-        )
+        given = self.log_density, self.nearby_acceptance, float(np.median(found.ess))
+        return sticky_region(values[..., examined], [labels[k] for k in examined], *given)
 
     def _columns(self) -> tuple[list[str], Floats]:
         """The names of the diagnosed quantities, and their values, (chain, draw, quantity)."""

@@ -1,6 +1,7 @@
 """When an automatic run has gone on for long enough."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -60,5 +61,5 @@ def _watched(result: Sample) -> Sample:
     if len(values) == 1 and (half := values.shape[1] // 2):
         values, log_density = (np.stack([a[0, :half], a[0, -half:]]) for a in (values, log_density))
         nearby = None
-    cleared = {"n_divergences": 0, "problems": {}, "names": None, "layout": None}
+    cleared: dict[str, Any] = {"n_divergences": 0, "problems": {}, "names": None, "layout": None}
     return replace(result, draws=values, log_density=log_density, nearby_acceptance=nearby, **cleared)
