@@ -30,6 +30,9 @@ def denoise(
             "repeated readings and autocorrelation are looked for.",
         ),
     ] = False,
+    missing: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="A code for a missing reading. Repeat for more.")
+    ] = None,
     decimal: DecimalMark = None,
     sheet: Sheet = None,
 ) -> None:
@@ -37,11 +40,18 @@ def denoise(
     import polars as pl
 
     from mixwell import dyadic, io, plots
+    from mixwell.io.missing_codes import suspected_codes
 
     require_level(level, "--level")
     io.check_outputs([out, plot], [signal])
 
-    readings = io.read_signal(signal, column, decimal=decimal, sheet=sheet)
+    readings = io.read_signal(signal, column, decimal=decimal, missing=missing or (), sheet=sheet)
+    for code in suspected_codes(readings):
+        typer.echo(
+            f"warning: {code:.15g} lies far from the other readings. "
+            f"If it is a code for a missing one, give --missing {code:.15g}.",
+            err=True,
+        )
     result = dyadic.denoise(readings, noise_sd, noise="independent" if independent else "auto")
     band = result.band(level)
     if plot is not None:

@@ -3,15 +3,11 @@
 These are compiled even for a plain density. A `root` is empty if the shape is diagonal.
 """
 
-from numba import njit
-
 from mixwell.aliases import Floats
-from mixwell.compiling import OPTIONS
-
-_compiled = njit(cache=True, nogil=True, forceinline=True, **OPTIONS)
+from mixwell.compiling import allocating
 
 
-@_compiled
+@allocating
 def displaced(origin: Floats, size: float, noise: Floats, root: Floats, scales: Floats) -> Floats:
     """origin + size * root @ noise."""
     moved = origin.copy()
@@ -23,7 +19,7 @@ def displaced(origin: Floats, size: float, noise: Floats, root: Floats, scales: 
     return moved
 
 
-@_compiled
+@allocating
 def squared_distance(position: Floats, mean: Floats, inverse_root: Floats, scales: Floats) -> float:
     """The squared length of inverse_root @ (position - mean)."""
     squares = 0.0
@@ -35,7 +31,7 @@ def squared_distance(position: Floats, mean: Floats, inverse_root: Floats, scale
     return squares
 
 
-@_compiled
+@allocating
 def squared_length(vector: Floats) -> float:
     squares = 0.0
     for k in range(vector.size):

@@ -7,18 +7,15 @@ compiled even for a plain density, to which NumPy's version would add several mi
 import math
 
 import numpy as np
-from numba import njit
 
 from mixwell.aliases import Floats
-from mixwell.compiling import OPTIONS
+from mixwell.compiling import allocating
 
 # Further out, the square of a value would underflow or overflow in the user's density.
 FURTHEST = 350.0
 
-_compiled = njit(cache=True, nogil=True, **OPTIONS)
 
-
-@_compiled
+@allocating
 def constrain(position: Floats, bounds: Floats) -> tuple[Floats, float]:
     """The values and the log Jacobian, which is -inf if a value has been rounded on to its bound.
 
@@ -42,7 +39,7 @@ def constrain(position: Floats, bounds: Floats) -> tuple[Floats, float]:
     return values, log_jacobian
 
 
-@_compiled
+@allocating
 def unconstrain(values: Floats, bounds: Floats) -> Floats:
     position = values.copy()
     for k in range(values.size):
@@ -54,7 +51,7 @@ def unconstrain(values: Floats, bounds: Floats) -> Floats:
     return position
 
 
-@_compiled
+@allocating
 def pull_back(gradient: Floats, values: Floats, bounds: Floats) -> Floats:
     """From the gradient in the values, that of the log density plus the log Jacobian in the position."""
     pulled = gradient.copy()
@@ -69,7 +66,7 @@ def pull_back(gradient: Floats, values: Floats, bounds: Floats) -> Floats:
     return pulled
 
 
-@_compiled
+@allocating
 def constrain_all(positions: Floats, bounds: Floats) -> tuple[Floats, Floats]:
     """`constrain` for each row of (draw, coordinate)."""
     values, log_jacobians = np.empty_like(positions), np.empty(len(positions))

@@ -7,7 +7,7 @@ import os
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -39,7 +39,13 @@ _DAMAGE = (
 
 
 class Archive(NamedTuple):
-    """An archive's contents. Whoever wrote this `kind` must still check that they make sense."""
+    """An archive's contents. Whoever wrote this `kind` must still check that they make sense.
+
+    Attributes
+    ----------
+    kind, version, metadata, arrays
+        As they were given to `write_archive`.
+    """
 
     kind: str
     version: int
@@ -53,8 +59,25 @@ def write_archive(
     version: int,
     metadata: dict[str, Any],
     arrays: dict[str, np.ndarray],
+    *,
+    private: bool = False,
 ) -> None:
-    """Write an archive atomically. The same contents always give the same bytes."""
+    """Write an archive atomically. The same contents always give the same bytes.
+
+    Parameters
+    ----------
+    path : str or path
+    kind : str
+        What the archive holds. `read_kind` refuses any other kind.
+    version : int
+        The version of that kind's format.
+    metadata : dict
+        Numbers, text, lists and dicts, which are stored as JSON.
+    arrays : dict of str to ndarray
+        Of any dtype that needs no pickle.
+    private : bool, default False
+        Let only the owner read the file, as `atomic_write` does.
+    """
     manifest = json.dumps({"kind": kind, "version": version, "metadata": metadata}, default=_to_builtin)
     arrays = {name: np.asarray(array) for name, array in arrays.items()}
     for name, array in arrays.items():
@@ -63,7 +86,7 @@ def write_archive(
     array_bytes = sum(array.nbytes + 1024 for array in arrays.values())  # Leave room for each header.
     _require_within_limits(len(manifest), len(manifest) + array_bytes + 1024)
 
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
+    with atomic_write(path, private=private) as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED)
         for name, array in arrays.items():
             archive.compression = zipfile.ZIP_DEFLATED if _compresses_well(array) else zipfile.ZIP_STORED
@@ -73,7 +96,21 @@ def write_archive(
 
 
 def read_archive(path: FilePath) -> Archive:
-    """Read an archive, or raise ValueError if it is truncated, edited, too large or something else."""
+    """Read what `write_archive` wrote. Nothing in the file is executed.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Archive
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, edited, too large or something else.
+    """
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -167,17 +204,25 @@ def arrays_under(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.
 
 @contextmanager
 def read_kind(
-    path: FilePath, kind: str, version: int, remedy: str = "Copy or save it again."
+    path: FilePath,
+    kind: str,
+    version: int,
+    remedy: str = "Copy or save it again.",
+    migrations: Mapping[int, Callable[..., tuple[dict[str, Any], dict[str, np.ndarray]]]] | None = None,
 ) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
-    """An archive's metadata and arrays. Whatever goes wrong in making sense of them is reported as damage."""
+    """An archive's metadata and arrays. Whatever goes wrong in making sense of them is reported as damage.
+
+    `migrations` bring the contents of each earlier version to this one.
+    """
     found = read_archive(path)
     if found.kind != kind:
         raise ValueError(f"{path} holds a {found.kind!r}, not a {kind}.")
-    if found.version != version:
+    if found.version != version and found.version not in (migrations or {}):
         raise ValueError(
             f"{path} has format version {found.version}, and this mixwell reads {version}. Upgrade mixwell."
         )
     try:
-        yield found.metadata, found.arrays
+        contents = found.metadata, found.arrays
+        yield migrations[found.version](*contents) if migrations and found.version != version else contents
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged ({error}). {remedy}") from error
