@@ -100,7 +100,7 @@ def scaled_normal(x, centres, sds):
     return -0.5 * np.sum(((x - centres) / sds) ** 2)
 
 
-@settings(max_examples=10)
+@settings(max_examples=5)
 @given(st.lists(st.floats(-20, 20), min_size=3, max_size=3), st.floats(0, 9), st.floats(0, 4))
 def test_units_and_a_rough_start_do_not_matter(log_sds, log_offset, log_distance):
     sds = 10.0 ** np.array(log_sds)

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numba import literal_unroll, njit
+from numba import njit
 from numba.extending import is_jitted
 
 from mixwell.aliases import Floats
@@ -20,13 +20,9 @@ from mixwell.samplers.layout import Layout
 Function = Callable[..., Any]
 
 
-def is_compiled(function: Any) -> bool:
-    return is_jitted(function) and not function.targetoptions.get("forceobj")
-
-
 def like(model: Function, function: Function) -> Function:
     """`function`, compiled if `model` is."""
-    if not is_compiled(model):
+    if not is_jitted(model):
         return function
     function.__module__ = model.__module__  # no cache holds it, so mixwell's notice would be untrue
     return njit(function, nogil=True, **OPTIONS)
@@ -43,7 +39,7 @@ def on_vector(function: Function, layout: Layout) -> Function:
     If its arguments include all the names, it is given the parameters one by one. Otherwise it is given one
     object, which the names index.
     """
-    return (_compiled_reader if is_compiled(function) else _reader)(function, layout)
+    return (_compiled_reader if is_jitted(function) else _reader)(function, layout)
 
 
 def _reader(function: Function, layout: Layout) -> Function:
@@ -52,7 +48,7 @@ def _reader(function: Function, layout: Layout) -> Function:
         name: (part.start if shape == () else part, shape)
         for (name, part), shape in zip(layout.slices.items(), layout.shapes, strict=True)
     }
-    if not is_compiled(function):
+    if not is_jitted(function):
         wanted = [(name, *places[name]) for name in order or layout.names]
 
         def plain(vector: Floats, *rest: Any) -> Any:
@@ -98,23 +94,36 @@ def _argument_order(function: Function, names: tuple[str, ...]) -> list[str] | N
 def flattener(model: Function, layout: Layout, what: str, example: Any) -> Function:
     """A function that makes one vector of whatever `model` returns, such as `example`."""
     size = layout.joined(what, example).size
-    if not is_compiled(model):
+    if not is_jitted(model):
         if isinstance(example, dict):
             return lambda parts: np.concatenate([parts[n] for n in layout.names], axis=None, dtype=float)
         return lambda parts: layout.joined(what, parts)
 
+    if isinstance(example, dict):
+        raise ValueError(f"{what} must be a tuple, in the order of the start, if its function is compiled.")
+    is_tuple, fill = isinstance(example, tuple), like(model, lambda parts, vector: 0)
+    for index in range(len(example) if is_tuple else 1):
+        fill = like(model, _filling(fill, index))
+
     def from_tuple(parts: Any) -> Floats:
-        vector, n_filled = np.empty(size), 0
-        for part in literal_unroll(parts):
-            for value in np.asarray(part).flat:
-                if n_filled < size:
-                    vector[n_filled] = value
-                n_filled += 1
-        if n_filled != size:
+        vector = np.empty(size)
+        if fill(parts, vector) != size:
             raise ValueError("A function returned parameters of another shape than at the start.")
         return vector
 
-    if isinstance(example, dict):
-        raise ValueError(f"{what} must be a tuple, in the order of the start, if its function is compiled.")
     joined = like(model, from_tuple)
-    return joined if isinstance(example, tuple) else like(model, lambda part: joined((part,)))
+    return joined if is_tuple else like(model, lambda part: joined((part,)))
+
+
+def _filling(earlier: Function, index: int) -> Function:
+    """Compiled code can index a tuple of mixed types only by a constant, so each part has its own function."""
+
+    def fill(parts: Any, vector: Floats) -> int:
+        n_filled = earlier(parts, vector)
+        for value in np.asarray(parts[index]).flat:
+            if n_filled < vector.size:
+                vector[n_filled] = value
+            n_filled += 1
+        return n_filled
+
+    return fill
