@@ -41,7 +41,7 @@ def needs_longer(kernel: Kernel, result: Sample) -> bool:
 
 def affords_retuning(kernel: Kernel, result: Sample) -> bool:
     """Shorter steps make longer paths, at about twice the cost."""
-    return _doubled_cost(kernel, result) <= _EXTENSION
+    return _doubled_cost(kernel, result) <= 1
 
 
 def _doubled_cost(kernel: Kernel, result: Sample) -> float:
