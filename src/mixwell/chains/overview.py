@@ -26,6 +26,15 @@ def summary(chain: MarkovChain, eps: float = 0.25, start: Any = None) -> str:
     """Structure, stationary law, gap and mixing time, with each bound whose hypotheses hold.
 
     The mixing time is from the worst state. The time from the state `start` is added if it is given.
+
+    Parameters
+    ----------
+    chain : MarkovChain
+        The chain to analyse.
+    eps : float, default 0.25
+        The total-variation distance that counts as mixed.
+    start : state, optional
+        A state whose own mixing time is added.
     """
     check_eps(eps)
     if start is not None:
@@ -92,7 +101,8 @@ def _headline(chain: MarkovChain) -> str:
         "aperiodic" if chain.period() == 1 else f"period {chain.period():,}",
         "reversible" if chain.is_reversible() else "not reversible",
     ]
-    return f"{counted(chain.n_states, 'state')}: {', '.join(facts)}"
+    rescaled = "\nRows that missed 1 by rounding were rescaled." if chain.rescaling else ""
+    return f"{counted(chain.n_states, 'state')}: {', '.join(facts)}{rescaled}"
 
 
 def _class_rows(chain: MarkovChain) -> Rows:
@@ -109,7 +119,7 @@ def _absorption(chain: MarkovChain, start: Any) -> str:
     recurrent = chain._classes.is_recurrent
 
     def rows() -> Rows:
-        times, chances, closed = (
+        times, probabilities, closed = (
             chain.hitting_times(recurrent),
             chain.absorption_probabilities(),
             chain.closed_classes(),
@@ -117,9 +127,13 @@ def _absorption(chain: MarkovChain, start: Any) -> str:
         shown = np.flatnonzero(~recurrent) if start is None else [chain.index(start)]
         yield "from", "mean steps", "ends in"
         for state in shown[:MOST_LISTED]:
-            likeliest = np.sort(np.argsort(-chances[state], kind="stable")[:4])
-            ends = [f"{_set(closed[k])} {_number(chances[state, k])}" for k in likeliest if chances[state, k]]
-            others = ["..."] * bool(np.count_nonzero(chances[state]) > len(ends))
+            likeliest = np.sort(np.argsort(-probabilities[state], kind="stable")[:4])
+            ends = [
+                f"{_set(closed[k])} {_number(probabilities[state, k])}"
+                for k in likeliest
+                if probabilities[state, k]
+            ]
+            others = ["..."] * bool(np.count_nonzero(probabilities[state]) > len(ends))
             yield str(chain.labels[state]), _number(times[state]), "; ".join(ends + others)
         if len(shown) > MOST_LISTED:
             yield (f"and {len(shown) - MOST_LISTED:,} more transient states",)

@@ -22,6 +22,14 @@ def denoise(
         float | None,
         typer.Option(help="The noise's standard deviation, if known. By default it is estimated."),
     ] = None,
+    independent: Annotated[
+        bool,
+        typer.Option(
+            "--independent",
+            help="Assume independent noise of constant variance. By default counts, coarse rounding, "
+            "repeated readings and autocorrelation are looked for.",
+        ),
+    ] = False,
     missing: Annotated[
         list[str] | None, typer.Option(metavar="CODE", help="A code for a missing reading. Repeat for more.")
     ] = None,
@@ -44,7 +52,7 @@ def denoise(
             f"If it is a code for a missing one, give --missing {code:.15g}.",
             err=True,
         )
-    result = dyadic.denoise(readings, noise_sd)
+    result = dyadic.denoise(readings, noise_sd, noise="independent" if independent else "auto")
     band = result.band(level)
     if plot is not None:
         from mixwell.plots.signals import plot_denoised
@@ -60,6 +68,8 @@ def denoise(
     typer.echo(
         f"{len(readings):,} readings; noise standard deviation {result.noise_sd:.4g} ({source}).", err=True
     )
+    for finding in result.findings:
+        typer.echo(finding, err=True)
     if n_missing := table["reading"].null_count():
         typer.echo(f"Missing readings: {n_missing:,}. Their rows are left blank.", err=True)
     if result.noise_sd == 0:

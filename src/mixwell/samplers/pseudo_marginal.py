@@ -7,7 +7,7 @@ import math
 import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from mixwell.checks import require_choice, require_count
 from mixwell.compiling.callbacks import bind, bind_own, call
 from mixwell.samplers.adaptive import AdaptiveMetropolis
 from mixwell.samplers.checks import (
+    PositionError,
     checked_density,
     checked_target,
     per_coordinate,
@@ -25,6 +26,7 @@ from mixwell.samplers.checks import (
 )
 from mixwell.samplers.contract import Kernel, Mover
 from mixwell.samplers.hastings import MetropolisHastings
+from mixwell.samplers.parameters import Parameters
 from mixwell.samplers.random_walk import BallWalk, RandomWalk
 from mixwell.samplers.target import Density, Point, Target, evaluate, log_add, new_counts
 
@@ -68,8 +70,8 @@ def _first_point(target: Target, position: Any, remedy: str) -> tuple[Target, Po
         for _ in range(_MOST_FIRST_TRIES):
             if (point := evaluate(target, position)).log_density > -math.inf:
                 return target, point
-    raise ValueError(
-        f"{_MOST_FIRST_TRIES:,} estimates at {reprlib.repr(position)} were all zero or NaN. {remedy}"
+    raise PositionError(
+        f"{_MOST_FIRST_TRIES:,} estimates at {{place}} were all zero or NaN. {remedy}", position
     )
 
 
@@ -78,11 +80,17 @@ class PseudoMarginal(_Noisy):
     """Sample exactly when `log_density(x, rng, *args)` is the log of an unbiased estimate of the density.
 
     The estimate must be unbiased before the log is taken, and draw its randomness from `rng`.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        `AdaptiveMetropolis` (the default), `RandomWalk`, `BallWalk` or `MetropolisHastings`.
     """
 
     advice = "If the chains stick, make the estimate less noisy: an sd of about 1 in its log is best."
+    passes_rng = True
 
-    def pose(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
+    def make_target(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
         noisy = checked_density(Density(density.log_density, None, (rng, *density.args)), position)
         return _first_point(
             Target(noisy, new_counts(), args=density.args), position, "Start inside the support."
@@ -93,12 +101,20 @@ class PseudoMarginal(_Noisy):
 class ABC(_Noisy):
     """Approximate Bayesian computation by MCMC. The density given to `sample` is the log prior.
 
-    simulate: `simulate(x, rng, *args)` returns the summaries of one simulated data set.
-    observed: the summaries of the real data.
-    tolerance: how far the two may differ: one number, or one for each summary.
-    window: with r the distance in tolerances, "gaussian" weighs a simulation by exp(-r^2 / 2), and "uniform"
-        by whether r is at most 1.
-    n_simulations: how many are averaged at each point. More make the chain stick less, on the same target.
+    Parameters
+    ----------
+    simulate : callable
+        ``simulate(x, rng, *args)`` returns the summaries of one simulated data set.
+    observed : array_like
+        The summaries of the real data.
+    tolerance : array_like
+        How far the two may differ: one number, or one for each summary.
+    window : {"gaussian", "uniform"}
+        With r the distance in tolerances, weigh a simulation by exp(-r^2 / 2), or by whether r is at most 1.
+    n_simulations : int
+        How many are averaged at each point. More make the chain stick less, on the same target.
+    kernel : Kernel
+        `AdaptiveMetropolis` (the default), `RandomWalk`, `BallWalk` or `MetropolisHastings`.
     """
 
     simulate: Callable[..., Any]
@@ -122,7 +138,10 @@ class ABC(_Noisy):
     def cost(self) -> int:
         return self.n_simulations
 
-    def pose(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
+    def transformed(self, parameters: Parameters) -> Self:
+        return replace(self, simulate=parameters.simulator(self.simulate))
+
+    def make_target(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
         log_prior, args = checked_target(density, position, rng)[0].density.log_density, density.args
         observed = np.array(self.observed, dtype=float, ndmin=1)
         simulated = self.simulate(position, rng, *args)
@@ -155,8 +174,8 @@ def _log_estimate(
         return prior  # the simulator need not work outside the prior's support
     log_total, n_failed = -math.inf, 0
     for _ in range(n_simulations):
-        gaps = (call(simulate, (position, rng, *args)) - observed) / tolerance
-        squared = float(gaps @ gaps)
+        misses = (call(simulate, (position, rng, *args)) - observed) / tolerance
+        squared = float(misses @ misses)
         if math.isnan(squared):
             n_failed += 1
         elif not is_uniform:

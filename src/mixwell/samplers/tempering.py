@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,7 @@ from mixwell.samplers.contract import Kernel, Mover, adapt, step
 from mixwell.samplers.hastings import require_same_type
 from mixwell.samplers.ladder import Ladder, forget, new_ladder, respace, swap
 from mixwell.samplers.ladder_report import summarise
+from mixwell.samplers.parameters import Parameters
 from mixwell.samplers.reference import gaussian_reference
 from mixwell.samplers.target import Density, Point, Target, evaluate, portable
 
@@ -42,7 +43,7 @@ class Replicas(NamedTuple):
 class TemperingMover(NamedTuple):  # compiled by numba
     movers: list[Held]  # one for each rung
     ladder: Ladder
-    chances: Floats  # of each rung's latest move
+    probabilities: Floats  # of each rung's latest move
     reference: Density | None
     draw: Callable[..., Any] | None  # from the reference, in place of the hottest rung's move
     draw_args: tuple[Any, ...]
@@ -58,15 +59,15 @@ class TemperingMover(NamedTuple):  # compiled by numba
             target.counts["divergences"] = n_divergences  # only the coldest rung's cast doubt on the draws
             replica, beta = ladder.replicas[rung], float(ladder.betas[rung])
             tempered = Target(target.density, target.counts, self.reference, beta, target.args)
-            points[replica], self.chances[rung] = _explore(
+            points[replica], self.probabilities[rung] = _explore(
                 self.movers[rung].value, tempered, points[replica], rng, self.draw, self.draw_args
             )
         coldest = points[ladder.replicas[-1]]
-        return Replicas(coldest.position, coldest.log_density, points), self.chances[-1]
+        return Replicas(coldest.position, coldest.log_density, points), self.probabilities[-1]
 
-    def adapt(self, point: Replicas, chance: float) -> None:
+    def adapt(self, point: Replicas, probability: float) -> None:
         for rung in range(0 if self.draw is None else 1, len(self.movers)):
-            adapt(self.movers[rung].value, point.points[self.ladder.replicas[rung]], self.chances[rung])
+            adapt(self.movers[rung].value, point.points[self.ladder.replicas[rung]], self.probabilities[rung])
 
 
 @portable
@@ -83,14 +84,25 @@ def _explore(
 class Tempering(Kernel):
     """Run `kernel` on the laws reference^(1 - beta) * density^beta, for betas from 0 to 1.
 
-    n_rungs: how many betas. Warm-up spaces them so that all swaps are equally likely.
-    betas: in place of `n_rungs`, a fixed ladder that ends at 1.
-    reference: `reference(x, *args)`, the log density of a law that is easy to sample, such as the prior.
-        By default it is a Gaussian about the start; for `MetropolisHastings` and `Gibbs`, it is uniform.
-    reference_gradient: its gradient, if `kernel` uses gradients.
-    draw_reference: `draw_reference(rng, *args)`, an exact draw from it.
-    log_reference_z: the log of its integral, or of the number of states. It turns a ratio into ln Z.
-    spread: the sd of the default Gaussian, which must reach every mode. By default 10 max(1, |start|).
+    Parameters
+    ----------
+    kernel : Kernel
+        What moves on each rung; by default `AdaptiveMetropolis()`.
+    n_rungs : int
+        How many betas. Warm-up spaces them so that all swaps are equally likely.
+    betas : array_like
+        In place of `n_rungs`, a fixed ladder that ends at 1.
+    reference : callable
+        ``reference(x, *args)``, the log density of a law that is easy to sample, such as the prior. By
+        default it is a Gaussian about the start; for `MetropolisHastings` and `Gibbs`, it is uniform.
+    reference_gradient : callable
+        Its gradient, if `kernel` uses gradients.
+    draw_reference : callable
+        ``draw_reference(rng, *args)``, an exact draw from it.
+    log_reference_z : float
+        The log of its integral, or of the number of states. It turns a ratio into ln Z.
+    spread : array_like
+        The sd of the default Gaussian, which must reach every mode. By default 10 max(1, abs(start)).
     """
 
     kernel: Kernel = field(default_factory=AdaptiveMetropolis)
@@ -101,6 +113,7 @@ class Tempering(Kernel):
     draw_reference: Callable[..., Any] | None = None
     log_reference_z: float | None = None
     spread: ArrayLike | None = None
+    judges_rejections = False  # a swap carries the state out of such a region
 
     def __post_init__(self) -> None:
         if not isinstance(self.kernel, Kernel) or isinstance(self.kernel, Tempering):
@@ -133,6 +146,10 @@ class Tempering(Kernel):
         return self.kernel.needs_gradient
 
     @property
+    def passes_rng(self) -> bool:
+        return self.kernel.passes_rng
+
+    @property
     def cost(self) -> int:
         return self._first_betas().size * self.kernel.cost
 
@@ -148,8 +165,8 @@ class Tempering(Kernel):
     def warmup(self, dimension: int) -> int:
         return self.kernel.warmup(dimension)
 
-    def pose(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
-        return self.kernel.pose(density, position, rng)
+    def make_target(self, density: Density, position: Any, rng: np.random.Generator) -> tuple[Target, Point]:
+        return self.kernel.make_target(density, position, rng)
 
     def init(self, target: Target, point: Point, rng: np.random.Generator) -> tuple[TemperingMover, Replicas]:
         reference, draw = self._reference(target, point.position, rng)
@@ -187,6 +204,18 @@ class Tempering(Kernel):
             respace(mover.ladder)
         for each in mover.movers:
             self.kernel.retune(each.value)
+
+    def shorten_steps(self, mover: TemperingMover) -> bool:
+        return self.kernel.shorten_steps(mover.movers[-1].value)
+
+    def transformed(self, parameters: Parameters) -> Self:
+        wrappers: dict[str, Callable[..., Any]] = {
+            "reference": parameters.log_density,
+            "reference_gradient": parameters.gradient,
+            "draw_reference": parameters.draw,
+        }
+        given = {name: wrap(name, own) for name, wrap in wrappers.items() if (own := getattr(self, name))}
+        return replace(self, kernel=self.kernel.transformed(parameters), **given)
 
     def settle(self, mover: TemperingMover) -> None:
         forget(mover.ladder)

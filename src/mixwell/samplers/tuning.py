@@ -7,14 +7,13 @@ import numpy as np
 
 from mixwell.aliases import Floats
 from mixwell.compiling.arrays import Record, record
-from mixwell.samplers.target import Point, Target, evaluate, height, portable
+from mixwell.samplers.target import inlined, portable
 
 # Beyond this many dimensions a shape is diagonal: a covariance would cost more to learn than it saves.
 MOST_DENSE = 100
 _MOST_REMEMBERED_NUMBERS = 2_000_000
 _MOST_LOG_SIZE = 100.0
 _FURTHEST = 1e100
-_PROBES = 20
 
 
 def new_dial(value: float, goal: float, gain: float = 1.0) -> Record:
@@ -53,7 +52,7 @@ def new_history(dimension: int) -> History:
     return History(np.zeros((n_rows, dimension)), np.zeros(n_rows), record(n_steps=0, n_written=0, stride=1))
 
 
-@portable
+@inlined
 def copy_into(destination: Floats, source: Floats) -> None:
     np.positive(source, destination)  # a slice assignment takes Numba seconds longer to compile
 
@@ -77,10 +76,10 @@ def recent(history: History) -> Floats:
 
 
 class Shape(NamedTuple):  # compiled by numba
-    """The target's mean and covariance as warm-up has seen them, with the positions they come from."""
+    """The target's mean and covariance as warm-up has estimated them, with the positions they come from."""
 
     mean: Floats
-    scales: Floats  # the sds of a diagonal shape
+    scales: Floats  # each coordinate's sd
     root: Floats  # times its transpose, the covariance of a dense shape; else empty
     inverse_root: Floats
     history: History
@@ -103,14 +102,21 @@ def stretch_gradient(shape: Shape, gradient: Floats) -> Floats:
     return gradient @ shape.root if shape.root.size else shape.scales * gradient
 
 
+@portable
+def whiten(shape: Shape, position: Floats) -> Floats:
+    """The vector that `stretch` would turn into the position's offset from the mean."""
+    offset = position - shape.mean
+    return shape.inverse_root.dot(offset) if shape.root.size else offset / shape.scales
+
+
 def require_bounded(*arrays: Floats) -> None:
     if not all(np.all(np.abs(array) < _FURTHEST) for array in arrays):
         raise ValueError("A chain ran off to infinity. Check that the density has a finite integral.")
 
 
-def refit(shape: Shape) -> float:
+def refit(shape: Shape, positions: Floats) -> float:
     """Fit the shape to the later part of warm-up. Returns how much a typical direction has grown."""
-    positions, dense = recent(shape.history), shape.root.size > 0
+    dense = shape.root.size > 0
     if len(positions) < 5:
         return 1.0
     shape.mean[:] = positions.mean(axis=0)
@@ -130,6 +136,7 @@ def refit(shape: Shape) -> float:
         sds = np.sqrt(np.maximum(values, (1 - trust) * typical))
         shape.root[:] = shape.root @ (vectors * sds) @ vectors.T
         shape.inverse_root[:] = (vectors / sds) @ vectors.T @ shape.inverse_root
+        shape.scales[:] = np.linalg.norm(shape.root, axis=1)
     else:
         shape.scales[:] *= np.sqrt(trust * variances + (1 - trust) * typical)
     return math.sqrt(typical)
@@ -140,22 +147,7 @@ def covariance(shape: Shape) -> Floats:
     return shape.root @ shape.root.T if shape.root.size else shape.scales**2
 
 
-def probe_scales(target: Target, point: Point) -> Floats:
-    """A first guess at each coordinate's sd, from how far it must move for the density to bend."""
-    scales = np.ones(point.position.size)
-    if scales.size > MOST_DENSE:
-        return scales
-    for axis, unit in enumerate(np.eye(scales.size)):
-        factor = 0.0
-        for _ in range(_PROBES):
-            sides = [
-                height(target, evaluate(target, point.position + h * scales[axis] * unit)) for h in (1, -1)
-            ]
-            inside = [side for side in sides if side > -math.inf] or [-math.inf]
-            wanted = 4.0 if abs(height(target, point) - sum(inside) / len(inside)) < 0.5 else 0.25
-            if factor not in (0.0, wanted):
-                break
-            factor = wanted
-            scales[axis] *= factor
-        scales[axis] /= math.sqrt(factor)
-    return scales
+def invert(shape: Shape) -> None:
+    """Bring the rest of a dense shape into line with its root, whose rows' units would mislead pivoting."""
+    shape.scales[:] = np.linalg.norm(shape.root, axis=1)
+    shape.inverse_root[:] = np.linalg.inv(shape.root / shape.scales[:, None]) / shape.scales

@@ -24,20 +24,28 @@ from mixwell.samplers.checks import (
 )
 from mixwell.samplers.couplings.lagged import Integrate, LaggedCoupling
 from mixwell.samplers.sampling import sample
-from mixwell.samplers.target import Density, Point, Target, acceptance_chance, evaluate, portable
+from mixwell.samplers.target import Density, Point, Target, acceptance_probability, evaluate, portable
 from mixwell.samplers.tuning import copy_into
 
 _PILOT_CHAINS = 4
 
 
 class CoupledWalk(LaggedCoupling):
-    """Pairs of random-walk Metropolis chains on the law whose log density is `log_density(x, *args)`.
+    """Pairs of random-walk Metropolis chains. The function to estimate takes a position.
 
-    start: a point, or `start(rng)`, which draws one. Spread it over every region that may hold a mode.
-    scale: the Gaussian step's sd, one for each coordinate, or its covariance matrix. By default a separate
-        run tunes it, seeded by `random_state`. It is then fixed, and `step_covariance` holds it.
-
-    The function to estimate takes a position, and returns a number or an array.
+    Parameters
+    ----------
+    log_density : callable
+        ``log_density(x, *args)``, of a vector.
+    start : array_like or callable
+        A point, or ``start(rng)``, which draws one. Spread it over every region that may hold a mode.
+    scale : array_like
+        The Gaussian step's sd, one for each coordinate, or its covariance matrix. By default a separate run
+        tunes it. It is then fixed, and `step_covariance` holds it.
+    args : tuple
+        Further arguments for your functions.
+    random_state : int or numpy.random.Generator
+        The seed of that tuning.
     """
 
     def __init__(
@@ -102,7 +110,7 @@ class CoupledWalk(LaggedCoupling):
 def _tuned_covariance(
     log_density: Callable[..., Any], starts: list[Floats], args: tuple[Any, ...], rng: np.random.Generator
 ) -> Floats:
-    kernel = AdaptiveMetropolis(leaps=False)
+    kernel = AdaptiveMetropolis(leaps=False, local=False)
     tuning = sample(
         log_density, starts=starts, args=args, kernel=kernel, n_draws=1, thin=1, random_state=rng
     ).tuning
@@ -160,12 +168,14 @@ def _walk_pair(
         copy_into(paths[0, t], x.position)
         if is_coupled:
             copy_into(paths[1, t], y.position)
-            gap, partner = inverse_root @ (x.position - y.position), proposed
-            along, squared_gap = noise @ gap, gap @ gap
-            if rng.random() >= acceptance_chance(-along - squared_gap / 2):
-                partner = evaluate(target, y.position + root @ (noise - (2 * along / squared_gap) * gap))
-            if mark < acceptance_chance(partner.log_density - y.log_density):
+            difference, partner = inverse_root @ (x.position - y.position), proposed
+            along, squared_distance = noise @ difference, difference @ difference
+            if rng.random() >= acceptance_probability(-along - squared_distance / 2):
+                partner = evaluate(
+                    target, y.position + root @ (noise - (2 * along / squared_distance) * difference)
+                )
+            if mark < acceptance_probability(partner.log_density - y.log_density):
                 y = partner
-        if mark < acceptance_chance(proposed.log_density - x.log_density):
+        if mark < acceptance_probability(proposed.log_density - x.log_density):
             x = proposed
     return x, y, paths.shape[1]
