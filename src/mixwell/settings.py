@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -16,6 +16,9 @@ MAX_TREES = 100_000
 MAX_CHAINS = 10_000
 MAX_DEPTH = 256
 MAX_SWEEPS = 10**9
+
+# What "auto" means for a forest that stands alone.
+PLAIN_FOREST = {"n_trees": 200, "depth_penalty": 1.2, "leaf_df": math.inf, "smooth": False}
 
 Requirement = tuple[Callable[[Any], bool], str]
 
@@ -52,15 +55,17 @@ _PROBABILITY = _number(lambda x: 0 < x < 1, "between 0 and 1")
 _PENALTY = _number(lambda x: 0 <= x <= 100, "from 0 to 100")
 _SCALE = _number(lambda x: 0 < x < math.inf, "a positive number", optional=True)
 _DEGREES = _number(lambda x: x > 0, "a positive number or infinity")
+_SHARES: Requirement = (
+    lambda shares: np.shape(shares) == (3,) and all(1e-9 < share < 1e9 for share in shares),
+    "three positive numbers",
+)
 _REQUIREMENTS: dict[str, Requirement] = {
     "n_trees": _whole(1, MAX_TREES, "auto"),
     "n_soft_trees": _whole(1, MAX_TREES),
     "additive": _one_of(False, True),
     "smooth": _one_of("auto", False, True),
-    "forest_shares": (
-        lambda shares: len(shares) == 3 and all(1e-9 < share < 1e9 for share in shares),
-        "three positive numbers",
-    ),
+    "forest_shares": _SHARES,
+    "soft_shares": _SHARES,
     "n_chains": _whole(1, MAX_CHAINS, "auto"),
     "n_warmup": _whole(0, MAX_SWEEPS, "auto"),
     "n_draws": _whole(1, MAX_SWEEPS, "auto"),
@@ -162,6 +167,12 @@ class Settings:
     @classmethod
     def among(cls, parameters: Mapping[str, Any]) -> Self:
         return cls(**_checked_fields(cls, parameters))
+
+    def filled(self, values: Mapping[str, Any]) -> Self:
+        """With these values, for those of them that are still "auto"."""
+        return replace(
+            self, **{name: value for name, value in values.items() if getattr(self, name) == "auto"}
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """`mixwell fit`: from a table to a saved model."""
 
+import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 from enum import StrEnum
@@ -32,7 +33,14 @@ class Family(StrEnum):
     counts = "count"
 
 
+class Weights(StrEnum):
+    counts = "counts"
+    survey = "survey"
+    precision = "precision"
+
+
 _outcome, _long_run = panel("Other outcomes"), panel("Long runs")
+_terms = panel("Terms (BART only)")
 _column, _sampler = panel("Columns", metavar="COLUMN"), panel("Sampler", min=1, metavar="N")
 
 
@@ -77,8 +85,20 @@ def fit(
     ordered: Annotated[
         list[str] | None, _column("Read a column as levels in this order.", metavar="COLUMN=LOW,...,HIGH")
     ] = None,
-    weights: Annotated[str | None, _column("A column that says how many times each row counts.")] = None,
-    trees: Annotated[int | None, _sampler("Trees in the sum (BART only).")] = None,
+    weights: Annotated[str | None, _column("A column of counts, survey weights or precisions.")] = None,
+    weights_are: Annotated[
+        Weights | None,
+        _column(
+            "Which of those. With counts, repeated rows too count in full.", metavar="counts|survey|precision"
+        ),
+    ] = None,
+    additive: Annotated[bool | None, _terms("Slopes, splines and levels' effects. On by default.")] = None,
+    smooth: Annotated[
+        bool | None, _terms("Soft trees. By default, where a pilot run finds that they pay.")
+    ] = None,
+    trees: Annotated[
+        int | None, _terms("Hard trees. By default, as many as the table needs.", min=1, metavar="N")
+    ] = None,
     chains: Annotated[int | None, _sampler("Independent chains.")] = None,
     warmup: Annotated[int | None, _sampler("Sweeps that each chain discards first.", min=0)] = None,
     draws: Annotated[int | None, _sampler("Draws that each chain keeps.")] = None,
@@ -103,6 +123,8 @@ def fit(
     sheet: Sheet = None,
 ) -> None:
     """Fit BART or Bayesian CART to a table, and save the model."""
+    from sklearn.exceptions import ConvergenceWarning
+
     from mixwell.cli.roles import Roles
     from mixwell.cli.training import read_training_table
     from mixwell.io import check_outputs
@@ -138,6 +160,9 @@ def fit(
         model,
         "BARTSurvival" if event or censored else "CausalBART" if treatment else plain_kind,
         n_trees=trees,
+        additive=additive,
+        smooth=smooth,
+        weights=weights_are and weights_are.value,
         n_chains=chains,
         n_warmup=warmup,
         n_draws=draws,
@@ -156,6 +181,9 @@ def fit(
     if checkpoint is not None and checkpoint.exists():
         typer.echo(f"Going on from {checkpoint}.", err=True)
     with ExitStack() as stack:
+        stack.enter_context(
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+        )  # printed below
         if scheduler is not None:
             from mixwell.running.cluster import cluster_at
 

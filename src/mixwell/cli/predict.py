@@ -1,6 +1,7 @@
 """`mixwell predict`: from a saved model and new rows to a table of predictions."""
 
 import sys
+import warnings
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -60,6 +61,7 @@ def predict(
     from mixwell.io.output import as_csv_column, write_parquet
     from mixwell.io.spellings import respelt
     from mixwell.io.tables import Request, read_batches
+    from mixwell.models.inputs import UnseenLevelWarning
 
     require_level(level, "--level")
     check_outputs([out], [model, data])
@@ -93,7 +95,8 @@ def predict(
                 copied = pl.DataFrame([as_csv_column(column) for column in copied])
             findings = fitted.check_rows(rows)
         tally.add(findings)
-        results = _results(fitted, rows, level, interval) | _survival(fitted, rows, level, at or [])
+        with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):  # The notes say so.
+            results = _results(fitted, rows, level, interval) | _survival(fitted, rows, level, at or [])
         results["note"] = pl.Series(findings.notes()).replace("", None).cast(pl.Categorical)
         answers.append(_beside(copied, results))
     if not answers:

@@ -54,7 +54,8 @@ class Data(NamedTuple):
         return {
             "y": y.astype(np.float32),
             "weights": np.zeros(0) if self.weights is None else self.weights,
-        } | others
+            **others,
+        }
 
 
 class Parameter(NamedTuple):
@@ -105,6 +106,11 @@ class Model:
     @property
     def n_trees(self) -> int:
         return sum(term.n_trees for predictor in self.predictors for term in predictor.terms)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has only hard trees, with no half-Cauchy scale."""
+        return all(term.is_plain for predictor in self.predictors for term in predictor.terms)
 
     @property
     def n_visits(self) -> float:
@@ -162,6 +168,11 @@ class Family(ABC):
     def reserved_columns(cls, settings: Settings, columns: Columns) -> list[int]:
         """Those that the likelihood reads itself, and no term may use."""
         return []
+
+    @classmethod
+    def can_hold_out(cls, data: Data) -> bool:
+        """Whether the model can still be specified without a random fifth of the rows."""
+        return True
 
     @classmethod
     def settled(cls, settings: Settings, data: Data, pilot: Pilot) -> Settings:

@@ -29,6 +29,7 @@ from mixwell.terms import Role
 
 _PRIOR_SD = 1.5  # Most probabilities then lie between Phi(-3) and Phi(3).
 _DAMPING = 1e-6
+_FEWEST_FOR_A_PILOT = 10  # rows of each class
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,10 @@ class Probit(Labelled):
         super().__post_init__()
         if len(self.classes) != 2:
             raise ValueError("the classes are damaged")
+
+    @classmethod
+    def can_hold_out(cls, data: Data) -> bool:
+        return bool(np.bincount(find_classes(data)[2]).min() >= _FEWEST_FOR_A_PILOT)
 
     @classmethod
     def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:

@@ -1,7 +1,7 @@
 """From a fit to a target's log back to the target's mean, without assuming that the noise is normal.
 
 With noise of sd s on the log scale, the mean is `smearing * exp(predictor + variance_share * s**2 / 2)`. Both numbers
-are 1 for normal noise. Here they come from each draw's residuals, as in Duan's smearing, so that the draw's means add up
+are 1 for normal noise. They come from each draw's residuals, as in Duan's smearing, so that the draw's means add up
 to the targets. A Bayesian bootstrap of the rows gives them their uncertainty.
 """
 

@@ -34,17 +34,21 @@ class Student(Numeric):
     name = "student"
 
     @classmethod
-    def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:
-        if settings.target_scale == "log":
-            raise ValueError(
-                "With Student-t noise on the log scale, the target has no mean. Choose one of the two."
-            )
+    def settled(cls, settings: Settings, data: Data, pilot: Pilot) -> Settings:
         values, places = np.unique(data.y, return_inverse=True)
         shares = np.bincount(places, data.counts) / data.counts.sum()
         if len(values) > 1 and len(places) >= _FEWEST_JUDGED and shares.max() > 0.5:
             raise ValueError(
-                f"{shares.max():.0%} of the target's values are {values[shares.argmax()]:g}, so Student-t noise would take "
-                "all the others for outliers. Use noise='constant' or 'varying', or family='count' for counts."
+                f"{shares.max():.0%} of the target's values are {values[shares.argmax()]:g}, so Student-t noise "
+                "would take all the others for outliers. Use noise='constant' or 'varying', or family='count'."
+            )
+        return settings
+
+    @classmethod
+    def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:
+        if settings.target_scale == "log":
+            raise ValueError(
+                "With Student-t noise on the log scale, the target has no mean. Choose one of the two."
             )
         bulk = standardise(data, _winsorised(data), settings.offset)
         return Model(

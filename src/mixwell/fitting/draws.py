@@ -72,7 +72,7 @@ class Draws:
             for term in TERMS:
                 if own := arrays_under(arrays, f"{predictor}/{term.kind}/"):
                     terms[predictor, term.kind] = term.draws.from_arrays(own, binning)
-        if not terms or len(set(map(len, [*parameters.values(), *terms.values()]))) > 1:
+        if not terms or len({*map(len, parameters.values()), *map(len, terms.values())}) > 1:
             raise ValueError("the terms and the parameters differ in their number of draws")
         return cls(parameters, terms)
 

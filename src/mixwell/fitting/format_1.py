@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-import math
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from mixwell.fitting.specification import Specification
 from mixwell.forest.draws import Forests
 from mixwell.forest.prior import shape_log_probabilities
 from mixwell.forest.table import padded
+from mixwell.settings import PLAIN_FOREST, Settings
 from mixwell.storage import arrays_under, typed
 from mixwell.terms.forest_draws import ForestDraws
 
@@ -22,16 +23,10 @@ Arrays = dict[str, NDArray[Any]]
 MARK = "format 1: "  # begins the fingerprint of a fit that began in that release
 
 
-def format_1_settings(given: dict[str, Any]) -> dict[str, Any]:
-    """The changes to these settings that give that release's model."""
-    was_default = {"n_trees": 200, "depth_penalty": 1.2, "leaf_df": math.inf}
-    return {name: value for name, value in was_default.items() if given.get(name) == "auto"} | {
-        "additive": False,
-        "smooth": False,
-        "weights": "counts",
-        "is_skewed": False,
-        "rounds_times": False,
-    }
+def format_1_settings(settings: Settings) -> Settings:
+    """The same settings, as that release understood them."""
+    plain = replace(settings.filled(PLAIN_FOREST), additive=False, smooth=False)
+    return replace(plain, weights="counts", is_skewed=False, rounds_times=False)
 
 
 def draws_of(arrays: Arrays, family: Family, sizes: list[int], columns: NDArray[Any]) -> Draws:

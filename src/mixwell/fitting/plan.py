@@ -3,8 +3,10 @@
 Every decision depends on the draws and on counts of work, never on the clock, so a seed fixes the result.
 """
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from mixwell.fitting.limits import require_room_for_chains
 from mixwell.fitting.specification import Specification
@@ -15,40 +17,63 @@ _ENOUGH_CHAINS, _MOST_AUTO_CHAINS = 16, 24
 # The draws that a chain keeps, and the first thinning. With many trees it keeps fewer, so that the model stays small.
 _FIRST_DRAWS, _MANY_TREES = ((256, 2), (160, 3)), 350
 _FIXED_WARMUP = 1000
-# Two caps on an automatic run, over all its chains: on visits to a tree, and on moves times rows.
-_MOST_VISITS = 18_000_000
-_VISITS_PER_ROW = 440  # if that is more, since chains on a larger table agree less
-_MOST_ROW_MOVES = 7.3e11
 _ROW_MOVES_PER_LATENT = 50
-# If the whole cap would not bring R-hat down to this, it is better spent on more chains than on longer ones.
-_HOPEFUL_RHAT = 1.15
 
-_FOREST_MOVES = {
-    "twiggy": 0.1,
-    "grow_prune": 0.3,
-    "shift": 0.45,
-    "change": 0.05,
-    "rotate": 0.07,
-    "splice": 0.03,
-}
-_TREE_MOVES = {
-    "twiggy": 0.3,
-    "informed_twiggy": 0.1,
-    "shift": 0.25,
-    "change": 0.05,
-    "rotate": 0.2,
-    "splice": 0.1,
-}
+
+class _Effort(NamedTuple):
+    """An automatic run has two caps, over all its chains: on visits to a tree, and on moves times rows."""
+
+    moves: dict[str, float]
+    moves_per_tree: tuple[int, int]  # on a small table, and on a large one
+    rows: tuple[int, ...]
+    most_visits: tuple[float, ...]  # at those numbers of rows, since chains on a larger table agree less
+    most_row_moves: float
+    # If the whole cap would not bring R-hat down to this, it is better spent on more chains than on longer ones.
+    hopeful_rhat: float
+
+
+_LARGE_TABLE = 2000
+_PLAIN = _Effort(
+    {"twiggy": 0.1, "grow_prune": 0.3, "shift": 0.45, "change": 0.05, "rotate": 0.07, "splice": 0.03},
+    (1, 2),
+    (14_895, 1_000_000),
+    (32_768 * 200, 4.4e8),
+    3.6e11,
+    1.02,
+)
+# A single tree has no residual to share, so lifting it out is the least of its costs.
+_ONE_TREE = _PLAIN._replace(
+    moves={
+        "twiggy": 0.3,
+        "informed_twiggy": 0.1,
+        "shift": 0.25,
+        "change": 0.05,
+        "rotate": 0.2,
+        "splice": 0.1,
+    },
+    moves_per_tree=(64, 64),
+)
+# Small leaves come and go freely, so these trees gain more from new rules than from nudged ones.
+_SMALL_TREES = _Effort(
+    {"twiggy": 0.25, "grow_prune": 0.3, "shift": 0.22, "change": 0.15, "rotate": 0.03, "splice": 0.05},
+    (3, 2),
+    (300, 3000),
+    (1e7, 1.8e7),
+    7.3e11,
+    1.15,
+)
+
+
+def _effort(specification: Specification) -> _Effort:
+    model = specification.model
+    return _ONE_TREE if model.n_trees == 1 else _PLAIN if model.is_plain else _SMALL_TREES
 
 
 def first_schedule(run: RunSettings, specification: Specification) -> Schedule:
-    table, is_one_tree = specification.training.table, specification.model.n_trees == 1
-    # Lifting a tree out of the residual costs more, beside a move, the more rows there are.
-    usual = 64 if is_one_tree else 1 + (table.n_rows >= 2000)
-    moves_per_tree = run.moves_per_tree or usual
+    table, effort = specification.training.table, _effort(specification)
+    moves_per_tree = run.moves_per_tree or effort.moves_per_tree[table.n_rows >= _LARGE_TABLE]
     if run.moves == "auto":
-        frequencies = _TREE_MOVES if is_one_tree else _FOREST_MOVES
-        return make_schedule(table, frequencies, moves_per_tree)._replace(adapt_frequencies=True)
+        return make_schedule(table, effort.moves, moves_per_tree)._replace(adapt_frequencies=True)
     return make_schedule(table, {run.moves: 1} if isinstance(run.moves, str) else run.moves, moves_per_tree)
 
 
@@ -61,29 +86,24 @@ class Plan:
     budget: float  # the most sweeps, over all chains, that "auto" may reach; 0 for a stated length
     may_add_chains: bool
     may_add_warmup: bool
+    hopeful_rhat: float = _PLAIN.hopeful_rhat
 
     @classmethod
     def first(cls, run: RunSettings, specification: Specification) -> Self:
-        n_trees = specification.model.n_visits
+        model, effort, n_rows = specification.model, _effort(specification), specification.n_rows
+        n_draws, thin, budget, n_warmup = run.n_draws, int(run.thin), 0.0, _FIXED_WARMUP
         if run.n_draws == "auto":
-            n_draws, thin = _FIRST_DRAWS[specification.model.n_trees > _MANY_TREES * len(specification.model.predictors)]
-            thin *= int(run.thin)
-            moves_per_sweep = n_trees * first_schedule(run, specification).moves_per_tree
-            by_rows = _MOST_ROW_MOVES / (
-                moves_per_sweep * specification.n_rows + _ROW_MOVES_PER_LATENT * specification.model.n_latents
-            )
-            n_visits = max(_MOST_VISITS, _VISITS_PER_ROW * specification.n_rows)
-            budget, n_warmup = (
-                min(n_visits / max(n_trees, 50), by_rows) * run.thin,
-                n_draws * thin,
-            )
-        else:
-            n_draws, thin, budget, n_warmup = int(run.n_draws), int(run.thin), 0, _FIXED_WARMUP
+            n_draws, factor = _FIRST_DRAWS[not model.is_plain and model.n_trees > _MANY_TREES]
+            row_moves = model.n_visits * first_schedule(run, specification).moves_per_tree * n_rows
+            by_rows = effort.most_row_moves / (row_moves + _ROW_MOVES_PER_LATENT * model.n_latents)
+            by_visits = float(np.interp(n_rows, effort.rows, effort.most_visits)) / max(model.n_visits, 50)
+            thin, budget, n_warmup = thin * factor, min(by_visits, by_rows) * thin, n_draws * thin * factor
         # A single tree has more modes, and its chains are cheap.
-        n_chains = (8 if n_trees == 1 else 4) if run.n_chains == "auto" else int(run.n_chains)
+        n_chains = (8 if model.n_trees == 1 else 4) if run.n_chains == "auto" else int(run.n_chains)
         require_room_for_chains(specification, n_chains, n_draws)
         n_warmup = n_warmup if run.n_warmup == "auto" else int(run.n_warmup)
-        return cls(n_chains, n_warmup, n_draws, thin, budget, run.n_chains == "auto", run.n_warmup == "auto")
+        is_automatic = run.n_chains == "auto", run.n_warmup == "auto"
+        return cls(n_chains, n_warmup, int(n_draws), thin, budget, *is_automatic, effort.hopeful_rhat)
 
     def follows(self, run: RunSettings) -> bool:
         """Whether a first plan that a checkpoint names has what these settings state, and is sound."""
@@ -113,7 +133,7 @@ class Plan:
         if plan.n_chains * plan.n_sweeps > self.budget:
             return None
         # In a chain that mixes, the square of R-hat approaches 1 in proportion to 1 / length.
-        is_hopeful = (rhat**2 - 1) * self.n_chains * self.n_sweeps / self.budget <= _HOPEFUL_RHAT**2 - 1
+        is_hopeful = (rhat**2 - 1) * self.n_chains * self.n_sweeps / self.budget <= self.hopeful_rhat**2 - 1
         crowds_out_chains = self.may_add_chains and _ENOUGH_CHAINS * plan.n_sweeps > self.budget
         return plan if is_hopeful or not crowds_out_chains else None
 
@@ -124,7 +144,7 @@ class Plan:
     def as_reached(self, saved: dict[str, Any]) -> Self:
         """The later plan that a checkpoint names. It must be one that this plan can lead to."""
         plan = self
-        while asdict(plan) != saved:
+        while plan != type(self)(**saved):
             plan = plan._doubled()
             if plan.n_chains * plan.n_sweeps > self.budget:
                 raise ValueError("its plan does not follow from these settings")

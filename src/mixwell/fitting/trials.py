@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import huber
 
 from mixwell.aliases import Floats
@@ -16,7 +17,7 @@ from mixwell.settings import Settings
 _HUBER_CORNER = 2.0  # in root mean square errors
 _MOST_ROWS, _N_FOLDS = 20_000, 5
 _ENOUGH_HELD_ROWS, _MOST_FOLDS = 400, 3
-_N_WARMUP, _N_DRAWS, _THIN = 400, 32, 8
+_N_WARMUP, _N_DRAWS, _THIN = 160, 32, 6
 
 
 class Trial(NamedTuple):
@@ -41,7 +42,7 @@ class Trial(NamedTuple):
 
 class Trials:
     def __init__(self, family: type[Family], data: Data) -> None:
-        folds = np.array_split(np.random.default_rng(0).permutation(len(data.y))[:_MOST_ROWS], _N_FOLDS)
+        folds = _folds(data)
         n_used = min(math.ceil(_ENOUGH_HELD_ROWS / len(folds[0])), _MOST_FOLDS)
         self._family, self._data, self.n_rows = family, data, sum(map(len, folds[1:]))
         self._splits = [
@@ -78,3 +79,13 @@ class Trials:
         precision = predictor.precision[: len(kept.y)].mean() if len(predictor.precision) else 1.0
         noise = float(predictor.noise_precision[0] * precision) ** -0.5 / role.sd
         return Trial(settings, posterior.reduce(held.rows, errors) * np.sqrt(held.counts), shares, noise)
+
+
+def _folds(data: Data) -> list[NDArray[np.intp]]:
+    """Of a random sample of the rows, dealt out in order of their targets, so that each has its share of rare ones."""
+    order = np.random.default_rng(0).permutation(len(data.y))
+    order = order[np.argsort(data.y[order], kind="stable")]
+    # The ends are always kept, for a class that a sample might miss.
+    is_kept = np.arange(len(order)) % math.ceil(len(order) / _MOST_ROWS) == 0
+    is_kept[:_N_FOLDS] = is_kept[-_N_FOLDS:] = True
+    return [order[is_kept][fold::_N_FOLDS] for fold in range(_N_FOLDS)]

@@ -90,9 +90,9 @@ def round_between(low: Floats, high: Floats) -> Floats:
     found = np.where(middle < high, middle, low)
     with np.errstate(all="ignore"):
         finest = np.floor(np.log10(high / 2 - low / 2))
-        for exponent in (*(finest + coarser for coarser in range(4)), np.inf):
+        for coarser in (0, 1, 2, 3, np.inf):
             # Dividing by a whole power of ten gives the float nearest to the decimal.
-            up, down = 10.0 ** np.maximum(exponent, 0), 10.0 ** np.maximum(-exponent, 0)
+            up, down = 10.0 ** np.maximum(finest + coarser, 0), 10.0 ** np.maximum(-finest - coarser, 0)
             rounder = np.nan_to_num(np.round(middle / up * down) * up / down)
             found = np.where((low < rounder) & (rounder < high), rounder, found)
     return found

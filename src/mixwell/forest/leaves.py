@@ -43,7 +43,9 @@ def prior_precision(forest: Forest, leaf: Node) -> float:
     """Of a normal leaf. If it goes by size, it is in proportion to the root of the leaf's share of the rows."""
     if forest.leaf.share_per_row == 0:
         return forest.leaf.precision
-    return forest.leaf.precision * math.sqrt(_EXTRA_SHARE + forest.leaf.share_per_row * (_EXTRA_ROWS + leaf.n_rows))
+    return forest.leaf.precision * math.sqrt(
+        _EXTRA_SHARE + forest.leaf.share_per_row * (_EXTRA_ROWS + leaf.n_rows)
+    )
 
 
 @inlined

@@ -178,7 +178,7 @@ def with_room(forest: Forest, n_more_nodes: int) -> Forest:
     capacity = n_old + n_more_nodes
     # The masks are nearly all of a chain's memory, so they grow in place.
     forest.rows.resize((capacity, forest.rows.shape[1]), refcheck=False)
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name in _PER_NODE:
         old = getattr(forest, name)
         arrays[name] = np.zeros((capacity, *old.shape[1:]), old.dtype)

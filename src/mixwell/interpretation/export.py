@@ -30,10 +30,13 @@ def _in_user_terms(
     columns, column, is_split = posterior.columns, lines["column"], lines["left"] >= 0
     levels: list[list[str] | None] = [None] * len(column)
     has_levels = np.isin(column, [position for position, each in enumerate(columns) if each.levels])
-    for line in np.flatnonzero(has_levels):
+    for line in np.flatnonzero(has_levels & is_split):
         names, goes_left = columns[int(column[line])].levels, lines["left_bins"][line]
         goes_left = np.arange(len(names)) <= lines["threshold"][line] if goes_left is None else goes_left
         levels[line] = [name for name, left in zip(names, goes_left, strict=False) if left]
+    if "level" in lines:  # An effect goes to the rows of one level, or to those with none.
+        pairs = zip(column.tolist(), lines["level"].tolist(), strict=True)
+        levels = [list(columns[position].levels[level : level + 1]) for position, level in pairs]
     chain, draw = np.divmod(numbers[lines["draw"]], posterior.n_draws)
     table = pl.DataFrame(
         {
@@ -49,7 +52,8 @@ def _in_user_terms(
             "left": lines["left"],
             "right": lines["left"] + 1,
             "value": lines["value"] * meaning.scale + meaning.offset / (lines["tree"].max() + 1),
-        },
+        }
+        | {name: lines[name] for name in ("width", "low", "high", "missing_as") if name in lines},
         nan_to_null=True,
     )
     return table.with_columns(pl.when(pl.Series(is_split)).then(pl.col("missing_left", "left", "right")))

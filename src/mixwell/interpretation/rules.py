@@ -66,7 +66,8 @@ class TreeRules:
 
 def rules_of(best: BestTree, posterior: Posterior) -> TreeRules:
     tree, layouts = best.tree, posterior.binning.columns
-    n_splits_before, split_columns = np.cumsum(tree.is_split) - tree.is_split, tree.rules["column"]
+    n_splits_before: list[int] = (np.cumsum(tree.is_split) - tree.is_split).tolist()
+    split_columns = tree.rules["column"]
     left_bins = {
         split: set(np.flatnonzero(flags).tolist())
         for column in np.unique(split_columns)

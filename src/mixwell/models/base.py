@@ -222,7 +222,7 @@ class TreeModel(Interpretable, BaseEstimator):
         xarray.DataTree
             For ArviZ. It needs the extra ``mixwell[arviz]``.
         """
-        return self._to_arviz(X, None if y is None else self.log_likelihood(X, y))
+        return self._to_arviz(X, None if X is None or y is None else self.log_likelihood(X, y))
 
     @property
     def parameters_(self) -> dict[str, Floats]:
@@ -285,9 +285,7 @@ class TreeModel(Interpretable, BaseEstimator):
     def _settings(self, checkpoint: FilePath | None = None) -> Settings:
         """A checkpoint from release 0.1.0 goes on under the model that it began with."""
         settings = Settings.among(self.get_params())
-        return (
-            replace(settings, **format_1_settings(vars(settings))) if is_of_format_1(checkpoint) else settings
-        )
+        return format_1_settings(settings) if is_of_format_1(checkpoint) else settings
 
     def _prepare(
         self,
@@ -308,7 +306,13 @@ class TreeModel(Interpretable, BaseEstimator):
         columns = Columns.learn(X, settings.categorical) if earlier is None else earlier.columns
         rows = self._with_given(columns.encode(X), given)
         return prepare(
-            self._family(settings, y), settings, columns, rows, y, weights, earlier and earlier.binning
+            self._family(settings, y),
+            settings,
+            columns,
+            rows,
+            y,
+            weights,
+            None if earlier is None else earlier.binning,
         )
 
     def _target(self, y: Any, n_rows: int) -> NDArray[Any]:
@@ -404,8 +408,7 @@ class TreeModel(Interpretable, BaseEstimator):
         if not isinstance(self.random_state, Integral):
             parameters["random_state"] = None
         if self.categorical is not None:  # the same types, in words that JSON can hold
-            levelled = (column for column in self.columns_ if column.levels)
-            parameters["categorical"] = {c.name: c.levels if c.kind == "ordered" else None for c in levelled}
+            parameters["categorical"] = self.columns_.overrides
         # A user's subclass is saved as the estimator that it derives from.
         own = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("mixwell."))
         metadata, arrays = pack_fit(self._fit, parameters)

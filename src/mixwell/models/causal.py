@@ -30,6 +30,7 @@ from mixwell.terms.rows import Rows
 # Only its mean is used. Its seed is fixed, so that every seed of the main fit has the same posterior.
 _PROPENSITY_RUN: dict[str, Any] = {
     "n_trees": 100,
+    "smooth": False,
     "n_chains": 4,
     "n_warmup": 300,
     "n_draws": 50,
@@ -49,7 +50,7 @@ class CausalBART(SumOfTerms):
 
     Parameters
     ----------
-    n_trees : int, default=200
+    n_trees : int or "auto", default="auto"
         In the baseline, to which the parameters with no prefix apply.
     n_effect_trees : int, default=50
         In the effect.
@@ -243,7 +244,7 @@ class CausalBART(SumOfTerms):
     ) -> Any:
         """An ArviZ data tree of the parameters; with `X`, the effects; with `y` and `treatment`, the log likelihood."""
         given: dict[str, Any] = {"treatment": treatment, "propensity": propensity}
-        return self._to_arviz(X, None if y is None else self.log_likelihood(X, y, **given))
+        return self._to_arviz(X, None if X is None or y is None else self.log_likelihood(X, y, **given))
 
     @property
     def _causal(self) -> Causal:
@@ -253,7 +254,10 @@ class CausalBART(SumOfTerms):
         self, X: Tabular, treated: Floats, weights: Any, checkpoint: FilePath | None
     ) -> BARTClassifier:
         settings = self._settings(checkpoint)
-        shared = {name: getattr(settings, name) for name in ("categorical", "max_bins", "sparse", "weights")}
+        shared = {
+            name: getattr(settings, name)
+            for name in ("categorical", "max_bins", "sparse", "weights", "additive")
+        }
         classifier = BARTClassifier(**shared, **_PROPENSITY_RUN, n_jobs=self.n_jobs, progress=self.progress)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return classifier.fit(X, treated, weights)

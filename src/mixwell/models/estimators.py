@@ -1,7 +1,7 @@
 """The public regressors and classifiers: a sum of trees, or a single one."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +35,7 @@ class _Regressor(RegressorMixin, TreeModel):
     noise_scale: float | None = None
     noise_df: float = 3.0
 
-    _families = (Normal,)
+    _families: ClassVar[tuple[type[Family], ...]] = (Normal,)
     _intervals = ("observation", "mean")
 
     def predict(self, X: Tabular) -> Floats:
@@ -69,7 +69,7 @@ class _Regressor(RegressorMixin, TreeModel):
             require_rows(
                 y > 0,
                 y,
-                "A log scale needs a positive target (with zeros, keep the linear scale, or use family='count' for counts)",
+                "A log scale needs a positive target (with zeros, use the linear scale or family='count')",
             )
         return y
 
@@ -146,8 +146,8 @@ class BARTRegressor(_Regressor, SumOfTerms):
 
     Parameters
     ----------
-    n_trees : int, default=200
-        In the sum.
+    n_trees : int or "auto", default="auto"
+        Hard trees. "auto" gives more to a stronger signal and a larger table, from 100 to 1,300.
     family : "normal" or "count", default="normal"
         A count is negative binomial, which includes the Poisson as a limit.
     exposure : column or None, default=None
@@ -203,8 +203,9 @@ class BARTClassifier(_Classifier, SumOfTerms):
 
     Parameters
     ----------
-    n_trees : int, default=200
-        In the sum. With three or more classes, for each class.
+    n_trees : int or "auto", default="auto"
+        Hard trees. "auto" gives more to a stronger signal and a larger table, from 100 to 1,300.
+        With three or more classes it is 200, for each class.
     """
 
     _families = (Probit, Multinomial)

@@ -7,6 +7,7 @@ import numpy as np
 from mixwell.columns import Columns
 from mixwell.fitting.format_1 import MARK, draws_of, format_1_settings, sampler_of
 from mixwell.models.packing import Arrays, binning_of, family_of
+from mixwell.settings import Settings
 from mixwell.storage import arrays_under
 
 
@@ -30,7 +31,7 @@ def model_of(metadata: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], 
     )
     metadata = metadata | {
         "parameters": parameters,
-        "settings": parameters | format_1_settings(parameters),
+        "settings": vars(format_1_settings(Settings.among(parameters))),
         "family": described,
         "n_observations": metadata["overview"]["n_rows"],
         "diagnostics": _diagnostics(metadata["diagnostics"]),

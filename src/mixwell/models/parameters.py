@@ -5,6 +5,14 @@ from typing import TypeVar
 
 Estimator = TypeVar("Estimator", bound=type)
 
+_OF_SUMS = """\
+additive : bool, default=True
+    Add a slope and a small spline for each ordered column, and an effect for each level of a category.
+smooth : bool or "auto", default="auto"
+    Add soft trees, whose splits are smooth ramps. "auto" does if a pilot run finds that they predict better.
+    With ``additive=False, smooth=False`` the model is a plain sum of trees. Counts, survival times and three or more
+    classes always have hard trees alone.
+"""
 _SHARED = """\
 n_chains, n_warmup, n_draws : int or "auto", default="auto"
     Independent chains, the sweeps that each discards first, and the draws that each keeps. An automatic run goes
@@ -24,17 +32,18 @@ weights : "auto", "counts", "survey" or "precision", default="auto"
     frequency table, and otherwise takes weights for survey weights and counts a copied row once.
 categorical : column, list of columns, dict or None, default=None
     Columns, by name or position, that are categories whatever their type. A dict gives each one's levels from
-    lowest to highest, or None for no order.
+    lowest to highest, None for no order, or False to keep a column of numbers that looks like an identifier.
 max_bins : int, default=255
     Of each ordered column, at whose boundaries the trees can cut.
-split_probability, depth_penalty, max_depth : float, float and int
+split_probability, depth_penalty, max_depth : float, float or "auto", and int
     A node at depth d splits with prior probability ``split_probability * (1 + d) ** -depth_penalty``, unless d is
-    `max_depth`.
+    `max_depth`. "auto" is 0.7, or 1.2 for a plain sum of trees. One tree has 1.
 leaf_sd : float or None, default=None
     The prior sd of a leaf's value: in the target's units for a number, and otherwise on the link's scale. By
     default it follows from the data.
-leaf_df : float
-    If finite, the leaves' variance is learnt, with prior ``leaf_df * leaf_sd ** 2 / chi2(leaf_df)``.
+leaf_df : float or "auto", default="auto"
+    The leaves' variance has the prior ``leaf_df * leaf_sd ** 2 / chi2(leaf_df)``, so infinity fixes it. "auto" learns
+    it under a half-Cauchy prior, or fixes it if `leaf_sd` is given or the model has only hard trees.
 offset : float or None, default=None
     The prior mean of the predictor, on the link's scale. By default it matches the target's mean.
 sparse : bool, default=False
@@ -61,5 +70,7 @@ n_features_in_, feature_names_in_
 
 def with_shared_parameters(estimator: Estimator) -> Estimator:
     """Continue a docstring that ends in its list of parameters."""
-    estimator.__doc__ = f"{inspect.cleandoc(estimator.__doc__ or '')}\n{_SHARED}"
+    estimator.__doc__ = (
+        f"{inspect.cleandoc(estimator.__doc__ or '')}\n{_OF_SUMS * hasattr(estimator, 'additive')}{_SHARED}"
+    )
     return estimator

@@ -28,8 +28,8 @@ class BARTSurvival(SumOfTerms):
 
     Parameters
     ----------
-    n_trees : int, default=200
-        In the product that multiplies the hazard.
+    n_trees : int or "auto", default="auto"
+        In the product that multiplies the hazard. "auto" is 200.
     time_cuts : list of float or None, default=None
         The baseline hazard is constant between these. By default, up to 30 quantiles of the event times.
     """

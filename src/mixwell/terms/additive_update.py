@@ -146,7 +146,7 @@ def _moment(source: Singles, low: np.float32, high: np.float32, mean: np.float32
         values, errors, partial = source[start : start + 8 * _CHUNK], residual[start:], np.float32(0)
         for row in range(len(values)):
             partial += _clipped(values[row], low, high, mean) * errors[row]
-        total += partial
+        total += float(partial)
     return total
 
 

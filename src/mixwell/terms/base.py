@@ -151,6 +151,11 @@ class Term(ABC):
         """None if this predictor is to go without it."""
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is a forest as Chipman, George and McCulloch had it."""
+        return False
+
+    @property
     def n_visits(self) -> float:
         """Its work in a sweep, in visits to a hard tree."""
         return self.n_trees or _VISITS_WITHOUT_TREES

@@ -48,7 +48,7 @@ class Basis(NamedTuple):
         ordered = np.flatnonzero(layouts["n_subset_words"] == 0)
         sources: list[Any] = [(INTERCEPT, 0, 0, 1, 0, 0)]
         features: list[Any] = [(0, -np.inf, np.inf, 0, 1)]
-        for column in ordered:
+        for column in ordered.tolist():
             described = [_value_source(X[:, column], column)] * bool(layouts["n_bins"][column] > 1)
             described += [(IS_MISSING, column, 0, 1, 0, 0)] * bool(layouts["has_missing"][column])
             for source in filter(None, described):

@@ -82,6 +82,10 @@ class ForestTerm(Term):
             is_by_size=learnt is not None,
         )
 
+    @property
+    def is_plain(self) -> bool:
+        return self.learnt is None
+
     def new_state(self, training: TrainingRows, predictor: Predictor) -> "ForestState":
         return ForestState(self, training.table, self.new_forest(training, predictor), predictor)
 

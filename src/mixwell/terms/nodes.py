@@ -28,7 +28,7 @@ def node_lines(forests: Forests, binning: Binning) -> dict[str, NDArray[Any]]:
     lines["missing_left"][splits] = trees.rules["missing_left"]
     lines["left"][splits] = 2 * (np.arange(len(splits)) - starts[tree[splits], RULES]) + 1
     for categorical in np.flatnonzero(binning.columns["n_subset_words"]):
-        sides = bins_going_left(trees, binning.columns, categorical)
+        sides = bins_going_left(trees, binning.columns, int(categorical))
         for line, goes_left in zip(splits[column == categorical], sides, strict=True):
             lines["left_bins"][line], lines["missing_left"][line] = goes_left[1:], goes_left[0]
     return lines
