@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,18 @@ MAX_SWEEPS = 10**9
 
 # What "auto" means for a forest that stands alone.
 PLAIN_FOREST = {"n_trees": 200, "depth_penalty": 1.2, "leaf_df": math.inf, "smooth": False}
+
+
+class Shares(NamedTuple):
+    """The half-Cauchy prior on a forest's sd, as shares of its predictor's prior sd."""
+
+    scale: float
+    least: float
+    first: float  # where the chains start
+    most: float
+
+
+FREE_SHARES = Shares(0.5, 1e-6, 0.3, 100.0)
 
 Requirement = tuple[Callable[[Any], bool], str]
 
@@ -56,8 +68,8 @@ _PENALTY = _number(lambda x: 0 <= x <= 100, "from 0 to 100")
 _SCALE = _number(lambda x: 0 < x < math.inf, "a positive number", optional=True)
 _DEGREES = _number(lambda x: x > 0, "a positive number or infinity")
 _SHARES: Requirement = (
-    lambda shares: np.shape(shares) == (3,) and all(1e-9 < share < 1e9 for share in shares),
-    "three positive numbers",
+    lambda shares: np.shape(shares) == (4,) and all(1e-9 < share < 1e9 for share in shares),
+    "four positive numbers",
 )
 _REQUIREMENTS: dict[str, Requirement] = {
     "n_trees": _whole(1, MAX_TREES, "auto"),
@@ -157,9 +169,8 @@ class Settings:
     effect_leaf_df: float = 3.0
     # No estimator has the rest.
     n_soft_trees: int = 40
-    # Of a predictor's prior sd: the scale of a forest's learnt sd, where that starts, and its upper limit.
-    forest_shares: tuple[float, float, float] = (0.5, 0.3, 100.0)
-    soft_shares: tuple[float, float, float] = (0.5, 0.3, 100.0)
+    forest_shares: Shares = FREE_SHARES
+    soft_shares: Shares = FREE_SHARES
     is_settled: bool = False  # whether a pilot run has had its say
     is_skewed: bool | None = None  # varying noise, as a pilot run finds it
     rounds_times: bool = True  # false for a survival model of format 1

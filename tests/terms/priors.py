@@ -5,8 +5,8 @@ import numpy as np
 from mixwell.terms.ramps import WIDTHS, edge_positions
 
 
-def half_cauchy(rng, scale, most=np.inf):
-    return scale * np.tan(rng.uniform(0, np.arctan(most / scale)))
+def half_cauchy(rng, scale, least=0.0, most=np.inf):
+    return scale * np.tan(rng.uniform(np.arctan(least / scale), np.arctan(most / scale)))
 
 
 def additive(rng, basis, X, sd):
@@ -26,7 +26,7 @@ class Invalid(Exception):
 
 def soft_trees(rng, case, term):
     """The leaves' sd, and the sum of the trees."""
-    sd, n_columns = half_cauchy(rng, term.learnt.scale, term.learnt.most), case.bins.shape[1]
+    sd, n_columns = half_cauchy(rng, *term.learnt.prior), case.bins.shape[1]
     while True:
         share = rng.beta(0.5, 1)
         probabilities = rng.dirichlet(np.full(n_columns, max(share / (1 - share), 1e-3)))

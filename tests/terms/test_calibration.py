@@ -14,6 +14,7 @@ from mixwell.terms.additive import AdditiveTerm
 from mixwell.terms.forest import ForestTerm
 from mixwell.terms.leaf_scale import LearntScale
 from mixwell.terms.levels import LevelTerm
+from mixwell.terms.scales import HalfCauchy
 from mixwell.terms.soft import SoftTerm
 from tests.forest import enumerator
 from tests.forest.harness import Case
@@ -32,12 +33,12 @@ BASIS = CASE.specification(terms=(AdditiveTerm(Role(SD)),)).model.predictors[0].
 
 
 def terms_of(sd):
-    learnt = LearntScale(sd, sd, 4 * sd)
+    learnt = LearntScale(HalfCauchy(sd, sd / 8, 4 * sd), sd)
     return {
         "additive": AdditiveTerm(Role(sd)),
         "levels": LevelTerm(4 * sd),
         "soft": SoftTerm(2, SHAPE, ScalePrior(sd, 0.0), is_sparse=True, learnt=learnt),
-        "forest": ForestTerm(3, SHAPE, ScalePrior(sd, 0.0), learnt=learnt),
+        "forest": ForestTerm(3, SHAPE, ScalePrior(sd, 0.0), learnt=learnt, is_by_size=True),
     }
 
 
@@ -49,10 +50,10 @@ def truth_of(kind, term, rng):
         return None, priors.levels(rng, BINS[:, 1], term.sd, 3)
     if kind == "soft":
         return priors.soft_trees(rng, CASE, term)
-    sd, f = priors.half_cauchy(rng, SD, 4 * SD), np.zeros(N_ROWS)
+    sd, f = priors.half_cauchy(rng, *term.learnt.prior), np.zeros(N_ROWS)
     for tree in rng.choice(len(TREES), term.n_trees, p=list(TREES.values())):
         for rows in PARTITIONS[tree]:
-            f[rows] += rng.normal(0, sd)
+            f[rows] += rng.normal(0, sd * (0.002 + (16 + len(rows)) / N_ROWS) ** -0.25)
     return sd, f
 
 

@@ -13,22 +13,26 @@ import numpy as np
 from mixwell.aliases import Floats
 from mixwell.families import Data, Family
 from mixwell.fitting.trials import Trial, Trials
-from mixwell.settings import PLAIN_FOREST, Settings
+from mixwell.settings import FREE_SHARES, PLAIN_FOREST, Settings, Shares
 from mixwell.terms.base import rounded
 
 _DEPTH_PENALTY = 0.7
 _FEWEST_ROWS = 40  # for a pilot
-_PRIOR_SHARE, _NO_LIMIT = 0.5, 100.0
+_LEAST_KEPT = 0.9  # of a hard forest's limit
 _GROWTH = 0.125  # of the scale that the data call for, as a power of their number
+_SHRINKAGE = (
+    0.75,
+    0.9,
+)  # by table size. The pilot's scale is the one that fits best, and it mixes and covers worse
 _FAINT_SIGNAL = 0.15
 _SLIGHT_GAIN, _CLEAR_GAIN = 0.02, 0.07
 
-_TREES_PER_SQUARED_SIGNAL = 45  # at 1,000 rows
+_TREES_PER_SQUARED_SIGNAL = 35  # at 1,000 rows
 _USUAL_TREES, _MOST_ROW_TREES = 200, 2e8
 _TABLE_SIZES, _PILOT_TREES, _MOST_TREES = (1000, 5000), (100, 200), (450, 1300)
 
 _HEAVY_KURTOSIS, _MOST_RUNGS, _RUNG_FACTOR = 12, 7, 0.4
-_SIGNAL_FOR_SOFT, _SOFT_HEADROOM = 1.5, 3
+_SIGNAL_FOR_SOFT, _SOFT_HEADROOM = 1.5, 4
 _DOMINANT_SIGNAL, _DOMINANT_RATIO = 6, 25
 
 
@@ -59,8 +63,9 @@ def _piloted(family: type[Family], settings: Settings, data: Data) -> Settings:
     is_restrained = best is not free
     if settings.smooth == "auto" and not is_restrained and free.signal("forest") > _SIGNAL_FOR_SOFT:
         best = _softened(trials, free)
+    factor = float(np.interp(n_rows, _TABLE_SIZES, _SHRINKAGE)) * (n_rows / trials.n_rows) ** _GROWTH
     return replace(
-        _limited(best, (n_rows / trials.n_rows) ** _GROWTH),
+        _limited(best, factor, _SOFT_HEADROOM),
         n_trees=_n_trees(best, n_rows, is_restrained) if settings.n_trees == "auto" else settings.n_trees,
         is_skewed=settings.is_skewed,
     )
@@ -83,8 +88,9 @@ def _restrained(trials: Trials, free: Trial) -> Trial:
 def _softened(trials: Trials, hard: Trial) -> Trial:
     """Soft trees pay if they take over from the hard ones, and predict clearly better or explain nearly everything."""
     share, n_trees = hard.shares["forest"], min(hard.settings.n_trees, _USUAL_TREES // 4)
-    soft_shares = _PRIOR_SHARE, min(4 * share, _NO_LIMIT), _NO_LIMIT
-    forest_shares = _PRIOR_SHARE, share / 4, _NO_LIMIT
+    soft_shares, forest_shares = (
+        FREE_SHARES._replace(first=_within_limits(each)) for each in (4 * share, share / 4)
+    )
     soft = trials.run(
         replace(
             hard.settings, smooth=True, n_trees=n_trees, soft_shares=soft_shares, forest_shares=forest_shares
@@ -102,24 +108,27 @@ def _n_trees(trial: Trial, n_rows: int, is_restrained: bool) -> int:
     Smaller leaves also gain less from an outlier.
     """
     wanted = _TREES_PER_SQUARED_SIGNAL * trial.signal("forest") ** 2 * math.sqrt(n_rows / 1000)
-    fewest = _USUAL_TREES // 2 if trial.settings.smooth else _USUAL_TREES * (1 + is_restrained)
+    fewest = 2 * _USUAL_TREES if is_restrained else np.clip(3 * wanted, _USUAL_TREES // 2, _USUAL_TREES)
     most = min(np.interp(n_rows, _TABLE_SIZES, _MOST_TREES), max(_MOST_ROW_TREES / n_rows, _USUAL_TREES))
     return 50 * round(min(max(wanted, fewest), most) / 50)
 
 
-def _limited(trial: Trial, factor: float) -> Settings:
-    """Each forest starts at `factor` times its scale in the trial. A hard one goes no higher, unless that is faint.
+def _limited(trial: Trial, factor: float, soft_headroom: float = 1) -> Settings:
+    """Each forest starts at `factor` times its scale in the trial, and stays near that, unless it is faint.
 
-    Free to rise, its scale would trade off slowly against the noise, and hold back every other quantity.
+    Left free, a hard forest's scale trades off slowly against the noise, and holds back every other quantity.
     """
     limits: dict[str, Any] = {}
     for kind, share in trial.shares.items():
-        start = min(max(factor * share, 1e-5), _NO_LIMIT)
-        most = max(start, _FAINT_SIGNAL * trial.noise) * (
-            _SOFT_HEADROOM if kind == "soft" and factor >= 1 else 1
-        )
-        limits[f"{kind}_shares"] = _PRIOR_SHARE, rounded(start), rounded(most)
+        first, faint = _within_limits(factor * share), _within_limits(_FAINT_SIGNAL * trial.noise)
+        least = _LEAST_KEPT * first if kind == "forest" and first > faint else FREE_SHARES.least
+        most = max(first, faint) * (soft_headroom if kind == "soft" else 1)
+        limits[f"{kind}_shares"] = Shares(*map(rounded, (FREE_SHARES.scale, least, first, most)))
     return replace(trial.settings, **limits)
+
+
+def _within_limits(share: float) -> float:
+    return min(max(share, 10 * FREE_SHARES.least), FREE_SHARES.most)
 
 
 def _kurtosis(values: Floats) -> float:

@@ -17,7 +17,8 @@ from mixwell.settings import Settings
 _HUBER_CORNER = 2.0  # in root mean square errors
 _MOST_ROWS, _N_FOLDS = 20_000, 5
 _ENOUGH_HELD_ROWS, _MOST_FOLDS = 400, 3
-_N_WARMUP, _N_DRAWS, _THIN = 160, 32, 6
+_N_DRAWS, _THIN = 32, 6
+_TABLE_SIZES, _N_WARMUP = (300, 2000), (160, 460)
 
 
 class Trial(NamedTuple):
@@ -60,7 +61,8 @@ class Trials:
 
     def _run_fold(self, settings: Settings, kept: Data, held: Data) -> Trial:
         model = self._family.specify(settings, kept, partial(pilot_state, kept))
-        chain = pilot_chain(kept, model, None, _N_WARMUP, _N_DRAWS * _THIN, _THIN)
+        n_warmup = int(np.interp(len(kept.y), _TABLE_SIZES, _N_WARMUP))
+        chain = pilot_chain(kept, model, None, n_warmup, _N_DRAWS * _THIN, _THIN)
         draws = chain.take_draws()
 
         def errors(latent: Latent, rows: slice) -> Floats:

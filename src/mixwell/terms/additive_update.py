@@ -12,7 +12,7 @@ from mixwell.compiling import callee, inlined, kernel, summing
 from mixwell.compiling.algebra import dot, draw_factorised, factorise
 from mixwell.forest.routing import Singles
 from mixwell.forest.state import Predictor
-from mixwell.terms.scales import draw_centred, draw_stretch
+from mixwell.terms.scales import draw_centred, draw_stretch, unlimited
 
 _CHUNK = 512  # rows whose features stay in the cache together
 
@@ -102,9 +102,9 @@ def _update_sd(
             for other in range(len(drawn)):
                 is_inside = design.groups[block.members[other]] == group
                 curvature += is_inside * drawn[place] * block.gram[place, other] * drawn[other]
-    scale = design.prior_scales[group]
-    sd = draw_centred(sds[group], scale, math.inf, n_values, sum_of_squares, rng)
-    factor = draw_stretch(sd, scale, math.inf, power * gradient, power * max(curvature, 0.0), rng)
+    prior = unlimited(design.prior_scales[group])
+    sd = draw_centred(sds[group], prior, n_values, sum_of_squares, rng)
+    factor = draw_stretch(sd, prior, power * gradient, power * max(curvature, 0.0), rng)
     sds[group] = sd * factor
     for place in range(len(drawn)):
         if design.groups[block.members[place]] == group:

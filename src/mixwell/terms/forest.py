@@ -109,10 +109,7 @@ class ForestState(TermState):
     def start(self, rng: Generator, is_flat: bool) -> None:
         """Trees from the prior, by moves made while the likelihood is switched off."""
         if self.term.learnt:
-            self.forest.leaf.precision = (
-                min(self.term.learnt.first * math.exp(0.2 * rng.standard_normal()), self.term.learnt.most)
-                ** -2
-            )
+            self.forest.leaf.precision = self.term.learnt.dispersed_start(rng) ** -2
         shuffle = make_schedule(self.table, {"grow_prune": 1.0}, _PRIOR_MOVES_PER_TREE)
         while not self._sweep(shuffle, rng)():
             self.make_room()
@@ -130,7 +127,7 @@ class ForestState(TermState):
                 Step(
                     LATE,
                     BoundCall(
-                        update_leaf_scale, self.forest, self.predictor, self._fit, self.term.learnt, rng
+                        update_leaf_scale, self.forest, self.predictor, self._fit, self.term.learnt.prior, rng
                     ),
                 )
             )

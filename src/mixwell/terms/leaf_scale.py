@@ -1,25 +1,32 @@
-"""Learn a forest's leaf sd under a half-Cauchy prior, which reaches down to no forest at all."""
+"""Learn a forest's leaf sd under a half-Cauchy prior."""
 
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from mixwell.compiling import callee, inlined, summing
 from mixwell.forest.routing import Singles
 from mixwell.forest.state import Forest, Predictor
+from mixwell.settings import Shares
 from mixwell.terms.base import Role, rounded
-from mixwell.terms.scales import draw_centred, draw_stretch
+from mixwell.terms.scales import HalfCauchy, draw_centred, draw_stretch
 
 
 class LearntScale(NamedTuple):
-    scale: float  # of the half-Cauchy
+    prior: HalfCauchy
     first: float  # about where a chain starts
-    most: float  # where the prior ends
 
     @classmethod
-    def of(cls, shares: tuple[float, float, float], role: Role, n_trees: int) -> "LearntScale":
-        return cls(*(rounded(share * role.sd / math.sqrt(n_trees)) for share in shares))
+    def of(cls, shares: Shares, role: Role, n_trees: int) -> "LearntScale":
+        scale, least, first, most = (rounded(share * role.sd / math.sqrt(n_trees)) for share in shares)
+        return cls(HalfCauchy(scale, least, most), first)
+
+    def dispersed_start(self, rng: Generator) -> float:
+        return float(
+            np.clip(self.first * math.exp(0.2 * rng.standard_normal()), self.prior.least, self.prior.most)
+        )
 
 
 @callee
@@ -36,15 +43,13 @@ def note_fit(predictor: Predictor, fit: Singles, kept_share: float, sign: float)
 
 @callee
 def update_leaf_scale(
-    forest: Forest, predictor: Predictor, fit: Singles, prior: LearntScale, rng: Generator
+    forest: Forest, predictor: Predictor, fit: Singles, prior: HalfCauchy, rng: Generator
 ) -> None:
     """Just after a sweep, which has summed the squares of the leaves."""
     leaf, power = forest.leaf, predictor.noise_precision[0]
-    sd = draw_centred(
-        leaf.precision**-0.5, prior.scale, prior.most, float(leaf.n_swept), leaf.sum_of_squares, rng
-    )
+    sd = draw_centred(leaf.precision**-0.5, prior, float(leaf.n_swept), leaf.sum_of_squares, rng)
     gradient, curvature = _moments(predictor, fit)
-    factor = draw_stretch(sd, prior.scale, prior.most, power * gradient, power * curvature, rng)
+    factor = draw_stretch(sd, prior, power * gradient, power * curvature, rng)
     leaf.precision = (sd * factor) ** -2
     if factor != 1:
         _stretch(forest, predictor, fit, factor)

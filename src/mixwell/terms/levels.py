@@ -24,7 +24,7 @@ from mixwell.terms.base import ALWAYS, REBUILD, Role, Step, Term, rounded
 from mixwell.terms.coefficients import CoefficientDraws, CoefficientState, period_of
 from mixwell.terms.nodes import blank_lines
 from mixwell.terms.rows import Block, TrainingRows
-from mixwell.terms.scales import log_prior
+from mixwell.terms.scales import log_prior, unlimited
 
 _SHARE = 0.5
 _NANOSECONDS_PER_ROW, _NANOSECONDS_PER_LEVEL = 1.5, 40
@@ -164,7 +164,7 @@ def _log_density(sd: float, scale: float, totals: Floats, weights: Floats) -> fl
     twice = 0.0
     for level in range(len(totals)):
         twice += totals[level] ** 2 / (sd**-2 + weights[level]) - math.log(1 + sd**2 * weights[level])
-    return log_prior(sd, scale) + twice / 2
+    return log_prior(sd, unlimited(scale)) + twice / 2
 
 
 @callee
