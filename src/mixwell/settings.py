@@ -1,7 +1,8 @@
 """An estimator's parameters, checked and frozen."""
 
+import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
@@ -19,6 +20,9 @@ MAX_SWEEPS = 10**9
 
 # What "auto" means for a forest that stands alone.
 PLAIN_FOREST = {"n_trees": 200, "depth_penalty": 1.2, "leaf_df": math.inf, "smooth": False}
+
+
+_FLAGS = ("additive", "smooth", "sparse")
 
 
 class Shares(NamedTuple):
@@ -173,11 +177,17 @@ class Settings:
     soft_shares: Shares = FREE_SHARES
     is_settled: bool = False  # whether a pilot run has had its say
     is_skewed: bool | None = None  # varying noise, as a pilot run finds it
-    rounds_times: bool = True  # false for a survival model of format 1
+    is_format_1: bool = False  # its target's range and times were not rounded, and its log target not smeared
 
     @classmethod
     def among(cls, parameters: Mapping[str, Any]) -> Self:
         return cls(**_checked_fields(cls, parameters))
+
+    def to_json(self) -> dict[str, Any]:
+        """Without `categorical`, which the columns hold."""
+        return json.loads(
+            json.dumps(plain(vars(self) | {"categorical": None}), default=lambda number: number.item())
+        )
 
     def filled(self, values: Mapping[str, Any]) -> Self:
         """With these values, for those of them that are still "auto"."""
@@ -208,4 +218,19 @@ class RunSettings:
 def _checked_fields(kind: type, parameters: Mapping[str, Any]) -> dict[str, Any]:
     chosen = {field.name: parameters[field.name] for field in fields(kind) if field.name in parameters}
     check_settings(**chosen)
-    return chosen
+    return {
+        name: bool(value) if name in _FLAGS and not isinstance(value, str) else value
+        for name, value in chosen.items()
+    }
+
+
+def plain(parameters: dict[str, Any]) -> dict[str, Any]:
+    """With any mapping as a dict, and any other collection as a list."""
+    return {
+        name: dict(value) if isinstance(value, Mapping) else list(value) if _is_collection(value) else value
+        for name, value in parameters.items()
+    }
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)

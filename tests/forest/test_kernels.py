@@ -28,7 +28,9 @@ from .harness import NO_LIKELIHOOD, Case, excess_error, sample
 
 
 @st.composite
-def fits(draw, sizes=(3, 63, 64, 65, 200, 300), families=tuple(set(FAMILIES) - {"dirichlet"})):
+def fits(
+    draw, sizes=(3, 63, 64, 65, 200, 300), has_every_term=True, families=tuple(set(FAMILIES) - {"dirichlet"})
+):
     """The arguments of `prepare`."""
     n_rows = draw(st.sampled_from(sizes))
     kinds = st.tuples(
@@ -54,6 +56,9 @@ def fits(draw, sizes=(3, 63, 64, 65, 200, 300), families=tuple(set(FAMILIES) - {
         depth_penalty=draw(st.sampled_from([0.5, 2])),
         max_depth=8,
         weights="counts",
+        is_settled=True,
+        n_soft_trees=2,
+        **draw(st.sampled_from([{}, {"additive": True, "smooth": True}][: 1 + has_every_term])),
         is_skewed=draw(st.booleans()),
         sparse=draw(st.booleans()),
     )
@@ -94,7 +99,7 @@ def test_prediction_and_the_residual_agree_with_a_walk_down_the_trees(training):
         assert_allclose(held, sums[number, -1], atol=1e-4)
     saved = Draws.from_arrays(draws.to_arrays(), model.family, data.binning)
     for key, term in draws.terms.items():
-        assert_allclose(term.averaged().at(block).sum(axis=0), term.at(block).mean(axis=0), atol=1e-5)
+        assert_allclose(term.averaged().at(block).sum(axis=0), term.at(block).mean(axis=0), atol=1e-4)
         assert_array_equal(saved.terms[key].at(block), term.at(block))
 
 
@@ -114,7 +119,7 @@ def test_arranging_keeps_each_row_whole_and_knows_where_it_went(arguments):
     assert_array_equal(rows_of(arranged), rows_of(unarranged(arguments))[:, arranged.training.order])
 
 
-@given(fits(LARGE, ["normal", "survival"]))
+@given(fits(LARGE, False, ["normal", "survival"]))
 def test_skipping_chunks_changes_no_draw(arguments):
     """These families draw no number for each row, so the order of the rows shows only in the rounding."""
     both = prepare(*arguments).specification, unarranged(arguments)

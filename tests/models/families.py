@@ -13,7 +13,7 @@ COIN = np.arange(len(Y)) % 3 > 0
 FAMILIES = {
     "normal": (mw.BARTRegressor(sparse=True, target_scale="log", **FEW), {"y": Y}),
     "varying": (mw.BARTRegressor(noise="varying", n_noise_trees=3, **FEW), {"y": Y}),
-    "student": (mw.BARTRegressor(noise="student", **FEW), {"y": Y}),
+    "student": (mw.BARTRegressor(noise="student", smooth=True, **FEW), {"y": Y}),
     "count": (mw.BARTRegressor(family="count", exposure="bill_depth_mm", **FEW), {"y": Y // 200}),
     "binary": (mw.BARTClassifier(**FEW), {"y": Y > 4000}),
     "classes": (mw.BARTClassifier(**FEW), {"y": PENGUINS["species"]}),

@@ -26,6 +26,8 @@ FIXED = {
     "offset": OFFSET,
     "leaf_sd": LEAF_SD,
     "weights": "counts",
+    "additive": False,
+    "smooth": False,
 } | SHAPE
 NOISE = {"noise_scale": NOISE_SCALE, "noise_df": NOISE_DF}
 
@@ -162,8 +164,22 @@ def ranks(family, rng, **wrong):
 def least_p_value(family, monkeypatch, **wrong):
     monkeypatch.setattr(count_family, "_is_overdispersed", lambda *_: family is not count)
     rng = np.random.default_rng(1)
-    found = np.array([ranks(family, rng, **wrong) for _ in range(100 if wrong else N_REPLICATES)])
-    return min(stats.chisquare(np.bincount(column // 2, minlength=10)).pvalue for column in found.T)
+    found = np.array([ranks(family, rng, **wrong) for _ in range(N_REPLICATES)])
+    return least_p_value_of(found)
+
+
+def least_p_value_of(ranks):
+    """Of each column's histogram, of its mean, and of its spread."""
+    uniform = np.abs(np.arange(N_DRAWS + 1) - N_DRAWS / 2)
+    moments = [
+        (ranks, N_DRAWS / 2, uniform.std() ** 2 + uniform.mean() ** 2),
+        (abs(ranks - N_DRAWS / 2), uniform.mean(), uniform.var()),
+    ]
+    scores = [
+        abs(values.mean(axis=0) - mean) / np.sqrt(variance / len(ranks)) for values, mean, variance in moments
+    ]
+    histograms = [stats.chisquare(np.bincount(column // 2, minlength=10)).pvalue for column in ranks.T]
+    return min(*histograms, 2 * stats.norm.sf(np.max(scores)))
 
 
 FAMILIES = [
@@ -187,4 +203,19 @@ def test_ranks_are_uniform(family, monkeypatch):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_sampler_with_the_wrong_prior_fails(family, monkeypatch):
-    assert least_p_value(family, monkeypatch, leaf_sd=LEAF_SD / 4) < 1e-4
+    assert (
+        least_p_value(family, monkeypatch, leaf_sd=LEAF_SD / (3 if family is tree_of_classes else 2)) < 1e-4
+    )
+
+
+def test_ranks_are_uniform_when_the_run_stops_by_itself():
+    """Through `fit`, with its automatic length. Stopping on the diagnostics must not favour some draws."""
+    rng, found = np.random.default_rng(2), []
+    for _ in range(120):
+        model, given, truth = constant(rng)
+        model.set_params(random_state=rng, n_jobs=1).fit(X, **given)
+        drawn = np.c_[model.mean_draws(X[:2]).reshape(-1, 2), model.sigma_draws_.ravel()]
+        found.append(
+            np.sum(drawn[rng.choice(len(drawn), N_DRAWS)] < [*truth["mean"][:2], truth["sigma"]], axis=0)
+        )
+    assert least_p_value_of(np.array(found)) > 1e-4

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,6 +19,8 @@ from tests.forest import naive
 
 QUICK = {"n_chains": 1, "n_warmup": 40, "n_draws": 10, "n_jobs": 1}
 SHORT = {"n_trees": 30, "n_chains": 4, "n_warmup": 200, "n_draws": 250, "random_state": 0}
+
+PLAIN = {"additive": False, "smooth": False}
 
 RNG = np.random.default_rng(0)
 X = RNG.random((300, 3))
@@ -38,7 +41,7 @@ def model():
         mw.BayesianCARTClassifier(**QUICK),
     ],
     expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "weights and repeats give one posterior, but other draws"
+        "check_sample_weight_equivalence_on_dense_data": "weights are not always counts, and give other draws"
     },
 )
 def test_scikit_learn_s_checks(estimator, check):
@@ -74,19 +77,24 @@ def test_means_and_intervals_are_those_of_the_draws(model):
 
 def test_a_log_target_is_answered_draw_by_draw(model):
     logged = mw.BARTRegressor(target_scale="log", **SHORT).fit(X, np.exp(Y))
-    means = np.exp(model.mean_draws(X) + model.sigma_draws_[..., None] ** 2 / 2)
-    assert_allclose(logged.mean_draws(X), means, rtol=1e-5)
+    means = logged.mean_draws(X)
     assert_allclose(logged.predict(X), means.mean(axis=(0, 1)), rtol=1e-5)
     assert_allclose(logged.mean_interval(X), np.quantile(means, [0.05, 0.95], axis=(0, 1)).T, rtol=1e-4)
-    assert_allclose(logged.predict_interval(X), np.exp(model.predict_interval(X)), rtol=1e-4)
+    # With normal noise, smearing agrees with the lognormal formula.
+    lognormal = np.exp(model.mean_draws(X) + model.sigma_draws_[..., None] ** 2 / 2).mean(axis=(0, 1))
+    assert np.abs(np.log(logged.predict(X) / lognormal)).mean() < 0.015
+    assert np.abs(np.log(logged.predict_interval(X)) - model.predict_interval(X)).mean() < 0.015
     with pytest.raises(ValueError, match="positive"):
         logged.fit(X, Y)
 
 
 def test_the_fit_follows_a_change_of_units(model):
-    rescaled = mw.BARTRegressor(**SHORT).fit(X * 1024, Y * 2.0**-40)
-    assert_allclose(rescaled.predict(X * 1024) * 2.0**40, model.predict(X), atol=1e-9)
+    rescaled = mw.BARTRegressor(**SHORT).fit(X, Y * 2.0**-40)
+    assert_allclose(rescaled.predict(X) * 2.0**40, model.predict(X), atol=1e-9)
     assert rescaled.diagnostics_.ess == pytest.approx(model.diagnostics_.ess)
+    assert (
+        np.abs(mw.BARTRegressor(**SHORT).fit(X * 1e-7, Y).predict(X * 1e-7) - model.predict(X)).mean() < 0.015
+    )
 
 
 def agree(first, second, rows, shift=0.0):
@@ -103,18 +111,19 @@ def test_the_order_of_rows_does_not_matter(model):
 @pytest.mark.parametrize(("kind", "y"), [(mw.BARTRegressor, Y), (mw.BARTClassifier, Y > 1)])
 def test_weights_count_repeats(kind, y):
     repeats = np.random.default_rng(1).integers(0, 5, len(X))
+    kind = partial(kind, weights="counts", **PLAIN)
     weighted = kind(thin=8, **SHORT).fit(X, y, sample_weight=repeats)
     assert agree(weighted, kind(thin=8, **SHORT).fit(X.repeat(repeats, axis=0), y.repeat(repeats)), X)
     assert not agree(weighted, kind(thin=8, **SHORT).fit(X, y, sample_weight=repeats / 2), X)
 
 
-def test_trees_summed_by_hand_give_the_prediction_far_from_zero(model):
-    far = mw.BARTRegressor(**SHORT).fit(X, Y + 1e12)
+def test_trees_summed_by_hand_give_the_prediction_far_from_zero():
+    far = mw.BARTRegressor(**SHORT, **PLAIN).fit(X, Y + 1e12)
     posterior = far._posterior
     by_hand = naive.sum_trees(posterior.binning.table(X[:20]), posterior.draws.terms[0, "forest"].forests[-1])
     by_hand = posterior.family.offset + posterior.family.scale * by_hand
     assert_allclose(far.mean_draws(X[:20])[-1, -1], by_hand, rtol=0, atol=2e-4)
-    assert agree(model, far, X, shift=1e12)
+    assert agree(mw.BARTRegressor(**SHORT, **PLAIN).fit(X, Y), far, X, shift=1e12)
 
 
 @pytest.mark.parametrize("kind", [mw.BARTRegressor, mw.BayesianCARTRegressor])
@@ -175,7 +184,8 @@ def test_a_later_process_compiles_nothing(tmp_path):
         "for kind in (mw.BARTRegressor, mw.BayesianCARTClassifier)]"
     )
     runs = [
-        subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True) for _ in range(2)
+        subprocess.run([sys.executable, "-W", "ignore", "-c", program], cwd=tmp_path, capture_output=True)
+        for _ in range(2)
     ]
     assert (runs[1].returncode, runs[1].stderr) == (0, b"")
 

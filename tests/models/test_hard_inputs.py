@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 
 import mixwell as mw
 
@@ -159,7 +159,11 @@ def test_with_nothing_to_split_on_the_prediction_is_the_average(model, fill):
 def test_few_rows_and_many_columns(model, shape):
     X = uniform(*shape)
     means = summary(fit(model, X, np.arange(len(X)) % 2), X)[:, 0]
-    assert ((means > -0.2) & (means < 1.2)).all()
+    # The targets are 0 and 1, in equal numbers. A probability lies strictly between, and no mean lies far outside.
+    slack = 0 if is_classifier(model) else 0.05
+    assert ((means > -slack) & (means < 1 + slack)).all()
+    if is_classifier(model) or is_regressor(model):
+        assert means.mean() == pytest.approx(0.5, abs=0.15)
 
 
 @over(REGRESSORS)
@@ -292,7 +296,7 @@ def test_more_than_255_levels(model):
     """Levels 256 apart would share a byte, and here they are the ones that differ."""
     codes = np.concatenate([np.arange(300), np.repeat([10, 266], 300)])
     X = pl.DataFrame({"code": [f"c{code:03}" for code in codes]})
-    low, high = summary(fit(model, X, codes > 255), X[[10, 266]])[:, 0]
+    low, high = summary(fit(model, X, codes > 255, categorical=["code"]), X[[10, 266]])[:, 0]
     assert low < 0.2 < 0.8 < high
 
 

@@ -80,6 +80,8 @@ def walk(nodes, row):
 
 def test_exported_trees_add_up_to_the_prediction(fitted):
     model, rows = fitted[0], families.X[:12].with_columns(pl.col("flipper_length_mm").shift())
+    if getattr(model, "additive", False):  # test_terms.py adds up the other terms
+        model = clone(model).set_params(additive=False, smooth=False).fit(families.X, **fitted[1])
     trees = model.trees(slice(2, 3)).filter(chain=1).partition_by("forest", "tree", as_dict=True)
     sums = {}
     for (forest, _), nodes in trees.items():
@@ -93,7 +95,9 @@ def test_exported_trees_add_up_to_the_prediction(fitted):
     elif getattr(model, "family", "") == "count":
         by_hand = np.exp(sums["mean"]) * rows["bill_depth_mm"].to_numpy()
     elif getattr(model, "target_scale", "") == "log":
-        by_hand = np.exp(sums["mean"] + model.sigma_draws_[1, 2] ** 2 / 2)
+        by_hand = model.parameters_["smearing"][1, 2] * np.exp(
+            sums["mean"] + model.sigma_draws_[1, 2] ** 2 / 2
+        )
     elif isinstance(model, mw.BARTSurvival):
         first_rate = model.parameters_["baseline_hazard"][1, 2, 0] / np.exp(model._posterior.family.offset)
         assert_allclose(

@@ -23,7 +23,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import mixwell as mw
-from mixwell.fitting import limits, plan, sampling
+from mixwell.fitting import choices, limits, plan, sampling
 from mixwell.fitting.chain import Snapshot
 from mixwell.fitting.checkpoint import Checkpoint
 from mixwell.forest.table import Table
@@ -67,8 +67,8 @@ def test_a_resumed_fit_equals_an_unbroken_one(name, tmp_path):
 
 
 def test_so_does_an_automatic_run_that_is_stopped_at_every_stage(tmp_path, monkeypatch):
-    monkeypatch.setattr(plan, "_MOST_VISITS", 50 * 15_000)
-    model, n_stops = mw.BARTRegressor(n_trees=3, random_state=0, n_jobs=1), 0
+    monkeypatch.setattr(plan, "_SMALL_TREES", plan._SMALL_TREES._replace(most_visits=(83 * 15_000,) * 2))
+    model, n_stops = mw.BARTRegressor(n_trees=3, smooth=False, random_state=0, n_jobs=1), 0
     while (resumed := fit_until(7, model, {"y": Y}, tmp_path / "progress")) is None:
         n_stops += 1
     assert n_stops >= 2
@@ -80,9 +80,18 @@ def test_a_checkpoint_of_format_1_still_goes_on(tmp_path):
     (model, arguments), path = FAMILIES["varying"], tmp_path / "progress"
     shutil.copy(Path(__file__).with_name("format-1") / "varying.checkpoint", path)
     kept = read_archive(path).arrays["kept0_scales"]
+    assert fit_until(1, model, arguments, path) is None  # which writes it again, in today's format
     resumed = clone(model).fit(X, **arguments, checkpoint=path)
     assert 0 < len(kept) < model.n_draws
     assert_array_equal(resumed._posterior.draws.parameters["sigma"][: len(kept)], kept[:, :1])
+
+
+def test_a_checkpoint_is_private_and_spares_the_pilot_runs(tmp_path, monkeypatch):
+    (model, arguments), path = FAMILIES["student"], tmp_path / "progress"
+    fit_until(1, model, arguments, path)
+    assert path.stat().st_mode & 0o077 == 0
+    monkeypatch.setattr(choices, "Trials", None)
+    assert clone(model).fit(X, **arguments, checkpoint=path).diagnostics_.n_sweeps == 24
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):

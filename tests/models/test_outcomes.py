@@ -80,15 +80,15 @@ def test_a_log_target_with_varying_noise_has_a_steady_mean():
     model = mw.BARTRegressor(noise="varying", target_scale="log", **RUN).fit(
         X[:300], np.exp(1.5 * NOISE[:300])
     )
-    assert np.median(model.predict(X)) == pytest.approx(np.exp(1.5**2 / 2), rel=0.3)
+    assert np.median(model.predict(X)) == pytest.approx(np.exp(1.5 * NOISE[:300]).mean(), rel=0.2)
     assert model.predict(X).max() < 200
 
 
 def test_fractional_weights_with_a_rare_class():
     y = np.arange(N) % 100 == 0
-    model = mw.BARTClassifier(**RUN | {"n_chains": 8}).fit(X, y, 0.5 + X["w"])
+    model = mw.BARTClassifier(**RUN | {"n_chains": 8, "thin": 10}).fit(X, y, 0.5 + X["w"])
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.01, rel=0.5)
-    assert model.diagnostics_.rhat < 1.3
+    assert model.diagnostics_.rhat < 1.03
 
 
 def test_times_in_whole_years_give_kaplan_and_meier_s_curve():

@@ -40,14 +40,15 @@ def test_an_easy_fit_stops_when_it_has_converged():
 
 
 def test_a_glassy_fit_spends_its_cap_on_more_chains_and_says_so(monkeypatch):
-    monkeypatch.setattr(plan, "_MOST_VISITS", 50 * 30_000)
-    model = fit(GLASSY)
+    monkeypatch.setattr(plan, "_PLAIN", plan._PLAIN._replace(most_visits=(50 * 30_000,) * 2))
+    plain = {"additive": False, "smooth": False}
+    model = fit(GLASSY, **plain)
     diagnostics = model.diagnostics_
     assert (diagnostics.function.n_chains, diagnostics.n_sweeps) == (16, 1792)
     assert str(diagnostics).startswith("Not converged")
     assert "Another seed would move a prediction" in str(diagnostics)
-    assert_array_equal(model.mean_draws(NEW), fit(GLASSY, n_jobs=2).mean_draws(NEW))
-    stated = fit(GLASSY, n_chains=3, n_warmup=100).diagnostics_
+    assert_array_equal(model.mean_draws(NEW), fit(GLASSY, n_jobs=2, **plain).mean_draws(NEW))
+    stated = fit(GLASSY, n_chains=3, n_warmup=100, **plain).diagnostics_
     assert (stated.function.n_chains, stated.n_sweeps) == (3, 100 + 256 * 32)
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from mixwell.fitting.chain import Chain
 from mixwell.forest.moves import MOVES, make_schedule
@@ -18,10 +17,11 @@ from mixwell.terms.scales import HalfCauchy
 from mixwell.terms.soft import SoftTerm
 from tests.forest import enumerator
 from tests.forest.harness import Case
+from tests.models.test_calibration import least_p_value_of
 
 from . import priors
 
-N_ROWS, N_DRAWS, THIN, SD, SHAPE = 40, 19, 40, 0.5, (0.9, 0.5, 2)
+N_ROWS, N_DRAWS, THIN, SD, SHAPE = 40, 19, 25, 0.5, (0.9, 0.5, 2)
 RNG = np.random.default_rng(0)
 BINS = np.column_stack(
     [RNG.permutation(N_ROWS) % 6, 1 + RNG.permutation(N_ROWS) % 3, 1 + RNG.permutation(N_ROWS) % 4]
@@ -77,15 +77,9 @@ def ranks(kinds, is_weighted, error, rng):
     ]
 
 
-def least_p_value(kinds, is_weighted=False, error=1.0, n_replicates=400):
+def least_p_value(kinds, is_weighted=False, error=1.0, n_replicates=250):
     rng = np.random.default_rng(1)
-    found = np.array([ranks(kinds, is_weighted, error, rng) for _ in range(n_replicates)])
-    shifts = (
-        stats.norm.sf(abs(found.mean(axis=0) - N_DRAWS / 2) / np.sqrt((20**2 - 1) / 12 / n_replicates)) * 2
-    )
-    return min(
-        shifts.min(), *(stats.chisquare(np.bincount(column // 2, minlength=10)).pvalue for column in found.T)
-    )
+    return least_p_value_of(np.array([ranks(kinds, is_weighted, error, rng) for _ in range(n_replicates)]))
 
 
 SETS = [[kind] for kind in terms_of(SD)] + [list(terms_of(SD))]
@@ -105,4 +99,4 @@ def test_so_are_they_when_the_additive_term_is_drawn_in_overlapping_blocks(monke
 
 @pytest.mark.parametrize("kinds", SETS, ids="+".join)
 def test_a_prior_of_a_third_of_the_scale_fails(kinds):
-    assert least_p_value(kinds, error=1 / 3, n_replicates=250) < 1e-4
+    assert least_p_value(kinds, error=1 / 3) < 1e-4

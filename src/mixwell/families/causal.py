@@ -39,7 +39,7 @@ class Causal(Numeric):
 
     @classmethod
     def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:
-        target, treatment = standardise(data, data.y, settings.offset), data.rows.given["treatment"]
+        target, treatment = standardise(data, data.y, settings), data.rows.given["treatment"]
         for column, values in zip(data.columns, data.rows.X.T, strict=False):
             if len(values) >= 20 and (
                 np.array_equal(values, treatment) or np.array_equal(values, 1 - treatment)

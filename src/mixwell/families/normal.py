@@ -20,10 +20,13 @@ from mixwell.forest.state import Forest, Predictor
 from mixwell.settings import Settings
 from mixwell.terms import Role
 
+_SMEARING = {"variance_share": Parameter(lower=-1.0), "most_variance": Parameter(), "smearing": Parameter()}
+
 
 @dataclass(frozen=True, eq=False)
 class Normal(Numeric):
     log: bool = False
+    is_smeared: bool = False  # Otherwise a log target's mean takes the noise to be normal.
 
     name = "normal"
     takes_precisions = True
@@ -31,9 +34,9 @@ class Normal(Numeric):
     @classmethod
     def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:
         log = settings.target_scale == "log"
-        target = standardise(data, np.log(data.y) if log else data.y, settings.offset)
+        target = standardise(data, np.log(data.y) if log else data.y, settings)
         return Model(
-            cls(target.offset, target.scale, log),
+            cls(target.offset, target.scale, log, log and not settings.is_format_1),
             data.values(target.y),
             cls._priors(settings, Role(target.sd, target.scale)),
             noise_prior(settings, data, target),
@@ -53,18 +56,16 @@ class Normal(Numeric):
         }
 
     def summaries(self, model: Model, state: State) -> list[BoundCall]:
-        if not self.log:
+        if not self.is_smeared:
             return []
         predictors = state.predictors[0], state.predictors[-1], len(state.predictors) > 1
         rows = model.values["y"], model.values["weights"][: 0 if model.weights_are_precisions else None]
-        parameters = (state.parameters[name] for name in ("sigma", "variance_share", "smearing"))
+        parameters = (state.parameters[name] for name in ("sigma", *_SMEARING))
         return [BoundCall(set_smearing, *predictors, *rows, self.scale, *parameters, state.rng)]
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        return super().parameters | (
-            {"variance_share": Parameter(lower=-1.0), "smearing": Parameter()} if self.log else {}
-        )
+        return super().parameters | (_SMEARING if self.is_smeared else {})
 
     @property
     def is_linear(self) -> bool:
@@ -74,8 +75,10 @@ class Normal(Numeric):
         centre = self.link(latent.predictors[0])
         if not self.log:
             return centre
-        exponent = centre + latent.parameters["variance_share"] * self._log_variance(latent) / 2
-        return latent.parameters["smearing"] * np.exp(exponent)
+        if not self.is_smeared:
+            return np.exp(centre + self._log_variance(latent) / 2)
+        share, most_variance, smearing = (latent.parameters[name] for name in _SMEARING)
+        return smearing * np.exp(centre + share * np.minimum(self.noise_sd(latent) ** 2, most_variance) / 2)
 
     def _log_variance(self, latent: Latent) -> Floats:
         return self.noise_sd(latent) ** 2
@@ -102,7 +105,7 @@ class Normal(Numeric):
         mean, variance = _leaf_law(forest, leaves, parameters["sigma"])
         centre = self.link(mean)
         if self.log:
-            centre = parameters["smearing"] * np.exp(
+            centre = parameters.get("smearing", 1) * np.exp(
                 centre + (variance + parameters["sigma"] ** 2) * self.scale**2 / 2
             )
         return [(value, None) for value in centre.tolist()]

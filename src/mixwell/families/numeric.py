@@ -23,12 +23,13 @@ _MOST_LINEAR_COLUMNS = 200
 
 class Standardised(NamedTuple):
     offset: float
-    scale: float  # the range
+    scale: float  # about the range
     y: NDArray[np.float32]
     sd: float  # the default prior sd of its predictor
 
 
-def standardise(data: Data, y: Floats, offset: float | None) -> Standardised:
+def standardise(data: Data, y: Floats, settings: Settings) -> Standardised:
+    offset = settings.offset
     low, high = float(y.min()), float(y.max())
     if not math.isfinite(high - low):
         raise ValueError("The target's range overflows floating point. Rescale it.")
@@ -37,9 +38,12 @@ def standardise(data: Data, y: Floats, offset: float | None) -> Standardised:
     if offset is not None and abs(offset - mean) > _FURTHEST_OFFSET * scale:
         raise ValueError(f"offset is {offset:g}, far from the target, which runs from {low:g} to {high:g}.")
     offset = mean if offset is None else float(offset)
+    span = scale
+    if not settings.is_format_1:  # The range of amounts that start at 0 is one row's value.
+        scale = 2.0 ** math.floor(math.log2(span))
     standard = ((y - offset) / scale).astype(np.float32)
     # The target's own sd, or more if it has long tails.
-    sd = max(math.sqrt(data.mean(np.square(standard, dtype=np.float64))), 1 / 8)
+    sd = max(math.sqrt(data.mean(np.square(standard, dtype=np.float64))), span / scale / 8)
     return Standardised(offset, scale, standard, sd)
 
 

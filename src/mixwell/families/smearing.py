@@ -31,6 +31,7 @@ def set_smearing(
     scale: float,
     sigma: Floats,
     variance_share: Floats,
+    most_variance: Floats,
     smearing: Floats,
     rng: Generator,
 ) -> None:
@@ -47,8 +48,9 @@ def set_smearing(
             )
         variance_share[0] = min(max(2 * math.log(moment / total_weight) / usual, 0.0), _MOST_VARIANCE_SHARE)
     observed = expected = 0.0
+    most_variance[0] = usual + _MOST_EXCESS
     for row in range(len(y)):
-        own = min(_variance(noise, variance, row), _WIDEST * max(usual, 1.0)) if is_varying else variance
+        own = min(_variance(noise, variance, row), most_variance[0]) if is_varying else variance
         weight = rng.standard_gamma(weight_of(weights, row))
         observed += weight * math.exp(y[row] * scale)
         expected += weight * math.exp(sum_at(mean, row) * scale + variance_share[0] * own / 2)

@@ -50,7 +50,7 @@ class Student(Numeric):
             raise ValueError(
                 "With Student-t noise on the log scale, the target has no mean. Choose one of the two."
             )
-        bulk = standardise(data, _winsorised(data), settings.offset)
+        bulk = standardise(data, _winsorised(data), settings)
         return Model(
             cls(bulk.offset, bulk.scale),
             data.values(np.clip((data.y - bulk.offset) / bulk.scale, -_WILDEST, _WILDEST)),

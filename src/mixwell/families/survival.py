@@ -95,7 +95,7 @@ class Survival(Family):
             else np.unique(np.clip(np.r_[0, settings.time_cuts, np.inf], 0, times.max()))
         )
         times = _untied(data)
-        if settings.rounds_times:
+        if not settings.is_format_1:
             edges = _rounded_up(edges, data.y[:, 0], times, settings.time_cuts is None)
         family = cls(offset, 1.0, edges.tolist())
         last = family._interval_of(times)

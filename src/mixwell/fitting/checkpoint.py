@@ -1,6 +1,7 @@
 """A fit that is under way, and its file. docs/model-file.md describes the format."""
 
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -14,7 +15,7 @@ from mixwell.fitting.draws import Draws
 from mixwell.fitting.plan import Plan
 from mixwell.fitting.specification import Specification
 from mixwell.fitting.training import Training
-from mixwell.settings import RunSettings, check_settings
+from mixwell.settings import RunSettings, Settings, check_settings
 from mixwell.storage import arrays_under, read_archive, read_kind, write_archive
 
 KIND, VERSION = "tree checkpoint", 2
@@ -22,8 +23,20 @@ KIND, VERSION = "tree checkpoint", 2
 ChainState = Generator | Chain | Snapshot  # yet to start, in memory, or packed
 
 
-def is_of_format_1(path: FilePath | None) -> bool:
-    return path is not None and os.path.isfile(path) and read_archive(path)[:2] == (KIND, 1)
+def settings_to_resume(path: FilePath | None, requested: Settings) -> Settings:
+    """Those that the checkpoint's fit settled on, since pilot runs may not repeat to the last bit on another machine.
+
+    If it is of another request, or is damaged, `Checkpoint.resumed` will say so.
+    """
+    if path is None or not os.path.isfile(path):
+        return requested
+    kind, version, metadata, _ = read_archive(path)
+    if (kind, version) == (KIND, 1):
+        return format_1.format_1_settings(requested)
+    with suppress(LookupError, TypeError, ValueError):
+        if metadata["settings"]["requested"] == requested.to_json():
+            return replace(Settings.among(metadata["settings"]["settled"]), categorical=requested.categorical)
+    return requested
 
 
 @dataclass
@@ -50,6 +63,7 @@ class Track:
 @dataclass
 class Checkpoint:
     identity: dict[str, Any]  # the data's fingerprint, the seed that was given, and the moves
+    settings: dict[str, Any]  # as `requested`, and as `settled`
     seed: int
     first_plan: Plan
     plan: Plan
@@ -70,6 +84,7 @@ class Checkpoint:
         plans = {"first_plan": asdict(self.first_plan), "plan": asdict(self.plan)}
         metadata = {
             "identity": self.identity,
+            "settings": self.settings,
             "seed": str(self.seed),
             "chains": samplers,
             "n_chains": self.n_chains,

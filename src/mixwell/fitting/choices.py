@@ -36,9 +36,13 @@ _SIGNAL_FOR_SOFT, _SOFT_HEADROOM = 1.5, 4
 _DOMINANT_SIGNAL, _DOMINANT_RATIO = 6, 25
 
 
+def is_plain(family: type[Family], settings: Settings) -> bool:
+    return family.multiplies or not (settings.additive or settings.smooth)
+
+
 def chosen(family: type[Family], settings: Settings, data: Data) -> Settings:
     """With nothing left automatic, but for a `leaf_df` that stands for the half-Cauchy prior."""
-    if family.multiplies or not (settings.additive or settings.smooth):
+    if is_plain(family, settings):
         return settings.filled(PLAIN_FOREST)
     fixed = {} if settings.leaf_sd is None else {"leaf_df": math.inf}
     settings = settings.filled(fixed | {"depth_penalty": _DEPTH_PENALTY})
@@ -63,7 +67,7 @@ def _piloted(family: type[Family], settings: Settings, data: Data) -> Settings:
     is_restrained = best is not free
     if settings.smooth == "auto" and not is_restrained and free.signal("forest") > _SIGNAL_FOR_SOFT:
         best = _softened(trials, free)
-    factor = float(np.interp(n_rows, _TABLE_SIZES, _SHRINKAGE)) * (n_rows / trials.n_rows) ** _GROWTH
+    factor = float(np.interp(n_rows, _TABLE_SIZES, _SHRINKAGE)) * trials.share_used**-_GROWTH
     return replace(
         _limited(best, factor, _SOFT_HEADROOM),
         n_trees=_n_trees(best, n_rows, is_restrained) if settings.n_trees == "auto" else settings.n_trees,

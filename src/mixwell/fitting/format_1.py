@@ -26,7 +26,7 @@ MARK = "format 1: "  # begins the fingerprint of a fit that began in that releas
 def format_1_settings(settings: Settings) -> Settings:
     """The same settings, as that release understood them."""
     plain = replace(settings.filled(PLAIN_FOREST), additive=False, smooth=False)
-    return replace(plain, weights="counts", is_skewed=False, rounds_times=False)
+    return replace(plain, weights="counts", is_skewed=False, is_format_1=True)
 
 
 def draws_of(arrays: Arrays, family: Family, sizes: list[int], columns: NDArray[Any]) -> Draws:
@@ -40,9 +40,6 @@ def draws_of(arrays: Arrays, family: Family, sizes: list[int], columns: NDArray[
     trees = Forests.from_arrays(arrays, sum(sizes) * len(scales), columns)
     forests = Forests(trees.trees, trees.ends[np.cumsum(np.tile(sizes, len(scales)), dtype=int) - 1], columns)
     named = dict.fromkeys(parameters, scales[:, 2:]) | {"sigma": scales[:, :1]}
-    named |= dict.fromkeys(
-        ["smearing", "variance_share"], np.ones((len(scales), 1))
-    )  # It took noise to be normal.
     return Draws(
         {name: named[name] for name in family.parameters},
         {

@@ -55,10 +55,11 @@ class _Task(NamedTuple):
     is_remote: bool
 
 
-def sample(training: Training, run: RunSettings, path: FilePath | None = None) -> Fit:
-    """`path` is the checkpoint's file."""
+def sample(training: Training, run: RunSettings, path: FilePath | None, requested: Settings) -> Fit:
+    """`path` is the checkpoint's file, which notes the settings as they were `requested`."""
     specification = training.specification
-    checkpoint = _new_checkpoint(specification, run)
+    settings = {"requested": requested.to_json(), "settled": training.settings.to_json()}
+    checkpoint = _new_checkpoint(specification, run, settings)
     if path is not None:
         require_writable(path)
         if os.path.exists(path):
@@ -103,7 +104,7 @@ def _watched(training: Training) -> Rows:
     return watched_rows(training.data, len(family.labels) or 1, family.reserved)
 
 
-def _new_checkpoint(specification: Specification, run: RunSettings) -> Checkpoint:
+def _new_checkpoint(specification: Specification, run: RunSettings, settings: dict[str, Any]) -> Checkpoint:
     plan, schedule, seed = (
         Plan.first(run, specification),
         first_schedule(run, specification),
@@ -114,7 +115,7 @@ def _new_checkpoint(specification: Specification, run: RunSettings) -> Checkpoin
         "seed": int(seed) if isinstance(seed, Integral) else None,
         "moves": [schedule.moves["frequency"].tolist(), schedule.moves_per_tree, schedule.adapt_frequencies],
     }
-    return Checkpoint(identity, seed_of(seed), plan, plan, [], plan.n_chains)
+    return Checkpoint(identity, settings, seed_of(seed), plan, plan, [], plan.n_chains)
 
 
 def _run_plan(

@@ -9,13 +9,16 @@ from numpy.typing import NDArray
 from mixwell.aliases import Floats
 from mixwell.columns import Columns
 from mixwell.families import Data, Family
-from mixwell.fitting.choices import chosen
+from mixwell.fitting.choices import chosen, is_plain
 from mixwell.fitting.pilot import pilot_state
 from mixwell.fitting.specification import Specification
+from mixwell.fitting.trials import MOST_PILOT_ROWS
 from mixwell.fitting.weighting import weigh
 from mixwell.forest.binning import Binning
 from mixwell.settings import Settings
 from mixwell.terms.rows import Rows
+
+_MOST_UNEVEN, _WIDEST = 1e7, 1e14
 
 
 class Training(NamedTuple):
@@ -41,6 +44,21 @@ def prepare(
         )
     kept, weights, notes = weigh(settings.weights, rows, columns.is_categorical, y, _unless_ones(weights))
     rows, y, weights = rows[kept], y[kept], _unless_ones(weights)
+    if weights is not None and not (
+        weights.max() <= _MOST_UNEVEN * np.median(weights) and weights.max() <= _WIDEST * weights.min()
+    ):
+        raise ValueError(
+            f"The weights run from {weights.min():g} to {weights.max():g}, and rounding would lose the small ones. "
+            f"Keep the largest within {_MOST_UNEVEN:g} times the median and {_WIDEST:g} times the least."
+        )
+    if (
+        weights is not None
+        and not (weights % 1).any()
+        and weights.sum() <= MOST_PILOT_ROWS
+        and not is_plain(family, settings)
+    ):
+        each = np.arange(len(y)).repeat(weights.astype(int))  # The knots and the leaves' priors go by rows.
+        rows, y, weights = rows[each], y[each], None
     if binning is None:
         is_categorical = np.pad(columns.is_categorical, (0, len(family.extra_columns)))
         binning = Binning.learn(rows.X, is_categorical, weights, settings.max_bins)

@@ -15,7 +15,7 @@ from mixwell.fitting.posterior import Posterior
 from mixwell.settings import Settings
 
 _HUBER_CORNER = 2.0  # in root mean square errors
-_MOST_ROWS, _N_FOLDS = 20_000, 5
+MOST_PILOT_ROWS, _N_FOLDS = 20_000, 5
 _ENOUGH_HELD_ROWS, _MOST_FOLDS = 400, 3
 _N_DRAWS, _THIN = 32, 6
 _TABLE_SIZES, _N_WARMUP = (300, 2000), (160, 460)
@@ -43,9 +43,16 @@ class Trial(NamedTuple):
 
 class Trials:
     def __init__(self, family: type[Family], data: Data) -> None:
+        n_observations = len(data.y)
+        if (
+            data.weights is not None and not (data.weights % 1).any()
+        ):  # Hold out observations, and not whole cells.
+            n_observations = int(data.weights.sum())
+            picks = np.linspace(0, n_observations - 1, min(n_observations, MOST_PILOT_ROWS))
+            data = data.subset(np.searchsorted(data.weights.cumsum(), picks, "right"))._replace(weights=None)
         folds = _folds(data)
         n_used = min(math.ceil(_ENOUGH_HELD_ROWS / len(folds[0])), _MOST_FOLDS)
-        self._family, self._data, self.n_rows = family, data, sum(map(len, folds[1:]))
+        self._family, self.share_used = family, sum(map(len, folds[1:])) / n_observations
         self._splits = [
             (data.subset(np.sort(np.concatenate(folds[:fold] + folds[fold + 1 :]))), data.subset(folds[fold]))
             for fold in range(n_used)
@@ -88,6 +95,6 @@ def _folds(data: Data) -> list[NDArray[np.intp]]:
     order = np.random.default_rng(0).permutation(len(data.y))
     order = order[np.argsort(data.y[order], kind="stable")]
     # The ends are always kept, for a class that a sample might miss.
-    is_kept = np.arange(len(order)) % math.ceil(len(order) / _MOST_ROWS) == 0
+    is_kept = np.arange(len(order)) % math.ceil(len(order) / MOST_PILOT_ROWS) == 0
     is_kept[:_N_FOLDS] = is_kept[-_N_FOLDS:] = True
     return [order[is_kept][fold::_N_FOLDS] for fold in range(_N_FOLDS)]

@@ -26,7 +26,8 @@ def watched_rows(data: Data, n_classes: int, reserved: list[int]) -> Rows:
     own, one, other = X[candidates[places]], X[neighbours[:, 0]], X[neighbours[:, -1]]
     moved = own + _STEP * (one - other)
     # A level or a missing value cannot be moved a little, so it may be exchanged.
-    exchanged = np.where(rng.random(own.shape) < _STEP**2, one, own)
+    donors = np.take_along_axis(neighbours, rng.integers(neighbours.shape[1], size=own.shape), axis=1)
+    exchanged = np.where(rng.random(own.shape) < _STEP, X[donors, np.arange(X.shape[1])], own)
     is_discrete = (layouts["n_subset_words"] > 0) | (layouts["n_bins"] <= _FEW_BINS)
     bounds = np.fmin.reduce(X, axis=0), np.fmax.reduce(X, axis=0)
     new = np.where(is_discrete | ~np.isfinite(moved), exchanged, np.clip(moved, *bounds))

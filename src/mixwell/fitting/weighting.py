@@ -18,7 +18,7 @@ _PLAINLY_MIXED, _OFTEN_MIXED = 0.6, 0.15
 _COMMON_SHARE = 0.02  # of the distinct rows, for a target's value
 _LEAST_EXPECTED_TIES = 0.01
 _FEW_VALUES = 20
-_SMALL_COUNT = 10
+_SMALL_COUNT, _CROWD_RATIO = 10, 5
 
 
 class Weighting(NamedTuple):
@@ -88,7 +88,10 @@ class _Ties:
 
     def copied_rows(self, counts: Floats | None) -> NDArray[np.bool_]:
         """Those in a repeated cell that is not mixed, unless independent rows would often tie so."""
-        is_tied = ((np.bincount(self._cell, counts) > 1) & ~self._is_mixed)[self._cell]
+        sizes = np.bincount(self._cell, counts)
+        # Resampling copies every row about as often. A crowd in one cell, such as rows of zeros, is real.
+        is_crowd = sizes > max(_SMALL_COUNT, _CROWD_RATIO * np.median(sizes))
+        is_tied = ((sizes > 1) & ~self._is_mixed & ~is_crowd)[self._cell]
         if not is_tied.any() or (mixing := self._mixing(counts)) >= _PLAINLY_MIXED:
             return np.zeros(len(is_tied), np.bool_)
         tied = np.flatnonzero(is_tied)

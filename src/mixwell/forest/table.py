@@ -62,12 +62,21 @@ def describe_columns(n_bins: Any, is_categorical: Any, has_missing: Any) -> NDAr
 
 def make_table(bins: NDArray[BIN], columns: NDArray[Any]) -> Table:
     """Lay out `bins`, of shape (column, row)."""
-    n_rows = bins.shape[1]
-    masks = [as_mask(np.zeros((0, n_rows), np.bool_))]
-    for column in np.flatnonzero(columns["n_subset_words"] == 1):
-        masks.append(as_mask(bins[column] == np.arange(columns["n_bins"][column] + 1, dtype=BIN)[:, None]))
+    n_rows, has_masks = bins.shape[1], columns["n_subset_words"] == 1
+    level_rows = np.zeros(((columns["n_bins"][has_masks] + 1).sum(), -(-n_rows // WORD)), np.uint64)
     no_index = np.zeros((0, 0), np.uint32)
-    return Table(padded(bins, BIN), columns, np.concatenate(masks), n_rows, no_index, no_index)
+    table = Table(padded(bins, BIN), columns, level_rows, n_rows, no_index, no_index)
+    for column in np.flatnonzero(has_masks).tolist():
+        set_bins(table, column, bins[column])
+    return table
+
+
+def set_bins(table: Table, column: int, bins: NDArray[BIN]) -> None:
+    """Of a table that has no index."""
+    layout, table.bins[column, : table.n_rows] = table.columns[column], bins
+    if layout["n_subset_words"] == 1:
+        levels = np.arange(layout["n_bins"] + 1, dtype=BIN)[:, None]
+        table.level_rows[layout["first_level"] :][: len(levels)] = as_mask(bins == levels)
 
 
 def indexed(table: Table) -> Table:

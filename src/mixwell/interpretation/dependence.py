@@ -87,7 +87,9 @@ def dependence(
     level: float,
     n_points: int,
     averaged: bool,
+    source: Rows | None = None,
 ) -> Dependence:
+    """`source` is the table from which the rows were resampled, if they were."""
     if not 1 <= len(positions) <= 1 + averaged:
         raise ValueError("Name one column or two." if averaged else "Name one column.")
     require_count("n_points", n_points, least=2)
@@ -95,7 +97,13 @@ def dependence(
     if set(family.reserved) & set(positions):
         raise ValueError("The mean is simply proportional to the exposure. Name another column.")
     grids = tuple(
-        _grid(columns[position], rows.X[:, position], min(n_points, MOST_POINTS)) for position in positions
+        _grid(
+            columns[position],
+            rows.X[:, position],
+            (source or rows).X[:, position],
+            min(n_points, MOST_POINTS),
+        )
+        for position in positions
     )
     shape = tuple(map(len, grids))
     if np.prod(shape) > (MOST_POINTS if averaged else MOST_CURVE_CELLS / len(rows)):
@@ -124,14 +132,14 @@ def average_over_rows(posterior: Posterior, rows: Rows, weights: Floats) -> Floa
     return average(posterior, rows, weights, [], np.zeros((1, 0)))[:, 0]
 
 
-def _grid(column: Column, values: Floats, n_points: int) -> Floats:
+def _grid(column: Column, values: Floats, source: Floats, n_points: int) -> Floats:
     """Every level, or else round numbers at even quantiles of the rows.
 
     Where ties use up the quantiles, as in a column that is mostly 0, the rest are quantiles of the distinct values.
     """
     if column.levels:
         return np.arange(len(column.levels), dtype=float)
-    distinct, counts = np.unique(observed := values[~np.isnan(values)], return_counts=True)
+    distinct = np.unique(observed := values[~np.isnan(values)])
     if not len(distinct):
         raise ValueError(f"Column {column.name!r} has no value in these rows.")
     points = distinct
@@ -140,7 +148,8 @@ def _grid(column: Column, values: Floats, n_points: int) -> Floats:
         shares = np.linspace(0.99, 0.01, n_points - len(points))
         points = np.union1d(points, np.quantile(distinct, shares, method="nearest"))
     # A value that few rows share would give them away.
-    is_common = counts[np.searchsorted(distinct, points)] >= _FEWEST_SHARING
+    ranked = np.sort(source)
+    is_common = np.searchsorted(ranked, points, "right") - np.searchsorted(ranked, points) >= _FEWEST_SHARING
     if len(points) == 1 or column.kind == "boolean":
         return points
     gaps = np.diff(points / 2)
@@ -199,7 +208,8 @@ def _curves(
         block = posterior.block(some.X)
         rest = posterior.sums(block) - posterior.sums(block, moving)
         for point in points:
-            sums = rest + posterior.sums(block.with_values(dict(zip(positions, point, strict=True))), moving)
+            with block.holding(dict(zip(positions, point, strict=True))):
+                sums = rest + posterior.sums(block, moving)
             yield posterior.family.mean(Latent(sums, posterior.draws.parameters, some))
 
     size = posterior.block_rows(_MOST_CELLS)

@@ -76,8 +76,8 @@ class Influence:
         return self._posterior.draws.mapped(lambda term: term.part(positions, jointly=True))
 
     def _swapped(self, part: dict[TermKey, TermDraws], *positions: int) -> Singles:
-        changes = {position: self._donors[:, position] for position in positions}
-        return self._posterior.sums(self._block.with_values(changes) if changes else self._block, part)
+        with self._block.holding({position: self._donors[:, position] for position in positions}):
+            return self._posterior.sums(self._block, part)
 
     def _on_link_scale(self, sums: Singles) -> Floats:
         family = self._posterior.family

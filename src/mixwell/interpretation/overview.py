@@ -86,10 +86,11 @@ def overview_of(posterior: Posterior, data: Data) -> Overview:
     importance = influence.importance(LEVEL)[:_MOST_LISTED]
     leading = [columns.position(name) for name, size, _, _ in importance[:_MOST_CURVES] if size > 0]
     curves = [
-        dependence(few, typical, [position], LEVEL, _CURVE_POINTS, True)
+        dependence(few, typical, [position], LEVEL, _CURVE_POINTS, True, data.rows)
         for position in leading
         if len(columns[position].levels) <= _MOST_CURVE_LEVELS
     ]
+    curves = [curve for curve in curves if len(curve.mean) > 1]
     return Overview(len(order), scores, importance, influence.interactions(leading, LEVEL)[:5], curves)
 
 

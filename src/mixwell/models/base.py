@@ -22,8 +22,7 @@ from mixwell.diagnostics import to_arviz
 from mixwell.families import Family, Latent
 from mixwell.families.noise import RandomNoise, StratifiedNoise
 from mixwell.fitting import sampling
-from mixwell.fitting.checkpoint import is_of_format_1
-from mixwell.fitting.format_1 import format_1_settings
+from mixwell.fitting.checkpoint import settings_to_resume
 from mixwell.fitting.limits import require_room_for_table
 from mixwell.fitting.posterior import Posterior
 from mixwell.fitting.sampling import Fit
@@ -272,8 +271,9 @@ class TreeModel(Interpretable, BaseEstimator):
         self, X: Tabular, y: Any, sample_weight: Any, checkpoint: FilePath | None, **given: Floats
     ) -> Self:
         run = RunSettings.among(self.get_params())
-        training = self._prepare(X, y, sample_weight, self._settings(checkpoint), None, given)
-        return self._finish(training, sampling.sample(training, run, checkpoint))
+        requested = self._settings()
+        training = self._prepare(X, y, sample_weight, settings_to_resume(checkpoint, requested), None, given)
+        return self._finish(training, sampling.sample(training, run, checkpoint, requested))
 
     def _extend(self, X: Tabular, y: Any, sample_weight: Any, n_draws: int | None, **given: Floats) -> Self:
         n_draws = self._posterior.n_draws if n_draws is None else n_draws
@@ -282,10 +282,8 @@ class TreeModel(Interpretable, BaseEstimator):
         training = self._prepare(X, y, sample_weight, self._fit.settings, self._posterior, given)
         return self._finish(training, sampling.extend(training, run, self._fit, int(n_draws)))
 
-    def _settings(self, checkpoint: FilePath | None = None) -> Settings:
-        """A checkpoint from release 0.1.0 goes on under the model that it began with."""
-        settings = Settings.among(self.get_params())
-        return format_1_settings(settings) if is_of_format_1(checkpoint) else settings
+    def _settings(self) -> Settings:
+        return Settings.among(self.get_params())
 
     def _prepare(
         self,

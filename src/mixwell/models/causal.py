@@ -14,6 +14,7 @@ from mixwell.checks import require_level
 from mixwell.columns.inputs import as_input
 from mixwell.families.causal import Causal
 from mixwell.families.targets import flags, numbers, or_ones, require_rows, side_by_side
+from mixwell.fitting.checkpoint import settings_to_resume
 from mixwell.fitting.training import Training
 from mixwell.interpretation.dependence import average_over_rows
 from mixwell.interpretation.effects import AverageEffect, Overlap
@@ -30,6 +31,7 @@ from mixwell.terms.rows import Rows
 # Only its mean is used. Its seed is fixed, so that every seed of the main fit has the same posterior.
 _PROPENSITY_RUN: dict[str, Any] = {
     "n_trees": 100,
+    "additive": False,
     "smooth": False,
     "n_chains": 4,
     "n_warmup": 300,
@@ -253,11 +255,8 @@ class CausalBART(SumOfTerms):
     def _fit_propensity(
         self, X: Tabular, treated: Floats, weights: Any, checkpoint: FilePath | None
     ) -> BARTClassifier:
-        settings = self._settings(checkpoint)
-        shared = {
-            name: getattr(settings, name)
-            for name in ("categorical", "max_bins", "sparse", "weights", "additive")
-        }
+        settings = settings_to_resume(checkpoint, self._settings())
+        shared = {name: getattr(settings, name) for name in ("categorical", "max_bins", "sparse", "weights")}
         classifier = BARTClassifier(**shared, **_PROPENSITY_RUN, n_jobs=self.n_jobs, progress=self.progress)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return classifier.fit(X, treated, weights)

@@ -1,6 +1,5 @@
 """A fit as JSON and arrays. docs/model-file.md describes the format."""
 
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from mixwell.fitting.posterior import Posterior
 from mixwell.fitting.sampling import Fit
 from mixwell.fitting.verdict import FitDiagnostics
 from mixwell.forest.binning import MAX_BINS, Binning
-from mixwell.settings import Settings, check_settings
+from mixwell.settings import Settings, check_settings, plain
 from mixwell.storage import typed
 
 KIND, VERSION = "tree model", 2
@@ -24,8 +23,8 @@ Arrays = dict[str, NDArray[Any]]
 def pack_fit(fit: Fit, parameters: dict[str, Any]) -> tuple[dict[str, Any], Arrays]:
     posterior, binning = fit.posterior, fit.posterior.binning
     metadata = {
-        "parameters": _plain(parameters),
-        "settings": _plain(vars(fit.settings) | {"categorical": None}),  # which the columns have settled
+        "parameters": plain(parameters),
+        "settings": fit.settings.to_json(),
         "columns": posterior.columns.to_json(),
         "family": posterior.family.to_json(),
         "n_observations": posterior.n_observations,
@@ -63,18 +62,6 @@ def unpack_fit(metadata: dict[str, Any], arrays: Arrays, allowed: tuple[type[Fam
 def family_of(saved: dict[str, Any]) -> Family:
     fields = dict(saved)
     return FAMILIES[fields.pop("name")](**fields)
-
-
-def _plain(parameters: dict[str, Any]) -> dict[str, Any]:
-    """With any mapping as a dict, and any other collection as a list."""
-    return {
-        name: dict(value) if isinstance(value, Mapping) else list(value) if _is_collection(value) else value
-        for name, value in parameters.items()
-    }
-
-
-def _is_collection(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
 
 
 def binning_of(is_categorical: NDArray[np.bool_], arrays: Arrays) -> Binning:

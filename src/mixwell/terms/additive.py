@@ -5,6 +5,7 @@ once if they are few, and otherwise the slopes together, and a few columns' whol
 """
 
 import math
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -81,6 +82,7 @@ class AdditiveDraws(CoefficientDraws):
 class AdditiveTerm(Term):
     role: Role
     is_sparse: bool = False  # each slope has its own sd
+    checksum: int = 0  # of the basis, so that a fit can go on only with the same one
     basis: Any = field(default=None, repr=False, compare=False)
     design: Any = field(default=None, repr=False, compare=False)
 
@@ -99,7 +101,10 @@ class AdditiveTerm(Term):
         for place, source in enumerate(basis.sources):
             values[place, : table.n_rows] = source_values(source, X)[training.order]
         return replace(
-            self, basis=basis, design=Design(values, basis.features, table.n_rows, *self._groups(basis))
+            self,
+            checksum=zlib.crc32(b"".join(map(np.ndarray.tobytes, basis))),
+            basis=basis,
+            design=Design(values, basis.features, table.n_rows, *self._groups(basis)),
         )
 
     def _groups(self, basis: Basis) -> tuple[NDArray[np.intp], Floats]:

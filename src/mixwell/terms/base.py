@@ -79,8 +79,8 @@ class TermDraws(ABC):
         if (part := self.part(columns, jointly=False)) is not None:
             usual = part.at(rows)
             for point, values in enumerate(grid.X[:, columns]):
-                moved = rows.with_values(dict(zip(columns, values, strict=True)))
-                averages[:, point] += (part.at(moved) - usual).mean(axis=1, dtype=np.float64)
+                with rows.holding(dict(zip(columns, values, strict=True))):
+                    averages[:, point] += (part.at(rows) - usual).mean(axis=1, dtype=np.float64)
         return averages
 
     def at(self, block: Block) -> Singles:

@@ -1,5 +1,7 @@
 """Encoded rows, as the terms and the families receive them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -8,7 +10,7 @@ from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
 from mixwell.forest.binning import Binning
-from mixwell.forest.table import Table, make_table
+from mixwell.forest.table import Table, set_bins
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +34,20 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, X: Floats, binning: Binning) -> "Block":
-        return cls(X, binning.table(X), binning)
+        return cls(np.array(X), binning.table(X), binning)
 
-    def with_values(self, changes: dict[int, Any]) -> "Block":
-        """With new values in some columns: one for each row, or one for all."""
-        X, bins = self.X.copy(), self.table.bins[:, : len(self.X)].copy()
+    @contextmanager
+    def holding(self, changes: dict[int, Any]) -> Iterator[None]:
+        """Inside, some columns have new values: one for each row, or one for all. A copy would cost every column."""
+        before = {column: self.X[:, column].copy() for column in changes}
+        self._assign(changes)
+        yield
+        self._assign(before)
+
+    def _assign(self, changes: dict[int, Any]) -> None:
         for column, values in changes.items():
-            X[:, column], bins[column] = values, self.binning.bins(column, np.atleast_1d(values))
-        return Block(X, make_table(bins, self.table.columns), self.binning)
+            self.X[:, column] = values
+            set_bins(self.table, column, self.binning.bins(column, self.X[:, column]))
 
 
 class TrainingRows(NamedTuple):
