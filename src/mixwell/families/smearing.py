@@ -16,9 +16,7 @@ from mixwell.forest.routing import Singles
 from mixwell.forest.state import Predictor
 
 _MOST_VARIANCE_SHARE = 1.5
-_WIDEST = (
-    4.0  # a row's variance, as a multiple of the usual or of 1. One wild leaf must not decide a whole draw.
-)
+_MOST_EXCESS = 2.5  # of a row's variance over the usual. One wild leaf must not decide a whole draw.
 
 
 @callee
