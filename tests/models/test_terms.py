@@ -164,3 +164,11 @@ def test_every_term_is_saved_and_goes_on(every_term, tmp_path):
     assert_array_equal(loaded.mean_draws(TABLE), every_term.mean_draws(TABLE))
     draws = loaded.extend(TABLE, TARGET).mean_draws(TABLE)
     assert np.abs(draws[:, 10] - draws[:, 9]).mean() < 2 * np.abs(draws[:, 9] - draws[:, 8]).mean()
+
+
+def test_the_order_of_the_rows_does_not_change_the_prior():
+    y, order = 3 * X[:, 0] * X[:, 1] + 0.3 * NOISE, RNG.permutation(600)
+    first, second = (
+        mw.BARTRegressor(**RUN | {"n_draws": 4}).fit(X[rows], y[rows]) for rows in (order, order[::-1])
+    )
+    assert first._fit.settings == second._fit.settings

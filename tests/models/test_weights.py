@@ -117,3 +117,18 @@ def test_a_large_frequency_table_with_no_signal_is_shrunk():
 def test_weights_too_uneven_for_single_precision_are_refused():
     with pytest.raises(ValueError, match="times the median"):
         mw.BARTRegressor(weights="counts").fit(X, Y, np.r_[1e9, np.ones(299)])
+
+
+def test_small_whole_survey_weights_are_not_counts_either():
+    rows, weights = CELLS[RNG.integers(len(CELLS), size=500)], 1.0 * RNG.integers(1, 15, 500)
+    assert total_weight(rows[:, :2], rows[:, 2], weights) < 500
+
+
+def test_a_frequency_table_that_has_lost_a_column_is_still_one():
+    counts = 1.0 * RNG.integers(1, 40, len(CELLS))
+    assert total_weight(CELLS[:, :1], CELLS[:, 2], counts) == counts.sum()
+
+
+def test_copies_are_found_in_mixed_cells_too():
+    coarse = RNG.integers(4, size=(300, 2))
+    assert total_weight(np.tile(coarse, (5, 1)), np.tile(Y, 5)) == 300

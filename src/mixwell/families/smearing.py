@@ -16,7 +16,8 @@ from mixwell.forest.routing import Singles
 from mixwell.forest.state import Predictor
 
 _MOST_VARIANCE_SHARE = 1.5
-_MOST_EXCESS = 2.5  # of a row's variance over the usual. One wild leaf must not decide a whole draw.
+_MOST_EXCESS, _MOST_RATIO = 2.5, 6.0  # of a row's variance over the usual.
+# One wild leaf must not decide a whole draw.
 
 
 @callee
@@ -38,20 +39,26 @@ def set_smearing(
         total_weight += weight_of(weights, row)
         log_total -= weight_of(weights, row) * math.log(product_at(noise, row))
     usual = variance * math.exp(log_total / total_weight) if is_varying else variance
+    furthest = 1 + math.sqrt(
+        2 * math.log(len(y) + 1)
+    )  # in sds. One slip of a decimal point must not move every mean.
     if is_varying:
         for row in range(len(y)):
-            error = (y[row] - sum_at(mean, row)) * scale
+            error = min(
+                (y[row] - sum_at(mean, row)) * scale, furthest * math.sqrt(_variance(noise, variance, row))
+            )
             moment += weight_of(weights, row) * math.exp(
                 error * math.sqrt(usual / _variance(noise, variance, row))
             )
         variance_share[0] = min(max(2 * math.log(moment / total_weight) / usual, 0.0), _MOST_VARIANCE_SHARE)
     observed = expected = 0.0
-    most_variance[0] = usual + _MOST_EXCESS
+    most_variance[0] = min(usual + _MOST_EXCESS, _MOST_RATIO * usual)
     for row in range(len(y)):
         own = min(_variance(noise, variance, row), most_variance[0]) if is_varying else variance
         weight = rng.standard_gamma(weight_of(weights, row))
-        observed += weight * math.exp(y[row] * scale)
-        expected += weight * math.exp(sum_at(mean, row) * scale + variance_share[0] * own / 2)
+        centre = sum_at(mean, row) * scale
+        observed += weight * math.exp(min(y[row] * scale, centre + furthest * math.sqrt(max(own, usual))))
+        expected += weight * math.exp(centre + variance_share[0] * own / 2)
     if 0 < observed / expected < math.inf:
         smearing[0] = observed / expected
 

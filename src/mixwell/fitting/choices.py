@@ -24,7 +24,7 @@ _SHRINKAGE = (
     0.75,
     0.9,
 )  # by table size. The pilot's scale is the one that fits best, and it mixes and covers worse
-_FAINT_SIGNAL = 0.15
+_FAINT_SIGNAL, _WEAK_SIGNAL = 0.15, 0.6
 _SLIGHT_GAIN, _CLEAR_GAIN = 0.02, 0.07
 
 _TREES_PER_SQUARED_SIGNAL = 35  # at 1,000 rows
@@ -68,8 +68,15 @@ def _piloted(family: type[Family], settings: Settings, data: Data) -> Settings:
     if settings.smooth == "auto" and not is_restrained and free.signal("forest") > _SIGNAL_FOR_SOFT:
         best = _softened(trials, free)
     factor = float(np.interp(n_rows, _TABLE_SIZES, _SHRINKAGE)) * trials.share_used**-_GROWTH
+    limited = _limited(best, factor, _SOFT_HEADROOM)
+    if best is free and not is_heavy_tailed and free.signal("forest") < _WEAK_SIGNAL:
+        # The pilot cannot tell such a scale from 0, and that doubt belongs in the posterior.
+        most = rounded(_within_limits(2 * _WEAK_SIGNAL * free.noise))
+        limited = replace(
+            limited, forest_shares=limited.forest_shares._replace(least=FREE_SHARES.least, most=most)
+        )
     return replace(
-        _limited(best, factor, _SOFT_HEADROOM),
+        limited,
         n_trees=_n_trees(best, n_rows, is_restrained) if settings.n_trees == "auto" else settings.n_trees,
         is_skewed=settings.is_skewed,
     )

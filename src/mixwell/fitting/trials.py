@@ -12,6 +12,7 @@ from mixwell.aliases import Floats
 from mixwell.families import Data, Family, Latent
 from mixwell.fitting.pilot import pilot_chain, pilot_state
 from mixwell.fitting.posterior import Posterior
+from mixwell.fitting.weighting import row_codes
 from mixwell.settings import Settings
 
 _HUBER_CORNER = 2.0  # in root mean square errors
@@ -43,14 +44,17 @@ class Trial(NamedTuple):
 
 class Trials:
     def __init__(self, family: type[Family], data: Data) -> None:
-        n_observations = len(data.y)
-        if (
-            data.weights is not None and not (data.weights % 1).any()
-        ):  # Hold out observations, and not whole cells.
-            n_observations = int(data.weights.sum())
-            picks = np.linspace(0, n_observations - 1, min(n_observations, MOST_PILOT_ROWS))
-            data = data.subset(np.searchsorted(data.weights.cumsum(), picks, "right"))._replace(weights=None)
-        folds = _folds(data)
+        # In an order of their own, so that neither the user's order nor the units can change the prior.
+        ranks = np.unique(data.y, return_inverse=True)[1]
+        keys = row_codes([*data.table.bins[:, : len(ranks)], ranks, data.counts, *data.rows.given.values()])
+        order = np.lexsort((keys, ranks))
+        are_counts = not (data.counts % 1).any()  # Then observations are held out, and not whole cells.
+        ends = data.counts[order].cumsum() if are_counts else np.arange(1, len(order) + 1)
+        n_observations = int(ends[-1])
+        picks = np.linspace(0, n_observations - 1, min(n_observations, MOST_PILOT_ROWS))
+        data = data.subset(order[np.searchsorted(ends, picks, "right")])
+        data = data._replace(weights=None) if are_counts else data
+        folds = _folds(len(picks))
         n_used = min(math.ceil(_ENOUGH_HELD_ROWS / len(folds[0])), _MOST_FOLDS)
         self._family, self.share_used = family, sum(map(len, folds[1:])) / n_observations
         self._splits = [
@@ -90,11 +94,7 @@ class Trials:
         return Trial(settings, posterior.reduce(held.rows, errors) * np.sqrt(held.counts), shares, noise)
 
 
-def _folds(data: Data) -> list[NDArray[np.intp]]:
-    """Of a random sample of the rows, dealt out in order of their targets, so that each has its share of rare ones."""
-    order = np.random.default_rng(0).permutation(len(data.y))
-    order = order[np.argsort(data.y[order], kind="stable")]
-    # The ends are always kept, for a class that a sample might miss.
-    is_kept = np.arange(len(order)) % math.ceil(len(order) / MOST_PILOT_ROWS) == 0
-    is_kept[:_N_FOLDS] = is_kept[-_N_FOLDS:] = True
-    return [order[is_kept][fold::_N_FOLDS] for fold in range(_N_FOLDS)]
+def _folds(n_rows: int) -> list[NDArray[np.intp]]:
+    """The rows are in order of their targets. Each run is dealt out, so every fold has its share of rare ones."""
+    runs = np.arange(n_rows + -n_rows % _N_FOLDS).reshape(-1, _N_FOLDS)
+    return [fold[fold < n_rows] for fold in np.random.default_rng(0).permuted(runs, axis=1).T]

@@ -17,7 +17,8 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _PLAINLY_MIXED, _OFTEN_MIXED = 0.6, 0.15
 _COMMON_SHARE = 0.02  # of the distinct rows, for a target's value
 _LEAST_EXPECTED_TIES = 0.01
-_FEW_VALUES = 20
+_FEW_VALUES, _MOST_LISTINGS = 20, 4
+_RESAMPLED_SHARE = 0.25  # A bootstrap repeats 42% of the rows that it draws.
 _SMALL_COUNT, _CROWD_RATIO = 10, 5
 
 
@@ -67,18 +68,23 @@ class _Ties:
         self._columns = [*rows.X.T, *rows.given.values()]
         self._is_categorical = np.pad(is_categorical, (0, len(self._columns) - len(is_categorical)))
         self._has_classes = y.dtype.kind != "f" or bool(np.isin(y, (0, 1)).all())
-        self._cell = _codes(self._columns)
-        self._outcome = _codes(list(y.T)) if y.ndim == 2 else np.unique(y, return_inverse=True)[1]
-        self._distinct = np.unique(self._cell * (self._outcome.max() + 1) + self._outcome, return_index=True)[
-            1
-        ]
+        self._cell = row_codes(self._columns)
+        self._outcome = row_codes(list(y.T)) if y.ndim == 2 else np.unique(y, return_inverse=True)[1]
+        _, self._distinct, self._twin, self._n_listed = np.unique(
+            self._cell * (self._outcome.max() + 1) + self._outcome,
+            return_index=True,
+            return_inverse=True,
+            return_counts=True,
+        )
         self.is_first = np.zeros(len(y), np.bool_)
         self.is_first[self._distinct] = True
         self._is_mixed = np.bincount(self._cell[self._distinct]) > 1
 
     def are_counts(self, weights: Floats) -> bool:
         """Whether this looks like a frequency table."""
-        if np.any(weights % 1):
+        # A table that has lost a column lists nearly every combination a few times. A survey lists some often.
+        is_regular = self._n_listed.max() <= _MOST_LISTINGS and np.mean(self._n_listed > 1) >= 0.8
+        if np.any(weights % 1) or not (self.is_first.all() or is_regular):
             return False
         lists_each_once = self.is_first.all() and self._outcome.max() < _FEW_VALUES
         is_tabulated = lists_each_once or np.quantile(weights, 0.1) <= _SMALL_COUNT
@@ -87,10 +93,12 @@ class _Ties:
         )
 
     def copied_rows(self, counts: Floats | None) -> NDArray[np.bool_]:
-        """Those in a repeated cell that is not mixed, unless independent rows would often tie so."""
+        """The repeated rows that independent observations would not explain."""
         sizes = np.bincount(self._cell, counts)
         # Resampling copies every row about as often. A crowd in one cell, such as rows of zeros, is real.
         is_crowd = sizes > max(_SMALL_COUNT, _CROWD_RATIO * np.median(sizes))
+        if counts is None and self._is_resampled():
+            return (self._n_listed[self._twin] > 1) & ~(is_crowd & ~self._is_mixed)[self._cell]
         is_tied = ((sizes > 1) & ~self._is_mixed & ~is_crowd)[self._cell]
         if not is_tied.any() or (mixing := self._mixing(counts)) >= _PLAINLY_MIXED:
             return np.zeros(len(is_tied), np.bool_)
@@ -106,6 +114,12 @@ class _Ties:
         is_tied[tied[is_natural]] = False
         return is_tied
 
+    def _is_resampled(self) -> bool:
+        """Whether even rows with a target of their own are often repeated, which independent rows would not be."""
+        outcomes = self._outcome[self._distinct]
+        n_listed = self._n_listed[np.bincount(outcomes)[outcomes] == 1]
+        return bool(len(n_listed) >= _FEW_VALUES and np.mean(n_listed > 1) >= _RESAMPLED_SHARE)
+
     def _mixing(self, counts: Floats | None) -> float:
         sizes, shares = np.bincount(self._cell, counts), np.bincount(self._outcome, counts)
         shares = shares / shares.sum()
@@ -119,7 +133,7 @@ class _Ties:
         return (counts[np.searchsorted(distinct, values[rows])] - (len(distinct) > few)) / len(self._distinct)
 
 
-def _codes(columns: list[NDArray[Any]]) -> NDArray[np.intp]:
+def row_codes(columns: list[NDArray[Any]]) -> NDArray[np.intp]:
     """The same number for rows that are equal in every column, by a 64-bit hash."""
     digest = np.zeros(len(columns[0]), np.uint64)
     for values in columns:
