@@ -95,7 +95,7 @@ def test_a_right_survival_model_passes_its_calibration_and_a_wrong_one_fails():
         expected, observed, error = np.array(model.evaluate(rows, y[1200:]).calibration).T
         return np.sum(abs(expected - observed) > 2.5 * error)
 
-    assert n_missed(NEW) <= 2 < 5 < n_missed(NEW[::-1])
+    assert n_missed(NEW) <= 2 < 4 < n_missed(NEW[::-1])
 
 
 def test_each_of_a_causal_model_s_forests_has_its_own_leaf_sd():

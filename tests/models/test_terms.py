@@ -40,7 +40,7 @@ def test_a_small_difference_of_collinear_columns_is_found():
     rows = np.r_[X, NEW][:, :1] + 1e-2 * RNG.normal(size=(1200, 100))
     truth = 300 * (rows[:, 0] - rows[:, 1])
     model = mw.BARTRegressor(**RUN).fit(rows[:600], truth[:600] + NOISE)
-    assert error(model, truth[600:], rows[600:]) < 0.6
+    assert error(model, truth[600:], rows[600:]) < truth.std() / 4
 
 
 def test_many_levels_are_shrunk_as_a_random_effect_would_be():

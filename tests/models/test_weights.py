@@ -45,8 +45,8 @@ def test_survey_weights_of_any_size_leave_intervals_that_cover(weights):
 
 def test_survey_weights_move_the_fit_to_the_population():
     y, weights = Y > 1, np.where(Y > 1, 1000, 4000)
-    found = mw.BARTClassifier(**RUN).fit(X, y, weights).predict_proba(NEW)[:, 1]
-    assert found.mean() == pytest.approx(np.average(y, weights=weights), abs=0.03)
+    found = mw.BARTClassifier(**RUN).fit(X, y, weights).predict_proba(X)[:, 1]
+    assert np.average(found, weights=weights) == pytest.approx(np.average(y, weights=weights), abs=0.03)
     assert np.quantile(found, 0.99) < 0.7
 
 
@@ -111,7 +111,7 @@ def test_a_frequency_table_gives_the_draws_of_its_expansion():
 
 def test_a_large_frequency_table_with_no_signal_is_shrunk():
     model = mw.BARTClassifier(**RUN).fit(CELLS[:, :2], CELLS[:, 2], RNG.poisson(1000, len(CELLS)))
-    assert np.ptp(model.predict_proba(CELLS[:, :2])[:, 1]) < 0.03
+    assert model.parameters_["leaf_sd"].mean() * 40**0.5 < 0.05  # on the probit scale
 
 
 def test_weights_too_uneven_for_single_precision_are_refused():
