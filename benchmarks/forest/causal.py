@@ -1,6 +1,6 @@
 """Causal forests: IHDP beside stochtree, coverage under confounding, and the NSW job-training data.
 
-python -m benchmarks.forest.causal ihdp FOLDER | speed FOLDER | coverage | nsw
+python -m benchmarks.forest.causal ihdp FOLDER [alone] | speed FOLDER | coverage | nsw
 """
 
 import time
@@ -30,20 +30,16 @@ def stochtree_effects(X, y, treated, **run):
     return model.tau_hat_train.mean(axis=-1).ravel()
 
 
-def ihdp(folder):
+def ihdp(folder, who="all"):
     """The root mean square error of the individual effects. stochtree runs 1,000 + 1,000 sweeps, and its defaults."""
-    errors = []
+    runs = {"stochtree": {"num_burnin": 1000, "num_mcmc": 1000}, "stochtree's defaults": {}}
+    runs, errors = {} if who == "alone" else runs, []
     for name, X, y, treated, truth in read_ihdp(folder):
         ours = mw.CausalBART(random_state=0).fit(X, y, treatment=treated).effect(X)
-        theirs = [
-            stochtree_effects(X, y, treated, **run) for run in ({"num_burnin": 1000, "num_mcmc": 1000}, {})
-        ]
+        theirs = [stochtree_effects(X, y, treated, **run) for run in runs.values()]
         errors.append([np.sqrt(np.mean((effects - truth) ** 2)) for effects in (ours, *theirs)])
-        print(
-            name,
-            "mixwell {:.3f}, stochtree {:.3f}, stochtree's defaults {:.3f}".format(*errors[-1]),
-            flush=True,
-        )
+        cells = (f"{who} {error:.3f}" for who, error in zip(("mixwell", *runs), errors[-1], strict=True))
+        print(name, ", ".join(cells), flush=True)
     print("geometric means", stats.gmean(errors).round(3))
 
 
@@ -51,7 +47,9 @@ def speed(folder):
     """One chain of 1,000 + 1,000 sweeps of 250 + 50 trees, with the propensity given to both."""
     for name, X, y, treated, _ in read_ihdp(folder):
         chances = mw.BARTClassifier(random_state=0).fit(X, treated).predict_proba(X)[:, 1]
-        model = mw.CausalBART(n_trees=250, n_chains=1, n_warmup=1000, n_draws=1000, n_jobs=1)
+        model = mw.CausalBART(
+            n_trees=250, additive=False, smooth=False, n_chains=1, n_warmup=1000, n_draws=1000, n_jobs=1
+        )
         for _ in range(2):
             started = time.perf_counter()
             model.fit(X, y, treatment=treated, propensity=chances).effect(X)

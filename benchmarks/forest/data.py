@@ -9,9 +9,10 @@ from sklearn.model_selection import KFold
 
 from benchmarks.common import friedman_function
 
-N_HELD_OUT = 500
+N_HELD_OUT = 500  # of friedman-ROWS
 N_FOLDS = 5
-CROSS_VALIDATE_BELOW = 2500
+ALL_FOLDS_BELOW, TWO_FOLDS_BELOW, SMALL_TEST_BELOW = 2500, 6000, 15_000  # rows
+SMALL_TEST, LARGE_TEST = 1000, 4000
 
 
 class Table(NamedTuple):
@@ -20,6 +21,7 @@ class Table(NamedTuple):
     log: bool = False
     positive: str | None = None  # the class coded as True, for a binary target
     n_train: int | None = None
+    drop: tuple[str, ...] = ()
 
 
 class Split(NamedTuple):
@@ -31,7 +33,7 @@ class Split(NamedTuple):
     y_test: pd.Series
 
 
-TABLES = {
+CORE = {
     "concrete": Table("modeldata/concrete", "compressive_strength"),
     "ames": Table("modeldata/ames", "Sale_Price", log=True),
     "diamonds": Table("ggplot2/diamonds", "price", log=True, n_train=20_000),
@@ -44,6 +46,26 @@ TABLES = {
     "mlc_churn": Table("modeldata/mlc_churn", "churn", positive="yes"),
     "spam7": Table("DAAG/spam7", "yesno", positive="y"),
 }
+FURTHER = {
+    "meats": Table("modeldata/meats", "fat", drop=("water", "protein")),
+    "Credit": Table("ISLR/Credit", "Balance", drop=("ID",)),
+    "Boston": Table("MASS/Boston", "medv"),
+    "Auto": Table("ISLR/Auto", "mpg", drop=("name",)),
+    "hotel_rates": Table(
+        "modeldata/hotel_rates", "avg_price_per_room", log=True, n_train=8000, drop=("arrival_date",)
+    ),
+    "MedExp": Table("Ecdat/MedExp", "med"),
+}
+# Chosen before any result on them was seen. Tune nothing on these.
+UNSEEN = {
+    "HousePrices": Table("AER/HousePrices", "price", log=True),
+    "Wage": Table("ISLR/Wage", "logwage", drop=("wage",)),
+    "car_prices": Table("modeldata/car_prices", "Price", log=True),
+    "OJ": Table("ISLR/OJ", "Purchase", positive="MM"),
+    "cells": Table("modeldata/cells", "class", positive="PS", drop=("case",)),
+}
+TABLES = CORE | FURTHER | UNSEEN
+SIMULATED = {"friedman": (2, 1000), "linear": (3, 500), "noise": (3, 500)}  # data sets, and training rows
 
 
 def friedman(n_rows: int, seed: int = 0) -> tuple[pd.DataFrame, pd.Series]:
@@ -61,27 +83,46 @@ def load_table(name: str) -> tuple[pd.DataFrame, pd.Series]:
     if name not in TABLES:
         raise ValueError(f"unknown data set {name!r}: use friedman-ROWS or one of {', '.join(TABLES)}")
     source = TABLES[name]
-    X = table(*source.source.split("/")).dropna(subset=source.target)
+    X = table(*source.source.split("/")).drop(columns=list(source.drop)).dropna(subset=source.target)
     y = X.pop(source.target)
     if source.positive is not None:
         return X, y == source.positive
     return X, np.log(y) if source.log else y.astype(float)
 
 
-def splits(name: str, repeats: int = 1) -> list[Split]:
-    """Split a table, or `friedman-ROWS`. Further repeats only append, so a fold keeps its number."""
-    return [split for repeat in range(repeats) for split in _splits_once(name, repeat)]
-
-
-def _splits_once(name: str, seed: int) -> list[Split]:
+def splits(name: str) -> list[Split]:
+    """Split a table, a simulation, or `friedman-ROWS`."""
+    if name in SIMULATED:
+        rng, (n_sets, n_train) = np.random.default_rng(0), SIMULATED[name]
+        return [_simulated(name, number, n_train, rng) for number in range(n_sets)]
     if name.startswith("friedman-"):
-        X, y = friedman(N_HELD_OUT + int(name.removeprefix("friedman-")), seed)
+        X, y = friedman(N_HELD_OUT + int(name.removeprefix("friedman-")))
         folds = [(np.arange(N_HELD_OUT, len(y)), np.arange(N_HELD_OUT))]
     else:
         X, y = load_table(name)
-        order = np.random.default_rng(seed).permutation(len(y))
-        if len(y) < CROSS_VALIDATE_BELOW:
-            folds = [(order[train], order[test]) for train, test in KFold(N_FOLDS).split(order)]
-        else:
-            folds = [(order[N_HELD_OUT:][: TABLES[name].n_train], order[:N_HELD_OUT])]
+        folds = [(train[: TABLES[name].n_train], test) for train, test in _folds(len(y))]
     return [Split(X.iloc[train], y.iloc[train], X.iloc[test], y.iloc[test]) for train, test in folds]
+
+
+def _folds(n_rows: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    order = np.random.default_rng(0).permutation(n_rows)
+    if n_rows < TWO_FOLDS_BELOW:
+        folds = [(order[train], order[test]) for train, test in KFold(N_FOLDS).split(order)]
+        return folds if n_rows < ALL_FOLDS_BELOW else folds[:2]
+    n_test = SMALL_TEST if n_rows < SMALL_TEST_BELOW else LARGE_TEST
+    return [(order[n_test:], order[:n_test])]
+
+
+def _simulated(name: str, number: int, n_train: int, rng: np.random.Generator) -> Split:
+    """The held-out targets of `friedman` are the true function, without noise."""
+    n_rows = n_train + SMALL_TEST
+    X = pd.DataFrame(rng.random((n_rows, 10)), number * n_rows + np.arange(n_rows)).add_prefix("x")
+    if name == "friedman":
+        truth = friedman_function(X)
+    elif name == "linear":
+        truth = 2 * X.to_numpy() @ rng.normal(size=10)
+    else:
+        truth = np.zeros(n_rows)
+    y = pd.Series(truth + rng.normal(size=n_rows), X.index)
+    held_out = pd.Series(truth, X.index) if name == "friedman" else y
+    return Split(X.iloc[:n_train], y.iloc[:n_train], X.iloc[n_train:], held_out.iloc[n_train:])

@@ -143,7 +143,7 @@ def sparse(n_columns=1000):
 
 
 def sweeps():
-    """Each family has 200 trees in all, or 198 for three classes."""
+    """Plain sums of trees. Each family has 200 trees in all, or 198 for three classes."""
     print_header("rows", "family", "ns per row and tree", "over regression")
     for n_rows in (1000, 10_000, 100_000):
         rng, n_sweeps, costs = np.random.default_rng(0), max(4_000_000 // n_rows, 200), []
@@ -165,6 +165,7 @@ def sweeps():
                 {"treatment": 1.0 * coin, "propensity": np.full(n_rows, 0.5)},
             ),
         ):
+            model.set_params(additive=False, smooth=False)
             (chain,) = started_chains(model, X, target, n_sweeps, [rng], **given)
             chain.advance(n_sweeps)
             started = time.perf_counter()

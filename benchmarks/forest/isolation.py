@@ -1,7 +1,9 @@
-"""Run a function in a fresh process, pinned to as many cores as it may use."""
+"""Run a function or a module in a fresh process, pinned to as many cores as it may use."""
 
 import multiprocessing
 import os
+import subprocess
+import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
@@ -21,3 +23,14 @@ def isolated(function: Callable[..., T], *arguments: object, n_cores: int = 1) -
             return pool.submit(function, *arguments).result()
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def run_module(python: str | None, module: str, words: list[str], variables: dict | None = None) -> str:
+    """Its output, on one core. Another interpreter than this one must find its own mixwell, so it has no PYTHONPATH."""
+    inherited = {name: value for name, value in os.environ.items() if not (python and name == "PYTHONPATH")}
+    return subprocess.check_output(
+        [python or sys.executable, "-m", module, *words],
+        env=inherited | (variables or {}),
+        text=True,
+        preexec_fn=lambda: os.sched_setaffinity(0, [max(os.sched_getaffinity(0))]),
+    )

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.forest import contenders, script
-from benchmarks.forest.contenders.base import N_TREES, Settings
+from benchmarks.forest.contenders.base import N_TREES, Settings, timed
+from benchmarks.forest.contenders.mixwell_adapter import PLAIN_SUM
 from benchmarks.forest.data import friedman
 from benchmarks.forest.isolation import isolated
 
@@ -15,10 +16,11 @@ TREE_COUNTS = (N_TREES, 3 * N_TREES)
 METHODS = ("predict", "mean_interval", "predict_interval")
 
 
-def peak_rise(work: Callable[[], object]) -> int:
-    def peak() -> int:
-        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+def peak() -> int:
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
+
+def peak_rise(work: Callable[[], object]) -> int:
     ctypes.CDLL(None).malloc_trim(0)  # or freed pages, still resident, would be reused unseen
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak to the present size
     before = peak()
@@ -28,9 +30,22 @@ def peak_rise(work: Callable[[], object]) -> int:
 
 def fit_bytes(n_rows: int, n_trees: int, options: tuple) -> int:
     X, y = friedman(n_rows)
-    contender = contenders.create("mixwell", Settings(1, 20, 10, options=options))
+    contender = contenders.create("mixwell", Settings(1, 20, 10, options=(*PLAIN_SUM.items(), *options)))
     contender.rehearse(X[:N_SMALL], y[:N_SMALL])
     return peak_rise(lambda: contender.estimator(y, n_trees=n_trees).fit(X, y))
+
+
+def default_fit(n_rows: int, options: tuple) -> dict[str, str]:
+    X, y = friedman(n_rows)
+    model = contenders.create("mixwell", Settings(4, 10, 10, options=options)).estimator(y)
+    seconds = timed(lambda: model.fit(X, y)).cpu
+    settings = model._fit.settings
+    return {
+        "hard trees": str(settings.n_trees),
+        "soft trees": str(settings.n_soft_trees if settings.smooth else 0),
+        "CPU seconds": f"{seconds:.0f}",
+        "the whole process's peak, MB": f"{peak() / 1e6:,.0f}",
+    }
 
 
 def prediction_bytes(n_rows: int, settings: Settings) -> list[int]:
@@ -57,7 +72,7 @@ def print_fit(n_rows: int, options: tuple) -> None:
         }
         for label, n_trees, rise in labelled
     ]
-    script.print_table(f"Fitting one chain to {n_rows:,} Friedman rows.", rows)
+    script.print_table(f"Fitting one chain of a plain sum of trees to {n_rows:,} Friedman rows.", rows)
 
 
 def print_prediction(n_rows: int, n_draws: int, options: tuple) -> None:
@@ -76,14 +91,19 @@ def print_prediction(n_rows: int, n_draws: int, options: tuple) -> None:
 
 def main() -> None:
     parser = script.parser(__doc__)
-    parts = ["fit", "predict"]
+    parts = ["fit", "default", "predict"]
     parser.add_argument("--parts", nargs="+", default=parts, choices=parts, help="what to measure")
     parser.add_argument("--train", type=int, default=200_000, help="rows to fit")
-    parser.add_argument("--rows", type=int, default=1_000_000, help="rows to predict")
+    parser.add_argument(
+        "--rows", type=int, default=1_000_000, help="rows to predict, and for the default model to fit"
+    )
     parser.add_argument("--draws", type=int, default=250, help="draws in each of 4 chains, for predicting")
     arguments = parser.parse_args()
     if "fit" in arguments.parts:
         print_fit(arguments.train, tuple(arguments.set))
+    if "default" in arguments.parts:
+        title = f"The default model on {arguments.rows:,} Friedman rows, 4 x (10 + 10) sweeps."
+        script.print_table(title, [isolated(default_fit, arguments.rows, tuple(arguments.set))])
     if "predict" in arguments.parts:
         print_prediction(arguments.rows, arguments.draws, tuple(arguments.set))
 

@@ -90,11 +90,13 @@ def compare_ess(data: str, arguments: argparse.Namespace) -> dict[str, list[tupl
     (split,) = splits(data)
     peers = Peers(data, split, range(1), arguments)
     best_ess = max(result.ess for (result,) in peers.results.values())
-    best_score = min((Score([split], runs) for runs in peers.results.values()), key=lambda score: score.value)
+    best_score = min(
+        (Score.of([split], runs) for runs in peers.results.values()), key=lambda score: score.value
+    )
     truth = friedman_function(split.X_test)
 
     def row(name: str, n_sweeps: int, seconds: str, result: Result) -> dict[str, object]:
-        score = Score([split], [result])
+        score = Score.of([split], [result])
         return {
             "contender": name,
             "sweeps per chain": f"{n_sweeps:,}",
@@ -126,7 +128,7 @@ def compare_errors(data: str, arguments: argparse.Namespace) -> None:
     seconds = max(result.wall for result in ours)
     results = peers.results | {"mixwell": ours}
     errors = {name: np.sqrt(np.mean((a.mean - b.mean) ** 2) / 2) for name, (a, b) in results.items()}
-    scores = {name: Score([split, split], runs) for name, runs in results.items()}
+    scores = {name: Score.of([split, split], runs) for name, runs in results.items()}
     best_error = min(errors[name] for name in peers.results)
     best_score = min((scores[name] for name in peers.results), key=lambda score: score.value)
     rows = [

@@ -10,10 +10,9 @@ from arviz_stats.base import array_stats
 from benchmarks.forest import contenders
 from benchmarks.forest.contenders.base import Settings
 from benchmarks.forest.data import Split
+from benchmarks.forest.default_fits import N_MONITORED_ROWS
 from benchmarks.forest.isolation import isolated
 from mixwell.storage import atomic_write
-
-N_MONITORED_ROWS = 200
 
 
 class Job(NamedTuple):

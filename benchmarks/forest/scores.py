@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.forest.data import Split
+from benchmarks.forest.default_fits import scored
 from benchmarks.forest.results import Result
 
 
@@ -19,18 +20,29 @@ class Estimate(NamedTuple):
 
 
 class Score:
-    """RMSE, or log loss for a binary target. A row held out several times counts once, by its mean."""
+    """RMSE, or log loss for a binary target, from each held-out row's loss."""
 
-    def __init__(self, folds: Sequence[Split], results: Sequence[Result]) -> None:
+    def __init__(self, is_binary: bool, losses: pd.Series, covered: pd.Series | None) -> None:
+        self.is_binary, self.losses, self.covered = is_binary, losses, covered
+        self.power = 1.0 if is_binary else 0.5
+        self.value = losses.to_numpy().mean() ** self.power
+
+    @classmethod
+    def of(cls, folds: Sequence[Split], results: Sequence[Result]) -> "Score":
+        pairs = zip(folds, results, strict=True)
+        return cls.of_records(folds, [scored(fold.y_test, each.mean, each.interval) for fold, each in pairs])
+
+    @classmethod
+    def of_records(cls, folds: Sequence[Split], records: Sequence[dict]) -> "Score":
+        """A row held out several times counts once, by its mean."""
         y = pd.concat(fold.y_test for fold in folds)
-        mean = np.concatenate([result.mean for result in results])
-        lower, upper = np.concatenate([result.interval for result in results]).T
-        self.is_binary = y.dtype == bool
-        losses = -np.log(np.where(y, mean, 1 - mean)) if self.is_binary else (y - mean) ** 2
-        self.losses = pd.Series(losses, y.index).fillna(np.inf).groupby(level=0).mean()
-        self.covered = y.between(lower, upper).groupby(level=0).mean()
-        self.power = 1.0 if self.is_binary else 0.5
-        self.value = self.losses.to_numpy().mean() ** self.power
+
+        def by_row(key: str) -> pd.Series:
+            values = np.concatenate([record[key] for record in records], dtype=float)
+            return pd.Series(values, y.index).fillna(np.inf).groupby(level=0).mean()
+
+        has_intervals = all("covered" in record for record in records)
+        return cls(y.dtype == bool, by_row("losses"), by_row("covered") if has_intervals else None)
 
     def over(self, other: "Score") -> Estimate:
         """The ratio of two scores; its error is paired by row, by the delta method."""

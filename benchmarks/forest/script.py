@@ -32,7 +32,7 @@ def parser(description: str, data: Sequence[str] = (), names: Sequence[str] = ()
 def add_cache_options(options: argparse.ArgumentParser) -> None:
     folder = os.environ.get("MIXWELL_BENCHMARK_CACHE", "build/benchmarks")
     options.add_argument(
-        "--cache", type=Path, default=folder, help="the peers' results; also MIXWELL_BENCHMARK_CACHE"
+        "--cache", type=Path, default=folder, help="results that are kept; also MIXWELL_BENCHMARK_CACHE"
     )
     options.add_argument("--sweeps", type=int, default=1000, help="the peers' warm-up, and as many draws")
 

@@ -71,7 +71,7 @@ class Adapter(Peer):
         for number in range(math.ceil(run.n_warmup / run.n_draws)):
             key = jax.random.fold_in(jax.random.key(self.seed), number)
             seconds = self.time(advance)
-        return seconds.wall / (run.n_chains * run.n_draws)
+        return seconds.cpu / (run.n_chains * run.n_draws)
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         return self._predict(X, kind="mean")

@@ -53,7 +53,7 @@ class Contender(ABC):
 
     @abstractmethod
     def seconds_per_sweep(self, X: pd.DataFrame, y: pd.Series) -> float:
-        """The wall time of one chain's sweep, taken over `n_draws` kept sweeps after `n_warmup` others."""
+        """The CPU time of one chain's sweep, taken over `n_draws` kept sweeps after `n_warmup` others."""
 
     @abstractmethod
     def mean_draws(self, X: pd.DataFrame) -> np.ndarray:

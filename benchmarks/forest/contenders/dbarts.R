@@ -21,5 +21,5 @@ while (length(request <- readLines(requests, 1))) {
     predict = write("draws", predict(model, matrix(read("x"), ncol = ncol(x)), combineChains = FALSE)),
     resume = model$fit$run(0L, options$ndpost, updateState = FALSE)
   ))
-  answer(seconds[["elapsed"]])
+  answer(seconds[["user.self"]] + seconds[["sys.self"]])
 }

@@ -21,6 +21,7 @@ from mixwell.fitting.plan import first_schedule
 from mixwell.running import run_chains, spawn_generators
 from mixwell.settings import RunSettings
 
+PLAIN_SUM = {"n_trees": N_TREES, "additive": False, "smooth": False}
 SHORTEST_RUN = {"n_warmup": 4, "n_draws": 8, "thin": 1}
 
 
@@ -39,7 +40,7 @@ class Adapter(Contender):
         if run.n_draws is not None:
             options["thin"] = 1
         if run.matched_prior:
-            options |= {"n_trees": N_TREES, "depth_penalty": 2.0, "leaf_sd": matched_leaf_sd(y)}
+            options |= PLAIN_SUM | {"depth_penalty": 2.0, "leaf_sd": matched_leaf_sd(y)}
         kind = mw.BARTClassifier if y.dtype == bool else mw.BARTRegressor
         options |= dict(run.options) | overrides
         return kind(n_jobs=run.n_jobs, random_state=self.seed, progress=False, **options)
@@ -63,7 +64,7 @@ class Adapter(Contender):
     def seconds_per_sweep(self, X: pd.DataFrame, y: pd.Series) -> float:
         (chain,) = self.chains(X, y)
         chain.advance(self.settings.n_warmup)
-        return timed(lambda: chain.advance(self.settings.n_draws)).wall / self.settings.n_draws
+        return timed(lambda: chain.advance(self.settings.n_draws)).cpu / self.settings.n_draws
 
     def sampling_seconds(self, X: pd.DataFrame, y: pd.Series) -> float:
         run, chains = self.settings, self.chains(X, y)

@@ -37,7 +37,7 @@ class Adapter(Peer):
         sweep = stochtree.ForestSampler.sample_one_iteration
 
         def clocked_sweep(*arguments: object, **options: object) -> None:
-            starts.append(time.perf_counter())
+            starts.append(time.process_time())
             sweep(*arguments, **options)
 
         with mock.patch.object(stochtree.ForestSampler, "sample_one_iteration", clocked_sweep):
