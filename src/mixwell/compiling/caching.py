@@ -6,6 +6,7 @@ every constant that it reads. Only our own dispatchers are given this cache, so 
 
 import hashlib
 import pickle
+import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.resources import files
@@ -52,10 +53,22 @@ class _StampedFiles(caching.CompileResultCacheImpl):
         return f"{_STAMP}-{checked}{super().get_filename_base(fullname, abiflags)}"
 
 
+class _UniqueFiles(caching.IndexDataCacheFile):
+    """Numba numbers a function's files in turn, so two processes that compile at once could swap their code."""
+
+    def _data_name(self, number: int) -> str:
+        return str(super()._data_name(secrets.randbits(48)))
+
+
 class _PackageCache(caching.FunctionCache):
     """A full disk or a damaged file costs a compilation, and never the run."""
 
     _impl_class = _StampedFiles
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _UniqueFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
