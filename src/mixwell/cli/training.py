@@ -11,6 +11,7 @@ import polars as pl
 from mixwell.cli.outcomes import check_given, check_weights, choose_task, refuse_codes
 from mixwell.cli.predictors import Predictors, respelt
 from mixwell.cli.roles import Roles
+from mixwell.cli.splits import hold_out
 from mixwell.columns import Columns
 from mixwell.io.cells import naming
 from mixwell.io.tables import Request, read_columns
@@ -80,7 +81,7 @@ def read_training_table(
                 )
             arrays[role] = values
 
-        held = _hold_out(y, is_classification, holdout, seed)
+        held = hold_out(y, is_classification, holdout, seed)
         numbers = np.empty((len(y) - held.sum(), len(table)), order="F")
         predictors = Predictors(
             roles, _among(is_used, ~held), _among(is_used, held), numbers, remarks=remarks
@@ -112,18 +113,3 @@ def _among(rows: pl.Series, chosen: np.ndarray) -> pl.Series:
     mask = rows.to_numpy().copy()
     mask[mask.copy()] = chosen
     return pl.Series(mask)
-
-
-def _hold_out(y: np.ndarray, by_class: bool, share: float, seed: int | None) -> np.ndarray:
-    """Mark that share of the rows at random, and of each class."""
-    held = np.zeros(len(y), bool)
-    if not share:
-        return held
-    order = np.random.default_rng(seed or 0).permutation(len(y))
-    groups = np.unique(y, return_inverse=True)[1][order] if by_class else 0 * order
-    for group in range(groups.max() + 1):
-        members = order[groups == group]
-        held[members[: min(round(share * len(members)), len(members) - 1)]] = True
-    if not held.any():
-        raise ValueError(f"--holdout {share:g} leaves no row to score on. Raise it.")
-    return held
