@@ -9,15 +9,15 @@ def half_cauchy(rng, scale, least=0.0, most=np.inf):
     return scale * np.tan(rng.uniform(np.arctan(least / scale), np.arctan(most / scale)))
 
 
-def additive(rng, basis, X, sd):
+def additive(rng, basis, X, sd, most=np.inf):
     sources, n_sources = basis.features["source"], len(basis.sources) - 1
-    of_hinges = np.array([half_cauchy(rng, 0.5 * sd / n_sources) for _ in basis.sources])
-    sds = np.where(basis.is_hinge, of_hinges[sources], half_cauchy(rng, sd / n_sources**0.5))
+    of_hinges = np.array([half_cauchy(rng, 0.5 * sd / n_sources, 0, most) for _ in basis.sources])
+    sds = np.where(basis.is_hinge, of_hinges[sources], half_cauchy(rng, sd / n_sources**0.5, 0, most))
     return rng.normal(0, np.r_[sd, sds[1:]]) @ basis.design(X)
 
 
-def levels(rng, bins, sd, n_columns):
-    return rng.normal(0, half_cauchy(rng, 0.5 * sd / n_columns), bins.max() + 1)[bins]
+def levels(rng, bins, sd, n_columns, most=np.inf):
+    return rng.normal(0, half_cauchy(rng, 0.5 * sd / n_columns, 0, most), bins.max() + 1)[bins]
 
 
 class Invalid(Exception):

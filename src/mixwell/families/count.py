@@ -182,12 +182,11 @@ def _update(predictor: Predictor, counts: _Counts, size: Floats, rng: Generator)
         weight, y, mean = weight_of(counts.weights, row), counts.y[row], _mean(predictor, counts, row)
         gamma = rng.standard_gamma(weight * (r + y))
         if counts.is_reciprocal:
-            set_gamma_likelihood(
-                predictor, row, weight * r, gamma / (1 + r / mean) * r / counts.base_mean[row]
-            )
+            set_gamma_likelihood(predictor, row, weight, gamma / (1 + r / mean) / counts.base_mean[row])
         else:
             set_gamma_likelihood(predictor, row, weight * y, gamma / (r + mean) * counts.base_mean[row])
-    predictor.noise_precision[0] = 1.0
+    # The rows' precisions stay fixed, and with them the additive term's Gram matrix.
+    predictor.noise_precision[0] = r if counts.is_reciprocal else 1.0
 
 
 @inlined

@@ -64,7 +64,11 @@ class VaryingNormal(Normal):
     @classmethod
     def _priors(cls, settings: Settings, role: Role) -> tuple[PredictorPrior, ...]:
         noise = replace(
-            settings, n_trees=settings.n_noise_trees, leaf_sd=settings.noise_leaf_sd, leaf_df=math.inf
+            settings,
+            n_trees=settings.n_noise_trees,
+            leaf_sd=settings.noise_leaf_sd,
+            leaf_df=math.inf,
+            additive=False,
         )
         return (
             PredictorPrior.of(

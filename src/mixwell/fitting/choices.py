@@ -37,7 +37,7 @@ _DOMINANT_SIGNAL, _DOMINANT_RATIO = 6, 25
 
 
 def is_plain(family: type[Family], settings: Settings) -> bool:
-    return family.multiplies or not (settings.additive or settings.smooth)
+    return not (settings.additive or (settings.smooth and not family.multiplies))
 
 
 def chosen(family: type[Family], settings: Settings, data: Data) -> Settings:
@@ -46,6 +46,8 @@ def chosen(family: type[Family], settings: Settings, data: Data) -> Settings:
         return settings.filled(PLAIN_FOREST)
     fixed = {} if settings.leaf_sd is None else {"leaf_df": math.inf}
     settings = settings.filled(fixed | {"depth_penalty": _DEPTH_PENALTY})
+    if family.multiplies:
+        return replace(settings.filled({"n_trees": _USUAL_TREES}), smooth=False)
     is_open = "auto" in (settings.n_trees, settings.smooth, settings.leaf_df) and not settings.is_settled
     if is_open and len(data.y) >= _FEWEST_ROWS and family.can_hold_out(data):
         settings = _piloted(family, settings, data)

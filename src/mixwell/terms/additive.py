@@ -22,6 +22,7 @@ from mixwell.forest.moves import Schedule
 from mixwell.forest.routing import Singles
 from mixwell.forest.state import Predictor
 from mixwell.settings import Settings
+from mixwell.terms.additive_newton import RowScratch, move_block
 from mixwell.terms.additive_update import Design, GaussianBlock, subtract_features, update_block
 from mixwell.terms.base import ALWAYS, REBUILD, Role, Step, Term, rounded
 from mixwell.terms.basis import Basis, source_values
@@ -31,6 +32,7 @@ from mixwell.terms.rows import Block, TrainingRows
 
 _MOST_AT_ONCE, _MOST_SLOPES_AT_ONCE, _SPLINES_AT_ONCE = 80, 256, 6
 _HINGE_SHARE = 0.5
+_NEWTON_COST = 2  # in Gaussian draws of the same block
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +93,8 @@ class AdditiveTerm(Term):
 
     @classmethod
     def for_role(cls, settings: Settings, role: Role) -> Self | None:
-        wanted = settings.additive and not role.multiplies
-        return cls(role._replace(sd=rounded(role.sd), unit=1.0), bool(settings.sparse)) if wanted else None
+        role = role._replace(sd=rounded(role.sd), unit=1.0)
+        return cls(role, bool(settings.sparse)) if settings.additive else None
 
     def prepared(self, X: Floats, training: TrainingRows) -> Self:
         table = training.table
@@ -104,7 +106,7 @@ class AdditiveTerm(Term):
             self,
             checksum=zlib.crc32(b"".join(map(np.ndarray.tobytes, basis))),
             basis=basis,
-            design=Design(values, basis.features, table.n_rows, *self._groups(basis)),
+            design=Design(values, basis.features, table.n_rows, *self._groups(basis), self.role.multiplies),
         )
 
     def _groups(self, basis: Basis) -> tuple[NDArray[np.intp], Floats]:
@@ -141,14 +143,15 @@ class _State(CoefficientState):
     def __init__(self, term: AdditiveTerm, predictor: Predictor) -> None:
         design = term.design
         empty = AdditiveDraws(np.zeros((0, len(design.features)), np.float32), np.zeros((0, 0)), term.basis)
-        super().__init__(empty, design.prior_scales)
+        super().__init__(empty, design.prior_scales, design.multiplies)
         self._design, self._predictor = design, predictor
         self._blocks = [GaussianBlock.of(design, members, predictor) for members in term.blocks()]
         sizes, n_rows = np.array([len(block.members) for block in self._blocks], float), design.n_rows
         cost = (
             sizes**3 / 20 + sizes**2 * 4 + n_rows * (sizes / 8 + sizes**2 / 12 * term.role.precision_varies)
         )
-        self._period = period_of(math.fsum(cost), n_rows)
+        self._rows = RowScratch(*aligned_zeros((2, n_rows * design.multiplies), np.float32))
+        self._period = period_of(math.fsum(cost) * (_NEWTON_COST if design.multiplies else 1), n_rows)
 
     def start(self, rng: Generator, is_flat: bool) -> None:
         super().start(rng, is_flat)
@@ -156,10 +159,11 @@ class _State(CoefficientState):
 
     def steps(self, schedule: Schedule, rng: Generator) -> list[Step]:
         shared = self._design, self._predictor, self.coefficients
+        update, scratch = (move_block, [self._rows]) if self._design.multiplies else (update_block, [])
         updates = [
             Step(
                 ALWAYS,
-                BoundCall(update_block, *shared, self.sds, block, rng),
+                BoundCall(update, *shared, self.sds, block, *scratch, rng),
                 self._period,
                 turn % self._period,
             )

@@ -23,6 +23,7 @@ class Design(NamedTuple):
     n_rows: int
     groups: NDArray[np.intp]  # (feature,): which prior sd it has
     prior_scales: Floats  # (group,): of that sd's half-Cauchy prior
+    multiplies: bool = False  # the predictor's terms do
 
 
 class GaussianBlock(NamedTuple):
@@ -58,15 +59,15 @@ def update_block(
     block: GaussianBlock,
     rng: Generator,
 ) -> None:
-    if _is_stale(block.precision, predictor.precision):
-        _find_gram(design, predictor.precision, block)
+    if is_stale(block.precision, predictor.precision):
+        find_gram(design, predictor.precision, block)
     members, power, size = block.members, predictor.noise_precision[0], len(block.members)
     moments, drawn, change = block.vectors[0], block.vectors[1], block.vectors[2]
     for place in range(size):
         change[place] = coefficients[members[place]]
     for place in range(size):  # with the residual of the other terms alone
         feature = design.features[members[place]]
-        moment = _moment(
+        moment = moment_of(
             design.sources[feature.source, : design.n_rows],
             feature.low,
             feature.high,
@@ -115,7 +116,10 @@ def _update_sd(
 def subtract_features(
     design: Design, predictor: Predictor, values: Floats, members: NDArray[np.intp]
 ) -> None:
-    """Take these features, each times its value, out of the residual."""
+    """Take these features, each times its value, out of the residual. Where terms multiply, it gains their factor."""
+    if design.multiplies:
+        _multiply_features(design, predictor.residual, values, members)
+        return
     for start in range(0, design.n_rows, 8 * _CHUNK):
         stop = min(start + 8 * _CHUNK, design.n_rows)
         residual, precision = predictor.residual[start:stop], predictor.precision[start:stop]
@@ -128,41 +132,55 @@ def subtract_features(
             low, high, mean = feature.low, feature.high, feature.mean
             if len(precision):
                 for row in range(len(residual)):
-                    residual[row] -= precision[row] * slope * _clipped(source[row], low, high, mean)
+                    residual[row] -= precision[row] * slope * clipped(source[row], low, high, mean)
             else:
                 for row in range(len(residual)):
-                    residual[row] -= slope * _clipped(source[row], low, high, mean)
+                    residual[row] -= slope * clipped(source[row], low, high, mean)
+
+
+@kernel
+def _multiply_features(design: Design, residual: Singles, values: Floats, members: NDArray[np.intp]) -> None:
+    """A row at a time, since the factors of features that cancel could overflow."""
+    for row in range(design.n_rows):
+        total = 0.0
+        for place in range(len(members)):
+            feature = design.features[members[place]]
+            value = clipped(design.sources[feature.source, row], feature.low, feature.high, feature.mean)
+            total += values[place] * feature.factor * value
+        residual[row] *= math.exp(total)
 
 
 @inlined
-def _clipped(value: np.float32, low: np.float32, high: np.float32, mean: np.float32) -> np.float32:
+def clipped(value: np.float32, low: np.float32, high: np.float32, mean: np.float32) -> np.float32:
     return min(max(value, low), high) - mean
 
 
 @summing
-def _moment(source: Singles, low: np.float32, high: np.float32, mean: np.float32, residual: Singles) -> float:
+def moment_of(
+    source: Singles, low: np.float32, high: np.float32, mean: np.float32, residual: Singles
+) -> float:
     total = 0.0
     for start in range(0, len(source), 8 * _CHUNK):
         values, errors, partial = source[start : start + 8 * _CHUNK], residual[start:], np.float32(0)
         for row in range(len(values)):
-            partial += _clipped(values[row], low, high, mean) * errors[row]
+            partial += clipped(values[row], low, high, mean) * errors[row]
         total += float(partial)
     return total
 
 
 @inlined
-def _is_stale(noted: Singles, precision: Singles) -> bool:
+def is_stale(noted: Singles, precision: Singles) -> bool:
     """Also notes the precision."""
-    is_stale = np.isnan(noted[0])
+    differs = np.isnan(noted[0])
     noted[0] = noted[0] if len(precision) else 1.0
     for row in range(len(precision)):
-        is_stale |= noted[row] != precision[row]
+        differs |= noted[row] != precision[row]
         noted[row] = precision[row]
-    return is_stale
+    return differs
 
 
 @kernel
-def _find_gram(design: Design, precision: Singles, block: GaussianBlock) -> None:
+def find_gram(design: Design, precision: Singles, block: GaussianBlock) -> None:
     gram, size = block.gram, len(block.members)
     for place in range(size):
         for other in range(size):
@@ -182,6 +200,6 @@ def _find_gram(design: Design, precision: Singles, block: GaussianBlock) -> None
                 feature.factor,
             )
             for row in range(n_rows):
-                line[row] = roots[row] * factor * _clipped(source[row], low, high, mean)
+                line[row] = roots[row] * factor * clipped(source[row], low, high, mean)
             for other in range(place + 1):
                 gram[other, place] = gram[place, other] = gram[place, other] + dot(line, block.chunk[other])

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from mixwell.aliases import Floats
 from mixwell.storage import typed
 from mixwell.terms.base import TermDraws, TermState
+from mixwell.terms.products import MOST_LOG_SD
 from mixwell.terms.rows import Block
 from mixwell.terms.trace import Trace
 
@@ -90,7 +91,8 @@ class CoefficientDraws(TermDraws):
 class CoefficientState(TermState):
     """Coefficients are held in double precision, but only ever take values that single precision can store."""
 
-    def __init__(self, empty: CoefficientDraws, first_sds: Floats) -> None:
+    def __init__(self, empty: CoefficientDraws, first_sds: Floats, multiplies: bool = False) -> None:
+        self._most_sd = MOST_LOG_SD if multiplies else np.inf
         self._empty, self._n = empty, empty.coefficients.shape[1]
         self._vector = np.concatenate([np.zeros(self._n), first_sds])
         self.coefficients, self.sds = self._vector[: self._n], self._vector[self._n :]
@@ -98,6 +100,7 @@ class CoefficientState(TermState):
 
     def start(self, rng: Generator, is_flat: bool) -> None:
         self.sds *= np.exp(0.5 * rng.standard_normal(len(self.sds)))
+        self.sds.clip(max=self._most_sd, out=self.sds)
 
     def make_room(self) -> None:
         self.trace.make_room()

@@ -33,11 +33,11 @@ from mixwell.terms.base import (
     standardised,
 )
 from mixwell.terms.forest_draws import ForestDraws
-from mixwell.terms.leaf_scale import LearntScale, note_fit, update_leaf_scale
+from mixwell.terms.gamma_leaf_scale import adopt_leaf_precision, note_log_fit, update_gamma_leaf_scale
+from mixwell.terms.leaf_scale import GAMMA_SD_LIMITS, LearntScale, note_fit, update_leaf_scale
 from mixwell.terms.rows import TrainingRows
 
 _PRIOR_MOVES_PER_TREE = 24
-_MOST_GAMMA_SD = 3.0
 _BUFFERED_DRAWS = 256
 
 
@@ -61,16 +61,14 @@ class ForestTerm(Term):
         if settings.leaf_sd is not None:
             sd = standardised(f"{role.prefix}leaf_sd", settings.leaf_sd, role.unit)
         df, learnt = settings.leaf_df, None
-        if df == "auto" and not role.multiplies:
+        if df == "auto":
             learnt = LearntScale.of(settings.forest_shares, role, settings.n_trees)
             sd = learnt.first
-        df = 0.0 if learnt else math.inf if df == "auto" else float(df)
-        if role.multiplies and df < math.inf:
+        df, (least, most) = 0.0 if learnt else float(df), GAMMA_SD_LIMITS
+        if role.multiplies and not learnt and df < math.inf:
             raise ValueError("leaf_df is for a number or two classes. Leave it out for this kind of target.")
-        if role.multiplies and not 1e-4 <= sd <= _MOST_GAMMA_SD:
-            raise ValueError(
-                f"A leaf sd on the log scale must lie from 0.0001 to {_MOST_GAMMA_SD:g}, not {sd:g}."
-            )
+        if role.multiplies and not least <= sd <= most:
+            raise ValueError(f"A leaf sd on the log scale must lie from {least:g} to {most:g}, not {sd:g}.")
         return cls(
             int(settings.n_trees),
             (float(settings.split_probability), float(settings.depth_penalty), int(settings.max_depth)),
@@ -79,7 +77,7 @@ class ForestTerm(Term):
             bool(settings.sparse),
             role.n_columns,
             learnt,
-            is_by_size=learnt is not None,
+            is_by_size=learnt is not None and not role.multiplies,
         )
 
     @property
@@ -109,7 +107,7 @@ class ForestState(TermState):
     def start(self, rng: Generator, is_flat: bool) -> None:
         """Trees from the prior, by moves made while the likelihood is switched off."""
         if self.term.learnt:
-            self.forest.leaf.precision = self.term.learnt.dispersed_start(rng) ** -2
+            self._set_precision(self.term.learnt.dispersed_start(rng) ** -2)
         shuffle = make_schedule(self.table, {"grow_prune": 1.0}, _PRIOR_MOVES_PER_TREE)
         while not self._sweep(shuffle, rng)():
             self.make_room()
@@ -123,12 +121,11 @@ class ForestState(TermState):
             steps.append(Step(LATE, BoundCall(draw_column_probabilities, self.table, self.forest, rng)))
         steps += self._noting_fit(Step(ALWAYS, self._sweep(schedule, rng)), 1.0)
         if self.term.learnt:
+            update = update_gamma_leaf_scale if self.term.leaf_kind == GAMMA else update_leaf_scale
             steps.append(
                 Step(
                     LATE,
-                    BoundCall(
-                        update_leaf_scale, self.forest, self.predictor, self._fit, self.term.learnt.prior, rng
-                    ),
+                    BoundCall(update, self.forest, self.predictor, self._fit, self.term.learnt.prior, rng),
                 )
             )
         return [*steps, Step(KEEP, self._record(rng))]
@@ -172,7 +169,6 @@ class ForestState(TermState):
         if not (fits and plant_forest(self.table, forest, trees)):
             raise ValueError("its trees do not fit these rows and this prior")
         numbers = saved["n_leaves"], saved["sum_of_squares"], saved["concentration"]
-        forest.leaf.precision = saved["precision"]
         if not (
             all(0 <= number < 1e15 for number in numbers)
             and saved["concentration"] > 0
@@ -180,12 +176,19 @@ class ForestState(TermState):
         ):
             raise ValueError("a number is out of range")
         forest.leaf.n_swept, forest.leaf.sum_of_squares, forest.prior.sparsity.concentration = numbers
+        self._set_precision(saved["precision"])
+
+    def _set_precision(self, precision: float) -> None:
+        self.forest.leaf.precision = precision
+        if self.term.learnt and self.term.leaf_kind == GAMMA:
+            BoundCall(adopt_leaf_precision, self.forest)()
 
     def _noting_fit(self, step: Step, kept_share: float) -> list[Step]:
         if not self.term.learnt:
             return [step]
+        note = note_log_fit if self.term.leaf_kind == GAMMA else note_fit
         before, after = (
-            BoundCall(note_fit, self.predictor, self._fit, *each) for each in ((kept_share, 1.0), (1.0, -1.0))
+            BoundCall(note, self.predictor, self._fit, *each) for each in ((kept_share, 1.0), (1.0, -1.0))
         )
         return [Step(step.when, before), step, Step(step.when, after)]
 

@@ -13,6 +13,8 @@ from mixwell.settings import Shares
 from mixwell.terms.base import Role, rounded
 from mixwell.terms.scales import HalfCauchy, draw_centred, draw_stretch
 
+GAMMA_SD_LIMITS = 1e-4, 3.0  # of a gamma leaf's log, beyond which rounding would tell
+
 
 class LearntScale(NamedTuple):
     prior: HalfCauchy
@@ -21,6 +23,8 @@ class LearntScale(NamedTuple):
     @classmethod
     def of(cls, shares: Shares, role: Role, n_trees: int) -> "LearntScale":
         scale, least, first, most = (rounded(share * role.sd / math.sqrt(n_trees)) for share in shares)
+        if role.multiplies:
+            least, first, most = np.clip([least, first, most], *GAMMA_SD_LIMITS).tolist()
         return cls(HalfCauchy(scale, least, most), first)
 
     def dispersed_start(self, rng: Generator) -> float:

@@ -22,12 +22,13 @@ from mixwell.settings import Settings
 from mixwell.storage import typed
 from mixwell.terms.base import ALWAYS, REBUILD, Role, Step, Term, rounded
 from mixwell.terms.coefficients import CoefficientDraws, CoefficientState, period_of
+from mixwell.terms.level_products import move_levels, multiply_levels
 from mixwell.terms.nodes import blank_lines
 from mixwell.terms.rows import Block, TrainingRows
 from mixwell.terms.scales import log_prior, unlimited
 
 _SHARE = 0.5
-_NANOSECONDS_PER_ROW, _NANOSECONDS_PER_LEVEL = 1.5, 40
+_NANOSECONDS_PER_ROW, _NANOSECONDS_PER_LEVEL = 1.5, (40, 150)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,13 +80,14 @@ class LevelDraws(CoefficientDraws):
 class LevelTerm(Term):
     sd: float  # of the whole predictor
     n_columns: int | None = None
+    multiplies: bool = False
 
     kind = "levels"
     draws = LevelDraws
 
     @classmethod
     def for_role(cls, settings: Settings, role: Role) -> Self | None:
-        return cls(rounded(role.sd), role.n_columns) if settings.additive and not role.multiplies else None
+        return cls(rounded(role.sd), role.n_columns, role.multiplies) if settings.additive else None
 
     def prepared(self, X: Floats, training: TrainingRows) -> Self | None:
         return self if len(self.categories(training)) else None
@@ -106,20 +108,24 @@ class _State(CoefficientState):
         sizes = table.columns["n_bins"][categories].astype(np.int64) + 1
         self._scale = _SHARE * term.sd / len(table.columns)
         empty = LevelDraws(np.zeros((0, sizes.sum()), np.float32), np.zeros((0, 0)), categories, sizes)
-        super().__init__(empty, np.full(len(sizes), self._scale))
+        super().__init__(empty, np.full(len(sizes), self._scale), term.multiplies)
         self._bins = [table.bins[column, : table.n_rows] for column in categories]
         self._effects, self._predictor = np.split(self.coefficients, sizes.cumsum()[:-1]), predictor
-        self._sums = np.zeros((2, sizes.max()))
-        cost = _NANOSECONDS_PER_ROW * table.n_rows * len(sizes) + _NANOSECONDS_PER_LEVEL * sizes.sum()
+        self._sums, self._multiplies = np.zeros((3, sizes.max())), term.multiplies
+        cost = _NANOSECONDS_PER_ROW * table.n_rows * len(sizes)
+        cost += _NANOSECONDS_PER_LEVEL[term.multiplies] * sizes.sum()
         self._period = period_of(cost, table.n_rows)
 
     def steps(self, schedule: Schedule, rng: Generator) -> list[Step]:
         steps = [self.trace.step]
+        move, subtract, scratch = (
+            (move_levels, multiply_levels, [self._sums[1]]) if self._multiplies else (_update, _subtract, [])
+        )
         for turn, (bins, effects) in enumerate(zip(self._bins, self._effects, strict=True)):
             shared = self._predictor, bins, effects
-            update = BoundCall(_update, *shared, self.sds[turn : turn + 1], self._scale, self._sums, rng)
+            update = BoundCall(move, *shared, self.sds[turn : turn + 1], self._scale, self._sums, rng)
             steps += [
-                Step(REBUILD, BoundCall(_subtract, *shared)),
+                Step(REBUILD, BoundCall(subtract, *shared, *scratch)),
                 Step(ALWAYS, update, self._period, turn % self._period),
             ]
         return steps
