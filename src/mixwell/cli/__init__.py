@@ -14,6 +14,7 @@ from mixwell.cli.chain import chain
 from mixwell.cli.decipher import decipher
 from mixwell.cli.denoise import denoise
 from mixwell.cli.discs import discs
+from mixwell.cli.evaluate import evaluate
 from mixwell.cli.fit import fit
 from mixwell.cli.predict import predict
 from mixwell.cli.report import report
@@ -34,7 +35,7 @@ def _add(command: Callable[..., None]) -> None:
         command(**options)
 
 
-for command in (fit, predict, report, chain, denoise, discs, decipher):
+for command in (fit, predict, evaluate, report, chain, denoise, discs, decipher):
     _add(command)
 
 

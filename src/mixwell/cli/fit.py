@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mixwell.cli.options import DateOrder, DecimalMark, Missing, Sheet, missing_codes, panel
+from mixwell.cli.options import DateOrder, DecimalMark, Missing, Sheet, Threshold, missing_codes, panel
 
 
 class Model(StrEnum):
@@ -59,6 +59,10 @@ def fit(
     holdout: Annotated[
         float, typer.Option(metavar="SHARE", help="Leave out these rows, and score on them.")
     ] = 0.0,
+    folds: Annotated[
+        int | None, typer.Option(min=2, metavar="N", help="Also score by cross-validation, in N more fits.")
+    ] = None,
+    threshold: Threshold = None,
     noise: Annotated[
         Noise | None, _outcome("Noise that varies with the columns, or has heavy tails.")
     ] = None,
@@ -125,6 +129,7 @@ def fit(
     """Fit BART or Bayesian CART to a table, and save the model."""
     from sklearn.exceptions import ConvergenceWarning
 
+    from mixwell.cli.held_out import held_out_scores
     from mixwell.cli.roles import Roles
     from mixwell.cli.training import read_training_table
     from mixwell.io import check_outputs
@@ -133,6 +138,8 @@ def fit(
     check_outputs([out, checkpoint], [data], allow_streams=False)
     if not 0 <= holdout < 1:
         raise ValueError(f"--holdout is a share from 0 to 1, such as 0.2, not {holdout:g}.")
+    if holdout and folds:
+        raise ValueError("--holdout and --folds are two ways to score the model. Give one.")
     if event and censored:
         raise ValueError("--event and --censored say the same thing in opposite ways. Give one.")
     if ((event or censored) and treatment) or (propensity and not treatment):
@@ -154,7 +161,9 @@ def fit(
             raise ValueError("the options for other outcomes need a numeric target. Leave out --task.")
         task = Task.regression
     request = Request(decimal=decimal, date_order=date_order, sheet=sheet, missing=missing_codes(missing))
-    training = read_training_table(data, said, task, request, holdout, seed)
+    training = read_training_table(data, said, task, request, holdout, seed, folds)
+    if threshold is not None and not ((holdout or folds) and len(set(training.fitted["y"].tolist())) == 2):
+        raise ValueError("--threshold is for scoring two classes by --holdout or --folds. Leave it out.")
     plain_kind = "Classifier" if training.is_classification else "Regressor"
     estimator = _estimator(
         model,
@@ -189,6 +198,10 @@ def fit(
 
             stack.enter_context(cluster_at(scheduler))
         estimator.fit(**training.fitted, checkpoint=checkpoint)
+    named = {"target": training.roles.target, "weights": training.roles.weights} | training.roles.given
+    estimator.overview_ = replace(
+        estimator.overview_, roles={role: name for role, name in named.items() if name}
+    )
     estimator.save(out)  # first, so that a held-out row which cannot be scored does not cost the fit
     if checkpoint is not None:
         checkpoint.unlink(missing_ok=True)
@@ -196,8 +209,9 @@ def fit(
         typer.echo(f"{estimator.most_probable_tree()}\n")
     typer.echo("\n".join([str(estimator.diagnostics_), *estimator.overview_.notes]))
     typer.echo(f"Saved the model to {out}.", err=True)
-    if holdout:
-        estimator.overview_ = replace(estimator.overview_, held_out=estimator.evaluate(**training.held))
+    if holdout or folds:
+        scores = held_out_scores(estimator, training, threshold, scheduler)
+        estimator.overview_ = replace(estimator.overview_, held_out=scores)
         estimator.save(out)
         typer.echo(f"Held out, on {estimator.overview_.held_out}")
 

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from mixwell.checks import require_level
+
 
 def panel(title: str, **defaults: Any) -> Callable[..., Any]:
     """Gives a function that declares an option in that panel."""
@@ -23,6 +25,10 @@ def _picture(path: Path | None) -> Path | None:
     if path is not None:
         figure_format(path)
     return path
+
+
+def _probability(threshold: float | None) -> float | None:
+    return None if threshold is None else require_level(threshold, "--threshold")
 
 
 class Order(StrEnum):
@@ -62,6 +68,14 @@ Sheet = Annotated[
     _reading(
         "Which sheet of a workbook, file of a zip or data set of an R or xpt file, if there are several.",
         metavar="NAME",
+    ),
+]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        metavar="P",
+        help="Of two classes, choose the second above this probability, not 0.5.",
+        callback=_probability,
     ),
 ]
 Out = Annotated[Path | None, typer.Option(help="Write here instead of to standard output.")]

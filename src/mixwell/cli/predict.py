@@ -9,13 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mixwell.checks import require_level
-from mixwell.cli.options import DateOrder, DecimalMark, Missing, SavedModel, Sheet, missing_codes
+from mixwell.cli.options import DateOrder, DecimalMark, Missing, SavedModel, Sheet, Threshold
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from mixwell.columns import Column
-    from mixwell.io.column_types import ColumnType
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 _OTHER_SUFFIXES = ".xlsx .xls .ods .dta .sav .sas7bdat .xpt .rds .rdata .feather .arrow .json .jsonl .gz .zip"
@@ -46,6 +43,7 @@ def predict(
     copy: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column to the output. Repeat for more.")
     ] = None,
+    threshold: Threshold = None,
     missing: Missing = None,
     decimal: DecimalMark = None,
     date_order: DateOrder = None,
@@ -55,12 +53,13 @@ def predict(
     import polars as pl
 
     import mixwell
+    from mixwell.cli.new_rows import request_for
     from mixwell.columns.findings import Tally
     from mixwell.io import check_outputs, write_csv
     from mixwell.io.cells import naming
     from mixwell.io.output import as_csv_column, write_parquet
     from mixwell.io.spellings import respelt
-    from mixwell.io.tables import Request, read_batches
+    from mixwell.io.tables import read_batches
     from mixwell.models.inputs import UnseenLevelWarning
 
     require_level(level, "--level")
@@ -73,18 +72,9 @@ def predict(
     fitted = mixwell.load(model)
     if at and not isinstance(fitted, mixwell.BARTSurvival):
         raise ValueError("--at is for survival models. Leave it out.")
-    named = [
-        column for column in fitted.columns_ if fitted.columns_.has_names and column.kind != "identifier"
-    ]
-    request = Request(
-        types={column.name: _type_in_file(column) for column in named},
-        only_typed=bool(named),
-        decimal=decimal,
-        date_order=date_order,
-        sheet=sheet,
-        missing=missing_codes(missing),
-        trained={column.name: column.notation for column in named},
-    )
+    if threshold is not None and len(getattr(fitted, "classes_", [])) != 2:
+        raise ValueError("--threshold is for a classifier of two classes. Leave it out.")
+    request = request_for(fitted.columns_, decimal, date_order, sheet, missing)
 
     # Only the answers are kept, so that a fault far down the file leaves no partial output.
     answers, tally = [], Tally()
@@ -96,7 +86,9 @@ def predict(
             findings = fitted.check_rows(rows)
         tally.add(findings)
         with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):  # The notes say so.
-            results = _results(fitted, rows, level, interval) | _survival(fitted, rows, level, at or [])
+            results = _results(fitted, rows, level, interval, threshold or 0.5) | _survival(
+                fitted, rows, level, at or []
+            )
         results["note"] = pl.Series(findings.notes()).replace("", None).cast(pl.Categorical)
         answers.append(_beside(copied, results))
     if not answers:
@@ -121,7 +113,9 @@ def _beside(copied: "pl.DataFrame", results: dict[str, Any]) -> "pl.DataFrame":
     return pl.DataFrame(copied.to_dict() | results)
 
 
-def _results(fitted: Any, table: "pl.DataFrame", level: float, interval: Interval) -> dict[str, Any]:
+def _results(
+    fitted: Any, table: "pl.DataFrame", level: float, interval: Interval, threshold: float
+) -> dict[str, Any]:
     import polars as pl
 
     summary = fitted.predict_summary(table, level, of="mean" if interval is Interval.mean else None)
@@ -131,7 +125,7 @@ def _results(fitted: Any, table: "pl.DataFrame", level: float, interval: Interva
     if len(labels) == 2:
         probability, lower, upper = summary.T
         return {
-            "prediction": labels[(probability > 0.5).astype(int)],
+            "prediction": labels[(probability > threshold).astype(int)],
             f"probability_{labels[1]}": probability,
             "lower": lower,
             "upper": upper,
@@ -150,12 +144,3 @@ def _survival(fitted: Any, table: "pl.DataFrame", level: float, times: list[floa
             names = (f"{name}_{time:.15g}" for name in ("survival", "lower", "upper"))
             results |= dict(zip(names, (probabilities[:, index], *bands[:, index].T), strict=True))
     return results
-
-
-def _type_in_file(column: "Column") -> "ColumnType":
-    from mixwell.io.column_types import MISSING_TEXT
-
-    if column.kind in ("category", "ordered", "identifier") or column.bounds is None:
-        # Parquet and data frames can hold a true level "NA", which must not go missing here.
-        return "text" if set(column.levels).isdisjoint(MISSING_TEXT) else "verbatim"
-    return column.kind

@@ -62,6 +62,9 @@ def make_folds(
         strata = _shuffled_strata(y, by_class, seed)
         numbers, units = np.empty(len(y)), "rows"
         numbers[np.concatenate(strata)] = np.arange(len(y)) % n_folds
+        numbers[
+            [members[0] for members in strata if len(members) == 1]
+        ] = -1  # Every fit must know the class.
     folds = [Fold(numbers != k if times is None else numbers < k, numbers == k) for k in range(n_folds)]
     if not all(fold.fitted.any() and fold.held.any() for fold in folds):
         raise ValueError(f"there are too few {units} for --folds {n_folds}. Lower it.")
@@ -80,7 +83,7 @@ def _shuffled_codes(groups: Values, seed: int | None) -> NDArray[np.intp]:
 
 
 def _middles(keys: Values) -> NDArray[np.float64]:
-    """Each row's place in the order of the keys, from 0 to 1. Ties share their middle, and a missing key comes first."""
+    """Each row's place in the order of the keys, from 0 to 1. Ties share their middle. Missing keys come first."""
     known = keys == keys  # false for NaN and NaT
     _, codes, sizes = np.unique(keys[known], return_inverse=True, return_counts=True)
     middles = np.zeros(len(keys))

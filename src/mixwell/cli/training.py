@@ -11,7 +11,7 @@ import polars as pl
 from mixwell.cli.outcomes import check_given, check_weights, choose_task, refuse_codes
 from mixwell.cli.predictors import Predictors, respelt
 from mixwell.cli.roles import Roles
-from mixwell.cli.splits import hold_out
+from mixwell.cli.splits import Fold, hold_out, make_folds
 from mixwell.columns import Columns
 from mixwell.io.cells import naming
 from mixwell.io.tables import Request, read_columns
@@ -30,10 +30,17 @@ class TrainingTable:
     held: dict[str, Any]
     is_classification: bool
     remarks: list[str]
+    folds: list[Fold]
 
 
 def read_training_table(
-    path: Path, roles: Roles, task: str | None, request: Request, holdout: float, seed: int | None
+    path: Path,
+    roles: Roles,
+    task: str | None,
+    request: Request,
+    holdout: float,
+    seed: int | None,
+    n_folds: int | None = None,
 ) -> TrainingTable:
     """Read the file. Whatever is wrong with it raises ValueError here, before any sampling."""
     read = read_columns(path, replace(request, types=roles.types(task), skipped=roles.drop), lean=True)
@@ -82,6 +89,7 @@ def read_training_table(
             arrays[role] = values
 
         held = hold_out(y, is_classification, holdout, seed)
+        folds = make_folds(y, is_classification, n_folds, seed) if n_folds else []
         numbers = np.empty((len(y) - held.sum(), len(table)), order="F")
         predictors = Predictors(
             roles, _among(is_used, ~held), _among(is_used, held), numbers, remarks=remarks
@@ -101,7 +109,7 @@ def read_training_table(
     scored = {"X": pl.DataFrame(predictors.held_values)} | {
         name: values[held] for name, values in arrays.items()
     }
-    return TrainingTable(roles, Columns.learn(X), fitted, scored, is_classification, remarks)
+    return TrainingTable(roles, Columns.learn(X), fitted, scored, is_classification, remarks, folds)
 
 
 def _skipped(rows: pl.Series, cause: str) -> list[str]:

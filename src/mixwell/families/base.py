@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from mixwell.aliases import Floats
 from mixwell.columns import Columns
 from mixwell.compiling.calls import BoundCall
+from mixwell.families.accuracy import number_accuracy
 from mixwell.families.noise import Noise
 from mixwell.families.targets import or_ones
 from mixwell.forest.binning import Binning
@@ -277,7 +278,7 @@ class Family(ABC):
         self, forecast: Floats, observed: Floats, y: NDArray[Any], weights: Floats
     ) -> dict[str, float]:
         """From the first and last of `calibration`, each of shape (row, 1 or class)."""
-        return {"RMSE": math.sqrt(np.average((forecast - observed)[:, 0] ** 2, weights=weights))}
+        return number_accuracy(forecast[:, 0], observed[:, 0], weights)
 
     # A single tree
 

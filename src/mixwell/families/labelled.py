@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
+from mixwell.families.accuracy import class_accuracy
 from mixwell.families.base import Data, Family, Latent
 
 MAX_TOTAL_WEIGHT = 10**9
@@ -54,5 +55,4 @@ class Labelled(Family):
     def accuracy(
         self, forecast: Floats, observed: Floats, y: NDArray[Any], weights: Floats
     ) -> dict[str, float]:
-        likeliest = forecast.argmax(axis=1) if self.labels else forecast[:, 0] > 0.5
-        return {"accuracy": float(np.average(likeliest == self.codes(y), weights=weights))}
+        return class_accuracy(forecast, observed, weights)

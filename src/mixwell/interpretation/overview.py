@@ -29,6 +29,9 @@ class Overview:
     curves: list[Dependence]
     held_out: Scores | None = None
     notes: list[str] = field(default_factory=list)
+    roles: dict[str, str] = field(
+        default_factory=dict
+    )  # a file's columns for the target, the weights and so on
 
     def to_json(self) -> dict[str, Any]:
         curves = [vars(curve) | {"columns": curve.columns[0].name} for curve in self.curves]
@@ -50,6 +53,7 @@ class Overview:
             [_curve_from_json(curve, columns) for curve in saved["curves"]],
             None if saved["held_out"] is None else Scores.from_json(saved["held_out"]),
             list(map(str, saved["notes"])),
+            {str(role): str(name) for role, name in saved.get("roles", {}).items()},
         )
 
 
@@ -96,9 +100,9 @@ def overview_of(posterior: Posterior, data: Data) -> Overview:
 
 def notebook_summary(title: str, diagnostics: FitDiagnostics, overview: Overview) -> str:
     scores = (
-        f"In-sample, on {overview.in_sample}"
+        f"In-sample, on {overview.in_sample.headline}"
         if overview.held_out is None
-        else f"Held out, on {overview.held_out}"
+        else f"Held out, on {overview.held_out.headline}"
     )
     paragraphs = "".join(f"<p>{escape(text)}</p>" for text in (str(diagnostics), *overview.notes, scores))
     lines = "".join(

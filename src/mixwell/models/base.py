@@ -28,7 +28,7 @@ from mixwell.fitting.posterior import Posterior
 from mixwell.fitting.sampling import Fit
 from mixwell.fitting.training import Training, prepare
 from mixwell.interpretation.overview import Overview, notebook_summary, overview_of
-from mixwell.interpretation.scoring import LeaveOneOut, Scores, leave_one_out, scores_of
+from mixwell.interpretation.scoring import Evaluation, Forecasts, LeaveOneOut, leave_one_out
 from mixwell.models.inputs import check_weights, encode_new_rows, take_rows
 from mixwell.models.interpreting import Interpretable
 from mixwell.models.packing import KIND, VERSION, Arrays, pack_fit, unpack_fit
@@ -193,13 +193,13 @@ class TreeModel(Interpretable, BaseEstimator):
         """
         return leave_one_out(self._posterior, *self._scored_rows(X, y))
 
-    def evaluate(self, X: Tabular, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Scores:
+    def evaluate(self, X: Tabular, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Evaluation:
         """Accuracy and calibration on these rows, which should be new ones.
 
         Returns
         -------
-        Scores
-            With `figures` and `calibration`.
+        Evaluation
+            With `figures`, a trivial model's in `baseline`, `calibration`, and for two classes `at_threshold()`.
         """
         return self._evaluate(*self._scored_rows(X, y), sample_weight)
 
@@ -391,8 +391,9 @@ class TreeModel(Interpretable, BaseEstimator):
         posterior = self._posterior
         return posterior.all_draws(rows, lambda latent, part: posterior.family.log_density(latent, y[part]))
 
-    def _evaluate(self, rows: Rows, y: NDArray[Any], sample_weight: Any) -> Scores:
-        return scores_of(self._posterior, rows, y, check_weights(sample_weight, len(y)), self.n_jobs)
+    def _evaluate(self, rows: Rows, y: NDArray[Any], sample_weight: Any) -> Evaluation:
+        weights = check_weights(sample_weight, len(y))
+        return Evaluation(Forecasts.of(self._posterior, rows, y, weights, self.n_jobs))
 
     def _to_arviz(self, X: Tabular | None, log_likelihood: Floats | None) -> Any:
         variables = self._posterior.parameters | ({} if X is None else {"mean": self.mean_draws(X)})

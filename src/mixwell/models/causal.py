@@ -18,7 +18,7 @@ from mixwell.fitting.checkpoint import settings_to_resume
 from mixwell.fitting.training import Training
 from mixwell.interpretation.dependence import average_over_rows
 from mixwell.interpretation.effects import AverageEffect, Overlap
-from mixwell.interpretation.scoring import LeaveOneOut, Scores, leave_one_out
+from mixwell.interpretation.scoring import Evaluation, LeaveOneOut, leave_one_out
 from mixwell.models.base import SumOfTerms
 from mixwell.models.estimators import BARTClassifier
 from mixwell.models.inputs import check_weights
@@ -231,7 +231,7 @@ class CausalBART(SumOfTerms):
         *,
         treatment: ArrayLike,
         propensity: ArrayLike | None = None,
-    ) -> Scores:
+    ) -> Evaluation:
         """Accuracy and calibration of the predicted outcomes. The arguments are as for `fit`."""
         rows = self._treated_rows(X, treatment, propensity)
         return self._evaluate(rows, self._target(y, len(rows)), sample_weight)

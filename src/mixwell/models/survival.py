@@ -12,7 +12,7 @@ from mixwell.families.concordance import concordance
 from mixwell.families.survival import Survival, check_times
 from mixwell.families.targets import numbers, require_rows
 from mixwell.fitting.posterior import Reading
-from mixwell.interpretation.scoring import LeaveOneOut, Scores
+from mixwell.interpretation.scoring import Evaluation, LeaveOneOut
 from mixwell.models.base import SumOfTerms
 from mixwell.models.parameters import with_shared_parameters
 
@@ -127,7 +127,7 @@ class BARTSurvival(SumOfTerms):
         sample_weight: ArrayLike | None = None,
         *,
         event: ArrayLike | None = None,
-    ) -> Scores:
+    ) -> Evaluation:
         """Concordance, log score and calibration on these rows. The arguments are as for `fit`."""
         return super().evaluate(X, _with_event(y, event), sample_weight)
 
