@@ -17,7 +17,7 @@ from typing import Any
 from numba.core import caching, config
 
 _PREFIX = "mixwell-"
-_UNREADABLE = (OSError, EOFError, pickle.UnpicklingError)
+_UNREADABLE = (OSError, EOFError, pickle.UnpicklingError, ImportError)  # An index names its types' modules.
 
 
 def _sources(folder: Traversable) -> Iterator[bytes]:
