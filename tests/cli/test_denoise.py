@@ -89,3 +89,12 @@ def test_a_long_signal_is_thinned_without_losing_a_spike():
     (line,) = plot_denoised(y, y, np.column_stack([y - 1, y + 1])).axes[0].lines
     assert len(line.get_ydata()) <= 10_000
     assert line.get_ydata().max() == 9
+
+
+def test_counts_can_be_declared(signal):
+    pl.DataFrame({"events": [0] * 30 + [1] + [0] * 30}).write_csv(signal)
+    result = run(signal, "--counts")
+    assert "taken for counts" in result.stderr
+    assert pl.read_csv(io.StringIO(result.stdout))["estimate"].is_between(0.001, 0.2).all()
+    with pytest.raises(ValueError, match="--counts cannot go with"):
+        run(signal, "--counts", "--independent")

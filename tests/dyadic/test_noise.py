@@ -117,3 +117,47 @@ def test_a_square_wave_is_no_repeated_noise(height, sd):
 def test_a_sinusoid_is_no_correlated_noise(period, amplitude):
     y = amplitude * np.sin(2 * np.pi * np.arange(2000) / period) + np.random.default_rng(0).normal(size=2000)
     assert denoise(y).autocorrelation == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "shape"), [(3, 1, 1e9), (12, 6, 1e9), (200, 150, 1e9), (3, 1, 2)]
+)
+def test_a_short_series_of_counts_is_recognised(before, after, shape):
+    rate, rng = np.repeat([before, after], [40, 72]), np.random.default_rng(0)
+    series = [rng.poisson(rate * rng.gamma(shape, 1 / shape, 112)) for _ in range(100)]
+    found = list(map(denoise, series))
+    assert sum(each.noise_kind == "counts" for each in found) >= 95
+    assert min(each.band(0.999).min() for each in found) >= 0
+    ratio, coverage = np.mean([scores(y, rate) for y in series], axis=0)
+    assert ratio < 0.4
+    assert coverage > 0.85
+
+
+def test_whole_readings_with_constant_noise_are_not_counts():
+    rng, signal = np.random.default_rng(0), unit_signal("blocks", 500)
+    for level, size, sd in [(1000, 20, 5), (100, 15, 30), (0, 5, 2), (20, 3, 1)]:
+        assert denoise(np.round(level + size * signal + rng.normal(0, sd, 500))).noise_kind == "continuous"
+
+
+@given(
+    st.lists(st.integers(0, 9) | st.just(0), min_size=3, max_size=40),
+    st.sampled_from(["auto", "counts", "independent"]),
+)
+def test_counts_never_get_a_negative_limit(y, noise):
+    found = denoise(y, noise=noise)
+    lower, upper = found.band(0.99).T
+    assert np.all((lower >= 0) & (lower <= found.estimate) & (found.estimate <= upper) & np.isfinite(upper))
+
+
+def test_counts_can_be_declared_in_any_unit():
+    y = np.zeros(112)
+    y[[5, 60]] = 1
+    found = denoise(y, noise="counts")
+    assert found.noise_kind == "counts"
+    assert 0 < found.estimate.min() < 2 / 112 < found.estimate.max() < 0.1
+    assert denoise(y / 60, noise="counts").band() == pytest.approx(found.band() / 60)
+    assert denoise(0 * y, noise="counts").band()[:, 1].min() > 1 / 112
+    with pytest.raises(ValueError, match="value number 6 is -1, and counts cannot be negative"):
+        denoise(-y, noise="counts")
+    with pytest.raises(ValueError, match="leave out its standard deviation"):
+        denoise(y, 1.0, noise="counts")

@@ -30,6 +30,9 @@ def denoise(
             "repeated readings and autocorrelation are looked for.",
         ),
     ] = False,
+    counts: Annotated[
+        bool, typer.Option("--counts", help="The readings are counts, whose variance follows their mean.")
+    ] = False,
     missing: Annotated[
         list[str] | None, typer.Option(metavar="CODE", help="A code for a missing reading. Repeat for more.")
     ] = None,
@@ -43,6 +46,10 @@ def denoise(
     from mixwell.io.missing_codes import suspected_codes
 
     require_level(level, "--level")
+    if counts and (independent or noise_sd is not None):
+        raise ValueError(
+            "--counts cannot go with --independent or --noise-sd, which mean constant noise. Give one."
+        )
     io.check_outputs([out, plot], [signal])
 
     readings = io.read_signal(signal, column, decimal=decimal, missing=missing or (), sheet=sheet)
@@ -52,7 +59,9 @@ def denoise(
             f"If it is a code for a missing one, give --missing {code:.15g}.",
             err=True,
         )
-    result = dyadic.denoise(readings, noise_sd, noise="independent" if independent else "auto")
+    result = dyadic.denoise(
+        readings, noise_sd, noise="counts" if counts else "independent" if independent else "auto"
+    )
     band = result.band(level)
     if plot is not None:
         from mixwell.plots.signals import plot_denoised

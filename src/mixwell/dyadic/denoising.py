@@ -15,7 +15,7 @@ from mixwell.interrupts import interruptibly
 from .averaging import average_over_shifts
 from .checks import as_signal
 from .correlation import fit_autocorrelation, level_variances, rises
-from .discrete import MOST_FLICKER, Discrete, find_discrete
+from .discrete import MOST_FLICKER, Discrete, as_counts, could_be_counts, find_discrete
 from .noise import estimate_noise
 from .repeats import find_holds
 from .rounding import unrounded
@@ -112,7 +112,7 @@ class Denoised:
 
 
 def denoise(
-    y: ArrayLike, noise_sd: float | None = None, *, noise: Literal["auto", "independent"] = "auto"
+    y: ArrayLike, noise_sd: float | None = None, *, noise: Literal["auto", "counts", "independent"] = "auto"
 ) -> Denoised:
     """Estimate the signal beneath evenly spaced noisy readings, with a credible band.
 
@@ -124,16 +124,17 @@ def denoise(
         The readings, in order. Missing values (NaN) are closed up for the fit, and stay missing.
     noise_sd : float, optional
         The standard deviation of one reading about the signal, if it is known and constant.
-    noise : {"auto", "independent"}, default "auto"
+    noise : {"auto", "counts", "independent"}, default "auto"
         "auto" looks for counts, coarse rounding, repeated readings and autocorrelation. "independent" assumes
-        independent noise of constant variance: use it if fast, random wiggles are part of your signal.
+        independent noise of constant variance: use it if fast, random wiggles are part of your signal. "counts"
+        declares counts, in any unit, whose variance is a multiple of their mean.
 
     Returns
     -------
     Denoised
         The `estimate`, its `band()`, and `findings` on the noise.
     """
-    require_choice("noise", noise, ("auto", "independent"))
+    require_choice("noise", noise, ("auto", "counts", "independent"))
     signal = as_signal(y)
     rows = np.flatnonzero(~np.isnan(signal))
     values = signal[rows]
@@ -149,10 +150,31 @@ def denoise(
     if noise_sd is not None:
         require_between("noise_sd", noise_sd, 0, _LARGEST_VALUE)
 
-    found = (_with_any_noise if noise == "auto" else _with_independent_noise)(values, rows, noise_sd)
+    if noise == "counts":
+        _check_counts(values, rows, noise_sd)
+
+    if noise == "independent":
+        found = _with_independent_noise(values, rows, noise_sd)
+    else:
+        found = _with_any_noise(values, rows, noise_sd, are_counts=noise == "counts")
+    if noise == "counts" or (len(values) > 2 and could_be_counts(values)):  # whatever the noise was taken for
+        low, high = found.limits
+        found = replace(found, estimate=found.estimate.clip(0), limits=(max(low, 0.0), high))
     estimate, sd = np.full((2, len(signal)), np.nan)
     estimate[rows], sd[rows] = found.estimate, found.sd
     return replace(found, estimate=estimate, sd=sd)
+
+
+def _check_counts(y: Floats, rows: NDArray[np.intp], noise_sd: float | None) -> None:
+    if noise_sd is not None:
+        raise ValueError("the noise of counts follows their mean; leave out its standard deviation")
+    if y.min() < 0:
+        raise ValueError(
+            f"value number {rows[y.argmin()] + 1} is {y.min():g}, and counts cannot be negative; "
+            "if it is a code for a missing value, blank it"
+        )
+    if y.max() / _WIDEST_RANGE**1.5 > (1 if could_be_counts(y) else y[y > 0].min()):
+        raise ValueError("the readings span too wide a range for counts; do not declare them so")
 
 
 def _with_independent_noise(y: Floats, rows: NDArray[np.intp], noise_sd: float | None) -> Denoised:
@@ -162,15 +184,15 @@ def _with_independent_noise(y: Floats, rows: NDArray[np.intp], noise_sd: float |
 
 
 def _with_any_noise(
-    y: Floats, rows: NDArray[np.intp], noise_sd: float | None, may_repeat: bool = True
+    y: Floats, rows: NDArray[np.intp], noise_sd: float | None, are_counts: bool, may_repeat: bool = True
 ) -> Denoised:
-    discrete = find_discrete(y) if noise_sd is None else None
+    discrete = as_counts(y) if are_counts else find_discrete(y) if noise_sd is None else None
     least_cut = 0.0 if discrete is None else MOST_FLICKER * discrete.step
     some = y if len(y) <= _MOST_EXAMINED else _stretches(y)
     fitted = None
     if is_correlated := rises(some, least_cut):
         if may_repeat and (starts := find_holds(y, rows)) is not None:
-            return _with_repeats(y, rows, noise_sd, starts)
+            return _with_repeats(y, rows, noise_sd, are_counts, starts)
         if discrete is not None or np.mean(some[1:] == some[:-1]) < _MOST_TIES:
             fitted = fit_autocorrelation(some, least_cut)
     if discrete is not None:
@@ -194,12 +216,12 @@ def _stretches(y: Floats) -> Floats:
 
 
 def _with_repeats(
-    y: Floats, rows: NDArray[np.intp], noise_sd: float | None, starts: NDArray[np.intp]
+    y: Floats, rows: NDArray[np.intp], noise_sd: float | None, are_counts: bool, starts: NDArray[np.intp]
 ) -> Denoised:
     lengths = np.diff(starts, append=len(y))
     within = y - y[starts].repeat(lengths)
     drifts = np.add.reduceat(within, starts) / lengths
-    fresh = _with_any_noise(y[starts] + drifts, rows[starts], noise_sd, may_repeat=False)
+    fresh = _with_any_noise(y[starts] + drifts, rows[starts], noise_sd, are_counts, may_repeat=False)
     estimate, sd = fresh.estimate.repeat(lengths), fresh.sd.repeat(lengths)
     if within.any():
         # What moves within a hold is the signal, with any noise that is not held.
@@ -222,7 +244,7 @@ def _with_discrete_noise(
         estimate, variance = unrounded(readings, estimate, sd**2)
         sd = np.sqrt(variance)
     noise_sd = found.step * math.sqrt(max(variances.mean(), np.mean((readings - estimate) ** 2)))
-    degrees_of_freedom = np.count_nonzero(variances) / noise.levels[-1]
+    degrees_of_freedom = max(np.count_nonzero(variances), 1) / noise.levels[-1]
     low, high = (found.origin + found.step * limit for limit in _RANGES[found.kind])
     figures = found.origin + found.step * estimate, found.step * sd, noise_sd, degrees_of_freedom
     return Denoised(*figures, found.kind, correlation, limits=(low, high))
