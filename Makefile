@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo site test
 
 demo: .venv/installed
 	@mkdir -p build
@@ -14,6 +14,9 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
+site: .venv/installed-site
+	$(BIN)/mkdocs build
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
@@ -21,6 +24,10 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[dev]"
+.venv/installed-site: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[site]"
 	@touch $@ .venv/installed
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[dev,site]"
+	@touch $@ .venv/installed .venv/installed-site
