@@ -177,3 +177,55 @@ def test_people_are_left_out_of_the_model_however_it_is_fitted(tmp_path):
         model.fit(table.drop("y"), table["y"]).save("model")
     assert "example.org" not in str(mw.load("model").columns_.to_json())
     assert predict("new.csv").table().height == 60
+
+
+@pytest.mark.parametrize(
+    ("code", "declared", "labels", "options", "spellings"),
+    [
+        (99, [99], {}, [], ["99", "99.0"]),
+        (99, [{"lo": 97, "hi": 99}, -1], {98: "refused"}, [], ["99", "97.5", "-1", "refused"]),
+        (-8, [{"lo": -np.inf, "hi": 0}], {}, [], ["-8", "-3"]),
+        (0, [], {0: "Missing"}, [], ["0"]),
+        (77, [], {77: "unsure"}, ["--missing", "unsure"], ["77", "unsure"]),
+        (77, [], {77: "unsure"}, ["--missing", "70 thru 80"], ["71", "unsure"]),
+        ("r", [], {"r": "refused"}, [], [".r", "refused"]),
+    ],
+)
+def test_a_code_that_the_file_calls_missing_is_missing_in_new_rows(
+    code, declared, labels, options, spellings
+):
+    table = TABLE.to_pandas().assign(x=[*X[:50].tolist(), *[code] * 10])
+    if code == "r":
+        pyreadstat.write_dta(
+            table, "study", variable_value_labels={"x": labels}, missing_user_values={"x": ["r"]}
+        )
+    else:
+        pyreadstat.write_sav(
+            table, "study", variable_value_labels={"x": labels}, missing_ranges={"x": declared}
+        )
+    assert "10 missing" in fit("study", *options).stderr
+    pl.DataFrame({"x": ["5", None, *spellings], "group": 1}).write_csv("new.csv")
+    real, blank, *coded = predict("new.csv").table().rows()
+    assert coded == [blank] * len(spellings)
+    assert blank != real
+    if code != "r":
+        as_code, as_blank = mw.load("model").predict(pl.DataFrame({"x": [1.0 * code, None], "group": 1}))
+        assert as_code == as_blank
+
+
+def test_a_category_s_declared_code_is_no_unseen_level():
+    table = TABLE.to_pandas().assign(group=[1, 2, 9] * 20, site=["a", "b", "zz"] * 20)
+    labels, declared = {"group": {1: "north", 2: "east", 9: "refused"}}, {"group": [9], "site": ["zz"]}
+    pyreadstat.write_sav(table, "study", variable_value_labels=labels, missing_ranges=declared)
+    fit("study")
+    pl.DataFrame({"x": 5, "group": [None, "9.0", "refused"], "site": [None, "zz", "zz"]}).write_csv("new.csv")
+    found = predict("new.csv").table()
+    assert found.n_unique() == 1
+    assert found["note"].is_null().all()
+
+
+def test_a_missing_code_that_is_another_value_s_label_stays_that_value():
+    labels = {"group": {1: "3", 2: "25", 3: "missing"}}
+    pyreadstat.write_dta(TABLE.to_pandas(), "study", variable_value_labels=labels)
+    assert "number, 3 to 25; 20 missing" in fit("study").stderr
+    assert mw.load("model").columns_.encode(pl.DataFrame({"x": [5], "group": [3]})).tolist() == [[5, 3]]

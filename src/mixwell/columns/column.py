@@ -97,14 +97,14 @@ class Column:
         if self.levels or not (self.bounds or values.array.dtype.kind in "biuf"):
             return self._encode_levels(values)
         numbers = values.numbers(self.kind if self.bounds else "number")
-        if self.kind == "number" and (codes := self.notation.missing_numbers):
-            numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
+        if self.kind == "number" and self.notation.missing:
+            numbers = np.where(self.notation.is_missing(numbers), np.nan, numbers)
         return numbers, none_unseen
 
     def _encode_levels(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
         distinct, codes = values.factors
         labels = [None if value is None else label_of(value) for value in distinct]
-        is_observed = [label is not None and label not in self.notation.missing for label in labels]
+        is_observed = [label is not None and not self.notation.is_missing_text(label) for label in labels]
         indices = np.array([np.nan if label is None else self._index_of(label) for label in labels])
         return indices[codes], (np.isnan(indices) & is_observed)[codes]
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from string import ascii_lowercase
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -22,7 +23,8 @@ ColumnType = Literal["number", "boolean", "date", "duration", "text", "verbatim"
 # "None", "-" and "?" can be real levels, so they are missing only among numbers, dates and booleans.
 MISSING_TEXT = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"]
 _MISSING_VALUE = {word.lower() for word in MISSING_TEXT} | {
-    *("na", "n.a.", "nat", "none", "missing", "?", ".", "-", "--", "\u2013", "\u2014")
+    *("na", "n.a.", "nat", "none", "missing", "?", ".", "-", "--", "\u2013", "\u2014"),
+    *(f".{letter}" for letter in ascii_lowercase),  # as Stata exports its kinds of missing value
 }
 _QUANTITY = r"^[<>~≤≥(]?\s*[-+]?[0-9][0-9.,]*\s*[^0-9\s]{0,8}$|^\p{L}{1,4}\.? -?[0-9][0-9.,]*[.,][0-9]+$"
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
@@ -96,7 +98,7 @@ class CellReader:
         cells = without(cells, known.missing)
         could_be_plain = told in (None, "number") and self.decimal != ","
         if could_be_plain and (plain := plain_numbers(cells)):
-            return without(plain[0], known.missing_numbers), plain[1]
+            return without_codes(plain[0], known), plain[1]
         values, notation = _without_missing_words(cells), Notation()
         match kind := told or likely_type(values):
             case "number":
@@ -119,7 +121,7 @@ class CellReader:
                 "." if told else ", give it to --missing, or name the column in --categorical or --drop."
             )
             raise BadCellError(unread, f"is not a {kind} like the rest of the column. {remedy}")
-        return without(converted, known.missing_numbers if kind == "number" else []), notation
+        return without_codes(converted, known) if kind == "number" else converted, notation
 
     def _numbers(self, values: pl.Series, known: Notation) -> tuple[pl.Series, Notation]:
         numbers, notation = read_numbers(values, self.decimal, partial(self._settle_decimal, known))
@@ -161,12 +163,18 @@ def likely_type(values: pl.Series) -> ColumnType:
     return next((kind for kind, fits in shapes.items() if 2 * fits.sum() > len(sample)), "text")
 
 
-def without(values: pl.Series, codes: Sequence[str] | Sequence[float]) -> pl.Series:
-    """With null in place of these texts or numbers."""
-    if not codes:
-        return values
-    compared = values.cast(pl.String if isinstance(codes[0], str) else pl.Float64)
-    return values.zip_with(~compared.is_in(list(codes)).fill_null(False), values.clear(1))
+def without(values: pl.Series, texts: Sequence[str]) -> pl.Series:
+    """With null in place of these texts."""
+    return _blanked(values, values.cast(pl.String).is_in(list(texts))) if texts else values
+
+
+def without_codes(numbers: pl.Series, known: Notation) -> pl.Series:
+    """With null in place of the numbers that stand for a missing value."""
+    return _blanked(numbers, known.is_missing(numbers.cast(pl.Float64))) if known.missing_ranges else numbers
+
+
+def _blanked(values: pl.Series, is_missing: pl.Series) -> pl.Series:
+    return values.zip_with(~is_missing.fill_null(False), values.clear(1))
 
 
 def _sample(values: pl.Series) -> pl.Series:

@@ -1,7 +1,11 @@
 """How a file writes a column's values. A model keeps this, to read new rows as it read its own."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Any, Self
+
+_THRU = " thru "
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,7 @@ class Notation:
     date_order : str
         "dmy" or "mdy", for dates such as 01/02/2024.
     missing : tuple of str
-        The codes that stand for a missing value.
+        The codes that stand for a missing value. A range of them is written "97 thru 99".
     labels : tuple of (str, str)
         Each code that was replaced by a value label, and that label.
     """
@@ -32,9 +36,22 @@ class Notation:
     labels: tuple[tuple[str, str], ...] = ()
 
     @property
-    def missing_numbers(self) -> list[float]:
-        """The codes for a missing value that are numbers."""
-        return [number for code in self.missing if (number := parse_number(code)) is not None]
+    def missing_ranges(self) -> list[tuple[float, float]]:
+        """The lowest and highest number of each code for a missing value that is a number or a range."""
+        ends = ([*map(parse_number, code.lower().split(_THRU, 1))] for code in self.missing)
+        return [
+            (low, high) for each in ends if (low := each[0]) is not None and (high := each[-1]) is not None
+        ]
+
+    def is_missing(self, numbers: Any) -> Any:
+        """Whether a number, or each of an array or a series, is a code for a missing value."""
+        return reduce(or_, ((numbers >= low) & (numbers <= high) for low, high in self.missing_ranges), False)
+
+    def is_missing_text(self, text: str) -> bool:
+        """Whether a cell or a level is such a code, however a number is written."""
+        return text in self.missing or (
+            (number := parse_number(text)) is not None and self.is_missing(number)
+        )
 
     def joined(self, other: Self) -> Self | None:
         """The notation of two parts of one column, or None if they contradict each other."""
@@ -68,6 +85,11 @@ class Notation:
 
 
 _SETTLED = ("decimal", "unit", "date_order")
+
+
+def spell_range(low: float, high: float) -> str:
+    """The code for these numbers and all between them."""
+    return _THRU.join(dict.fromkeys(str(float(end)).removesuffix(".0") for end in (low, high)))
 
 
 def parse_number(text: str) -> float | None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from .notation import spell_range
 from .stored import Stored
 from .words import listing, require_distinct
 
@@ -40,7 +41,17 @@ def read_r(content: bytes, name: str | None) -> Stored:
     if name in frames:
         require_distinct(map(str, objects[name].attributes["names"]), "columns")
     labels = {str(key): _value_labels(column) for key, column in columns.items()}
-    return Stored(pl.DataFrame({str(key): _series(column) for key, column in columns.items()}), labels)
+    missing = {str(key): _declared_codes(column) for key, column in columns.items()}
+    frame = pl.DataFrame({str(key): _series(column) for key, column in columns.items()})
+    return Stored(frame, labels, missing=missing)
+
+
+def _declared_codes(column: Any) -> list[str]:
+    """Those for a missing value, which the haven package keeps from an SPSS file."""
+    attributes = column.attributes if isinstance(column, _Classed) else {}
+    codes = _plain_series(attributes.get("na_values", np.zeros(0))).drop_nulls()
+    ranges = [spell_range(*attributes["na_range"].tolist())] if "na_range" in attributes else []
+    return [code if isinstance(code, str) else spell_range(code, code) for code in codes] + ranges
 
 
 def _value_labels(column: Any) -> dict[Any, str]:

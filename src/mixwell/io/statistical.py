@@ -2,10 +2,12 @@
 
 import io
 import re
+from typing import Any
 
 import polars as pl
 
 from .grid import require_room
+from .notation import spell_range
 from .stored import Stored
 from .words import listing
 
@@ -26,8 +28,10 @@ def read_statistical(content: bytes, format: str, name: str | None) -> Stored:
     if format == "xport":
         content = _one_member(content, name)
     read = getattr(pyreadstat, f"read_{format}")
+    with_codes = {"user_missing": True} if format == "sav" else {}
     try:
-        _, about = read(io.BytesIO(content), metadataonly=True, output_format="dict")
+        _, about = read(io.BytesIO(content), metadataonly=True, output_format="dict", **with_codes)
+        missing = {name: _codes(ranges) for name, ranges in about.missing_ranges.items()}
         require_room(about.number_rows or 0, about.number_columns)
         displays = {display for display in about.original_variable_types.values() if display}
         frame, about = read(
@@ -43,7 +47,13 @@ def read_statistical(content: bytes, format: str, name: str | None) -> Stored:
         ) from error
     ordinal = frozenset(name for name, measure in about.variable_measure.items() if measure == "ordinal")
     columns = [_tidy(column, about.original_variable_types[column.name] or "") for column in frame]
-    return Stored(pl.DataFrame(columns), about.variable_value_labels, ordinal)
+    return Stored(pl.DataFrame(columns), about.variable_value_labels, ordinal, missing=missing)
+
+
+def _codes(ranges: list[dict[str, Any]]) -> list[str]:
+    """SPSS declares ranges of numbers, and single texts."""
+    ends = [(each["lo"], each["hi"]) for each in ranges if isinstance(each["lo"], str | float)]
+    return [low if isinstance(low, str) else spell_range(low, high) for low, high in ends]
 
 
 def _one_member(content: bytes, name: str | None) -> bytes:

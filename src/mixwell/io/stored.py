@@ -22,6 +22,7 @@ class Stored:
     labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # By column, each code's value label.
     ordinal: frozenset[str] = frozenset()  # The columns whose codes are declared to be in order.
     is_text: bool = False  # The format has no types for columns, so they are typed as a CSV file's are.
+    missing: dict[str, list[str]] = field(default_factory=dict)  # Declared codes, which `frame` has as nulls.
 
 
 def read_arrow(content: bytes, format: str) -> Stored:

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from .column_types import CellReader, ColumnType, Typed, likely_type, without
+from .column_types import CellReader, ColumnType, Typed, likely_type, without, without_codes
 from .grid import spell
 from .notation import Notation, parse_number
 from .patterns import MAX_LEVELS_THAT_LOOK_NUMERIC
@@ -29,17 +29,40 @@ def read_stored(
     if told == "verbatim" or values.dtype.is_nested() or values.dtype == pl.Binary:
         return Typed(values, notation)
     if values.dtype.is_numeric():
-        values = without(values.fill_nan(None) if values.dtype.is_float() else values, known.missing_numbers)
+        values = without_codes(values.fill_nan(None) if values.dtype.is_float() else values, known)
     elif values.dtype != pl.Duration:
         values = without(values, known.missing)
     if labels := _labels(table.labels.get(name, {}), values):
         values, used, remark = _with_labels(values, labels, told, known.missing, name in table.ordinal)
         notation = replace(notation, labels=used)
+    known = replace(known, missing=_missing_codes(table, name, known, values.dtype in TEXT_TYPES))
+    notation = replace(notation, missing=known.missing)
     if values.dtype in TEXT_TYPES and told != "text":
         told = None if told == "unlabelled" else told
         if told := told or ("number" if _spell_numbers(labels) else _type_hidden_in_text(values)):
             return reader.read(values.cast(pl.String).alias(name), rows, told, known)
     return Typed(values, notation, remark)
+
+
+def _missing_codes(table: Stored, name: str, known: Notation, has_levels: bool) -> tuple[str, ...]:
+    """Every way in which new rows might write what is missing here: as its code, or as its label."""
+    given, values = table.labels.get(name, {}), table.frame[name]
+    labels, declared = _labels(given, values), tuple(table.missing.get(name, ()))
+    said = Notation(missing=known.missing + declared)
+    # Among levels, one that is called "missing" is a level like the others.
+    words = set() if has_levels and not _spell_numbers(labels) else _LABELS_FOR_MISSING
+    absent = {
+        code: label
+        for code, label in labels.items()
+        if said.is_missing_text(code) or label in known.missing or label.lower() in words
+    }
+    if values.dtype.is_numeric():
+        absent |= {f".{code}": spell(label).strip() for code, label in given.items() if isinstance(code, str)}
+    # A code may be spelt as another code's label, as 9 is where the labels are the real numbers.
+    real = [label for code, label in labels.items() if code not in absent]
+    found = [*declared, *absent, *(label for label in absent.values() if parse_number(label) is None)]
+    safe = [code for code in found if code and not any(map(Notation(missing=(code,)).is_missing_text, real))]
+    return tuple(dict.fromkeys([*known.missing, *safe]))
 
 
 def _type_hidden_in_text(values: pl.Series) -> ColumnType | None:
@@ -108,4 +131,6 @@ def _with_labels(
     ]
     notes = [f"{code} is {label!r}" for code, label in words.items() if code not in absent]
     remark = f"by its labels, {listing(notes, 4)}" if notes else ""
-    return without(values, absent if values.dtype == pl.String else [*map(float, absent)]), (), remark
+    if values.dtype == pl.String:
+        return without(values, absent), (), remark
+    return without_codes(values, Notation(missing=tuple(absent))), (), remark
