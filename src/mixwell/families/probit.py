@@ -4,6 +4,10 @@ A fractional weight is rounded up, and the surplus `b` is taken back exactly. Wi
 own class, `p**-b` is the series of `C(b + k - 1, k) * (1 - p)**k` over `k`. So the row also gets a negative
 binomial number `k` of latents from the other class. So that `k` stays bounded, the series is damped to that
 of `(p + 1e-6 * (1 - p))**-b`.
+
+Only the sum of a row's latents is needed. Past 256 of them, it is drawn from the shifted gamma distribution that has
+its first three cumulants. For `n` latents, that distribution function is within `0.02 / n` of the exact one. It
+becomes exact at both extremes of the margin, where a latent is normal or exponential.
 """
 
 import math
@@ -29,6 +33,10 @@ from mixwell.terms import Role
 
 _PRIOR_SD = 1.5  # Most probabilities then lie between Phi(-3) and Phi(3).
 _DAMPING = 1e-6
+_MOST_SUMMED = 256
+_COST_OF_GAMMA = 8  # in latents
+_FAR_BOUND, _FRACTION_DEPTH = 4.0, 40
+_LEAST_SKEWNESS = 1e-6  # Below this, a gamma draw would lose digits to its shift.
 _FEWEST_FOR_A_PILOT = 10  # rows of each class
 
 
@@ -61,7 +69,9 @@ class Probit(Labelled):
             cls(offset, 1.0, classes),
             values,
             (PredictorPrior.of(settings, Role(_PRIOR_SD, precision_varies=is_fractional)),),
-            n_latents=float(values["weights"].sum()),
+            n_latents=float(
+                np.where(values["weights"] > _MOST_SUMMED, _COST_OF_GAMMA, values["weights"]).sum()
+            ),
             # The other class's latents would hold a row that began far on its wrong side.
             starts_flat=is_fractional,
         )
@@ -134,14 +144,49 @@ def _repeated_noise(margin: float, repeats: float, rng: Generator) -> tuple[int,
         against = (1 - _DAMPING) * math.erfc(margin / math.sqrt(2)) / 2
         odds_against = against / (1 - against)
         # A gamma mixture of Poisson counts, taken as arrivals in that much time.
-        time_left = rng.standard_gamma(n_own - repeats) * odds_against - rng.standard_exponential()
+        time_left = rng.standard_gamma(n_own - repeats) * odds_against
+        while time_left > _MOST_SUMMED:
+            n_certain = int(
+                time_left - 8 * math.sqrt(time_left)
+            )  # Fewer arrive with probability under 1e-15.
+            n_other, time_left = n_other + n_certain, time_left - rng.standard_gamma(n_certain)
+        noise -= _sum_above(margin, n_other, rng)
+        time_left -= rng.standard_exponential()
         while time_left > 0:
             n_other += 1
             noise -= _normal_above(margin, rng)
             time_left -= rng.standard_exponential()
-    for _ in range(n_own):
-        noise += _normal_above(-margin, rng)
-    return n_own + n_other, noise
+    return n_own + n_other, noise + _sum_above(-margin, n_own, rng)
+
+
+@kernel
+def _sum_above(bound: float, n: int, rng: Generator) -> float:
+    """The sum of `n` standard normal draws that exceed `bound`."""
+    if n <= _MOST_SUMMED:
+        total = 0.0
+        for _ in range(n):
+            total += _normal_above(bound, rng)
+        return total
+    mean, variance, third = _cumulants_above(bound)
+    skewness = third / variance / math.sqrt(n * variance)
+    if skewness < _LEAST_SKEWNESS:
+        return n * mean + math.sqrt(n * variance) * rng.standard_normal()
+    shape = 4 / skewness**2
+    return n * mean + math.sqrt(n * variance / shape) * (rng.standard_gamma(shape) - shape)
+
+
+@kernel
+def _cumulants_above(bound: float) -> tuple[float, float, float]:
+    """The first three, of a standard normal draw that exceeds `bound`."""
+    if bound < _FAR_BOUND:
+        mean = math.sqrt(2 / math.pi) * math.exp(-(bound**2) / 2) / math.erfc(bound / math.sqrt(2))
+        variance = 1 - mean * (mean - bound)
+        return mean, variance, mean * ((mean - bound) ** 2 - variance)
+    # Those differences would cancel. Laplace's continued fraction gives the ratios of the excess's successive moments.
+    first = second = third = 0.0
+    for order in range(_FRACTION_DEPTH, 0, -1):
+        first, second, third = order / (bound + first), first, second
+    return bound + first, first * (second - first), first * (second * (third - 3 * first) + 2 * first**2)
 
 
 @kernel
