@@ -66,7 +66,7 @@ class Case:
         cuts = [np.arange(1.5, most) for most in self.bins.max(axis=0)]
         binning = Binning.from_cuts(cuts, self.is_categorical, (self.bins == 0).any(axis=0))
         weights = None if self.weights is None else np.array(self.weights, float)
-        return Data(Rows(X), np.array(self.y), weights, binning.table(X), binning, Columns.learn(X))
+        return Data(Rows(X), np.array(self.y), weights, binning, Columns.learn(X))
 
     @property
     def term(self):

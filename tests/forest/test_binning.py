@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from mixwell.forest.binning import Binning
+from mixwell.forest.table import SPAN_ROWS, indexed
 
 
 def bins_of(values, max_bins, weights=None):
@@ -42,3 +43,13 @@ def test_the_bisection_is_numpy_s(cuts, values):
     cuts, values = np.sort(cuts), np.array(values + cuts)
     table = Binning.from_cuts([cuts], [False], [False]).table(values[:, None])
     assert_array_equal(table.bins[0, : len(values)], np.searchsorted(cuts, values) + 1)
+
+
+def test_the_index_lists_every_row_by_bin_across_spans():
+    X = np.random.default_rng(0).integers(300, size=(2 * SPAN_ROWS + 5, 1)) ** 2.0
+    X[::7] = np.nan
+    table = indexed(Binning.learn(X, np.array([False]), None, 255).table(X))
+    bins, spans = np.divmod(np.arange(table.run_starts.size - 1).repeat(np.diff(table.run_starts[0])), 3)
+    rows = spans * SPAN_ROWS + table.rows_by_bin[0]
+    assert np.array_equal(rows, np.argsort(table.bins[0, : len(X)], kind="stable"))
+    assert np.array_equal(bins, table.bins[0, rows])

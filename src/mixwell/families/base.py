@@ -32,20 +32,21 @@ class Data(NamedTuple):
     rows: Rows
     y: NDArray[Any]
     weights: Floats | None  # the power to which each row's likelihood is raised
-    table: Table
     binning: Binning
     columns: Columns
+
+    @property
+    def table(self) -> Table:
+        """Binned afresh, so that a large table's bins are held only in the engine's order."""
+        return self.binning.table(self.rows.X)
 
     @property
     def counts(self) -> Floats:
         return or_ones(self.weights, len(self.y))
 
     def subset(self, rows: NDArray[np.intp]) -> "Data":
-        weights, table = (
-            None if self.weights is None else self.weights[rows],
-            self.binning.table(self.rows.X[rows]),
-        )
-        return self._replace(rows=self.rows[rows], y=self.y[rows], weights=weights, table=table)
+        weights = None if self.weights is None else self.weights[rows]
+        return self._replace(rows=self.rows[rows], y=self.y[rows], weights=weights)
 
     def mean(self, values: NDArray[Any]) -> float:
         return float(np.average(values.astype(np.float64), weights=self.weights))

@@ -6,7 +6,7 @@ from mixwell.memory import free_bytes, require_memory
 MAX_ROWS = 200_000_000
 MAX_COLUMNS = 200_000
 MAX_KEPT_TREES = 200_000_000
-_BYTES_PER_CELL = 18  # the number, three copies of its bin, and its place in the index by bin
+_BYTES_PER_CELL = 18  # the number, the additive term's copy, its bin, its place in the index, and scratch
 _BYTES_PER_KEPT_TREE = 100  # at the peak, while pieces are joined
 _BYTES_PER_ROW_AND_TREE = 1.0
 _BYTES_PER_ROW_AND_PREDICTOR = 24  # its three arrays, and their copy in a checkpoint

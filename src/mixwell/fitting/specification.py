@@ -8,7 +8,7 @@ import numpy as np
 
 from mixwell.families import Data, Model
 from mixwell.forest.arranging import row_order
-from mixwell.forest.table import indexed, make_table
+from mixwell.forest.table import indexed, rearrange
 from mixwell.terms.rows import TrainingRows
 
 
@@ -22,16 +22,19 @@ class Specification:
         table, values = data.table, model.values
         order = row_order(table, values["y"] + values.get("labels", 0))
         if order is not None:
-            table = make_table(np.take(table.bins, order, axis=1), table.columns)
+            rearrange(table, order)
             values = {name: each[order] if len(each) else each for name, each in values.items()}
-        training = TrainingRows(indexed(table), values, slice(None) if order is None else order, data.binning)
+        training = TrainingRows(table, values, slice(None) if order is None else order, data.binning)
         predictors = tuple(
             predictor._replace(
                 terms=tuple(filter(None, (term.prepared(data.rows.X, training) for term in predictor.terms)))
             )
             for predictor in model.predictors
         )
-        return cls(replace(model, values=values, predictors=predictors), training)
+        # The index comes last, so that the terms' scratch is free by then.
+        return cls(
+            replace(model, values=values, predictors=predictors), training._replace(table=indexed(table))
+        )
 
     @property
     def n_rows(self) -> int:

@@ -63,7 +63,7 @@ def prepare(
         is_categorical = np.pad(columns.is_categorical, (0, len(family.extra_columns)))
         binning = Binning.learn(rows.X, is_categorical, weights, settings.max_bins)
         binning = binning.without_cuts(family.reserved_columns(settings, columns))
-    data = Data(rows, y, weights, binning.table(rows.X), binning, columns)
+    data = Data(rows, y, weights, binning, columns)
     pilot = partial(pilot_state, data)
     settings = family.settled(chosen(family, settings, data), data, pilot)
     return Training(data, settings, Specification.of(family.specify(settings, data, pilot), data), notes)

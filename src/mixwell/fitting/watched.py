@@ -19,7 +19,7 @@ _FEW_BINS = 20
 
 def watched_rows(data: Data, n_classes: int, reserved: list[int]) -> Rows:
     """The `reserved` columns keep their rows' values."""
-    rng, X, layouts = np.random.default_rng(0), data.rows.X, data.table.columns
+    rng, X, layouts = np.random.default_rng(0), data.rows.X, data.binning.columns
     candidates = rng.permutation(len(X))[:_MOST_CANDIDATES]
     places = np.resize(np.arange(len(candidates)), max(N_WATCHED // n_classes, _FEWEST_WATCHED_ROWS))
     neighbours = rng.permuted(candidates[_neighbours(data, candidates, places, rng)], axis=1)
@@ -40,8 +40,9 @@ def _neighbours(
 ) -> NDArray[np.intp]:
     """For each of those places among the candidates, the nearest other ones, by their bins."""
     distances = np.zeros((len(places), len(candidates)), np.float32)
-    for column in rng.permutation(len(data.table.columns))[:_MOST_COMPARED_COLUMNS]:
-        layout, bins = data.table.columns[column], data.table.bins[column, candidates].astype(np.float32)
+    for column in rng.permutation(len(data.binning.columns))[:_MOST_COMPARED_COLUMNS]:
+        layout = data.binning.columns[column]
+        bins = data.binning.bins(column, data.rows.X[candidates, column]).astype(np.float32)
         apart = np.abs(bins[places, None] - bins)
         distances += np.minimum(apart, 1) / 2 if layout["n_subset_words"] else apart / layout["n_bins"]
     distances[np.arange(len(places)), places] = np.inf

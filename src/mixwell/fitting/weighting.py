@@ -20,6 +20,7 @@ _LEAST_EXPECTED_TIES = 0.01
 _FEW_VALUES, _MOST_LISTINGS = 20, 4
 _RESAMPLED_SHARE = 0.25  # A bootstrap repeats 42% of the rows that it draws.
 _SMALL_COUNT, _CROWD_RATIO = 10, 5
+_FIRST_COLUMNS, _HASHED_AT_ONCE = 8, 2**14
 
 
 class Weighting(NamedTuple):
@@ -34,6 +35,8 @@ def weigh(
     """`kind` is the estimators' `weights`."""
     if kind == "counts":
         return Weighting(slice(None), weights, [])
+    if weights is None and _are_distinct(rows):
+        return Weighting(slice(None), None, [])
     ties, notes = _Ties(rows, is_categorical, y), []
     are_counts = weights is not None and kind == "auto" and ties.are_counts(weights)
     is_copied = ties.copied_rows(weights if are_counts else None)
@@ -59,6 +62,13 @@ def weigh(
             + " If they are counts or precisions, say so." * (kind == "auto")
         )
     return Weighting(kept, weights, notes)
+
+
+def _are_distinct(rows: Rows) -> bool:
+    """A quick look, which may say no when they are. Measured columns soon tell all rows apart."""
+    digests = _digests([*rows.X.T[:_FIRST_COLUMNS]])
+    digests.sort()
+    return bool((digests[1:] != digests[:-1]).all())
 
 
 class _Ties:
@@ -135,10 +145,17 @@ class _Ties:
 
 def row_codes(columns: list[NDArray[Any]]) -> NDArray[np.intp]:
     """The same number for rows that are equal in every column, by a 64-bit hash."""
-    digest = np.zeros(len(columns[0]), np.uint64)
-    for values in columns:
-        digest ^= np.where(np.isnan(values), np.inf, values + 0.0).astype(np.float64).view(np.uint64)
-        for _ in range(2):
-            digest ^= digest >> np.uint64(32)
-            digest *= _MULTIPLIER
-    return np.unique(digest, return_inverse=True)[1]
+    return np.unique(_digests(columns), return_inverse=True)[1]
+
+
+def _digests(columns: list[NDArray[Any]]) -> NDArray[np.uint64]:
+    digests = np.zeros(len(columns[0]), np.uint64)
+    for start in range(0, len(digests), _HASHED_AT_ONCE):  # so that the rows stay in the cache
+        digest = digests[start : start + _HASHED_AT_ONCE]
+        for column in columns:
+            values = column[start : start + _HASHED_AT_ONCE]
+            digest ^= np.where(np.isnan(values), np.inf, values + 0.0).astype(np.float64).view(np.uint64)
+            for _ in range(2):
+                digest ^= digest >> np.uint64(32)
+                digest *= _MULTIPLIER
+    return digests

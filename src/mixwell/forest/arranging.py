@@ -20,13 +20,13 @@ _MOST_HALVINGS = 16  # NumPy sorts keys this short in linear time.
 _MOST_JUDGED_ROWS = 50_000
 
 
-def row_order(table: Table, target: NDArray[Any]) -> NDArray[np.intp] | None:
+def row_order(table: Table, target: NDArray[Any]) -> NDArray[np.int32] | None:
     """The rows in the order in which to sample them, or None if the table is too small to gain."""
     n_chunks = table.n_rows // (CHUNK_WORDS * WORD)
     if n_chunks < _FEWEST_CHUNKS:
         return None
     n_halvings = min((_CELLS_PER_CHUNK * n_chunks).bit_length(), _MOST_HALVINGS)
-    return np.argsort(_cells(table, target, n_halvings), kind="stable")
+    return np.argsort(_cells(table, target, n_halvings), kind="stable").astype(np.int32)
 
 
 def _cells(table: Table, target: NDArray[Any], n_halvings: int) -> NDArray[np.uint16]:

@@ -10,6 +10,7 @@ from mixwell.compiling.vectors import WORD
 
 BIN = np.uint16
 MISSING_BIN = 0
+SPAN_ROWS = 2**16  # The index names a row by its place in a span of this many, which halves its size.
 
 COLUMN = np.dtype(
     [
@@ -27,8 +28,8 @@ class Table(NamedTuple):
     columns: NDArray[Any]  # (column,) of COLUMN
     level_rows: NDArray[np.uint64]  # (level, word): the rows of each bin, for columns of under 64 levels
     n_rows: int
-    rows_by_bin: NDArray[np.uint32]  # (column, row): the rows in order of their bin; for sampling only
-    bin_starts: NDArray[np.uint32]  # (column, bin): where each bin begins in that order
+    rows_by_bin: NDArray[np.uint16]  # (column, row): the rows in order of their bin; for sampling only
+    run_starts: NDArray[np.uint32]  # (column, bin * n_spans + span): where those rows begin in that order
 
 
 def padded(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
@@ -64,8 +65,8 @@ def make_table(bins: NDArray[BIN], columns: NDArray[Any]) -> Table:
     """Lay out `bins`, of shape (column, row)."""
     n_rows, has_masks = bins.shape[1], columns["n_subset_words"] == 1
     level_rows = np.zeros(((columns["n_bins"][has_masks] + 1).sum(), -(-n_rows // WORD)), np.uint64)
-    no_index = np.zeros((0, 0), np.uint32)
-    table = Table(padded(bins, BIN), columns, level_rows, n_rows, no_index, no_index)
+    no_index = np.zeros((0, 0), np.uint16), np.zeros((0, 0), np.uint32)
+    table = Table(padded(bins, BIN), columns, level_rows, n_rows, *no_index)
     for column in np.flatnonzero(has_masks).tolist():
         set_bins(table, column, bins[column])
     return table
@@ -79,12 +80,28 @@ def set_bins(table: Table, column: int, bins: NDArray[BIN]) -> None:
         table.level_rows[layout["first_level"] :][: len(levels)] = as_mask(bins == levels)
 
 
+def rearrange(table: Table, order: NDArray[Any]) -> None:
+    """Put the rows in this order, in place. The table must have no index."""
+    for column, bins in enumerate(table.bins):
+        set_bins(table, column, bins[order])
+
+
 def indexed(table: Table) -> Table:
     """The table with its rows listed by bin, so that a shift can find the few that it moves."""
-    bins = table.bins[:, : table.n_rows]
-    n_bins = int(table.columns["n_bins"].max(where=table.columns["n_subset_words"] == 0, initial=0)) + 1
-    rows_by_bin, bin_starts = np.empty(bins.shape, np.uint32), np.zeros((len(bins), n_bins + 1), np.uint32)
-    for column in np.flatnonzero(table.columns["n_subset_words"] == 0):
-        rows_by_bin[column] = np.argsort(bins[column], kind="stable")
-        bin_starts[column, 1:] = np.cumsum(np.bincount(bins[column], minlength=n_bins))
-    return table._replace(rows_by_bin=rows_by_bin, bin_starts=bin_starts)
+    bins, is_ordered = table.bins[:, : table.n_rows], table.columns["n_subset_words"] == 0
+    n_bins, n_spans = (
+        int(table.columns["n_bins"].max(where=is_ordered, initial=0)) + 1,
+        -(-table.n_rows // SPAN_ROWS),
+    )
+    rows_by_bin = np.empty(bins.shape, np.uint16)
+    run_starts = np.zeros((len(bins), n_bins * n_spans + 1), np.uint32)
+    for column in np.flatnonzero(is_ordered):
+        spans = np.split(bins[column], range(SPAN_ROWS, table.n_rows, SPAN_ROWS))
+        sizes = np.array([np.bincount(span, minlength=n_bins) for span in spans])
+        run_starts[column, 1:] = sizes.T.cumsum()
+        # Span by span, since sorting a whole column would take 16 bytes a row.
+        for number, span in enumerate(spans):
+            offsets = run_starts[column, number:-1:n_spans] - (sizes[number].cumsum() - sizes[number])
+            places = offsets.repeat(sizes[number]) + np.arange(len(span))
+            rows_by_bin[column, places] = np.argsort(span, kind="stable")
+    return table._replace(rows_by_bin=rows_by_bin, run_starts=run_starts)

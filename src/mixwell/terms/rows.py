@@ -55,5 +55,5 @@ class TrainingRows(NamedTuple):
 
     table: Table
     values: dict[str, NDArray[Any]]  # the family's arrays, which include "y" and "weights"
-    order: NDArray[np.intp] | slice  # the user's row at each place
+    order: NDArray[np.int32] | slice  # the user's row at each place
     binning: Binning

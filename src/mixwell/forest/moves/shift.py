@@ -4,6 +4,7 @@ A soft split may have its ramp widened or narrowed instead.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -15,7 +16,7 @@ from mixwell.forest.drafts import copy_source, copy_split, draft_leaf, drafted
 from mixwell.forest.prior import weigh_rule
 from mixwell.forest.routing import flip_bit, goes_left, has_bit
 from mixwell.forest.state import DIRICHLET, NO_NODE, Forest, Node
-from mixwell.forest.table import Table
+from mixwell.forest.table import SPAN_ROWS, Table
 from mixwell.forest.walking import any_split
 
 _MISSING_SHARE, _WIDTH_SHARE = 0.1, 0.3
@@ -49,16 +50,24 @@ def propose_shift(
         if not 1 <= cut < column.n_bins:
             return -math.inf
         shifted.cut = cut
-        first = table.bin_starts[split.column, min(cut, split.cut) + 1]
-        last = table.bin_starts[split.column, max(cut, split.cut) + 1]
+        n_spans = (table.n_rows + SPAN_ROWS - 1) // SPAN_ROWS
+        starts = table.run_starts[split.column][(min(cut, split.cut) + 1) * n_spans :]
+        first, last = starts[0], starts[abs(cut - split.cut) * n_spans]
         if last - first <= most_crossed and forest.leaf.kind != DIRICHLET:  # which reads masks
             crossed = table.rows_by_bin[split.column][first:last]
-            return 0.0 if _move_rows(table, forest, split, crossed) else -math.inf
+            return 0.0 if _move_rows(table, forest, split, crossed, starts, n_spans) else -math.inf
     return 0.0
 
 
 @kernel
-def _move_rows(table: Table, forest: Forest, split: Node, crossed: NDArray[np.uint32]) -> bool:
+def _move_rows(
+    table: Table,
+    forest: Forest,
+    split: Node,
+    crossed: NDArray[np.uint16],
+    run_starts: NDArray[np.uint32],
+    n_spans: int,
+) -> bool:
     """Get the draft's sums from the tree's by moving only the rows that the cut crossed.
 
     That replaces `route`, and likewise returns False if the prior forbids the result.
@@ -75,8 +84,12 @@ def _move_rows(table: Table, forest: Forest, split: Node, crossed: NDArray[np.ui
     shifted = drafted(forest, 0)
     left, right = forest.nodes[shifted.left], forest.nodes[shifted.right]
     giver, taker = (right, left) if shifted.cut > split.cut else (left, right)
+    run = span_start = 0
     for position in range(len(crossed)):
-        row = crossed[position]
+        while n_spans > 1 and run_starts[0] + position >= run_starts[run + 1]:
+            run += 1
+            span_start = run % n_spans * SPAN_ROWS
+        row: Any = np.uint32(span_start + crossed[position])  # unsigned, which indexes faster
         if has_bit(forest.rows[split.id], row):
             total, weight = (
                 forest.predictor.residual[row],
