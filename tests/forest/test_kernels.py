@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from mixwell.fitting.training import prepare
 from mixwell.forest.arranging import row_order
 from mixwell.forest.binning import Binning
 from mixwell.forest.moves import MOVES, make_schedule
+from mixwell.forest.table import SPAN_ROWS
 from mixwell.settings import Settings
 from mixwell.terms.rows import Block, Rows
 
@@ -124,6 +126,20 @@ def test_skipping_chunks_changes_no_draw(arguments):
     """These families draw no number for each row, so the order of the rows shows only in the rounding."""
     both = prepare(*arguments).specification, unarranged(arguments)
     ours, plain = (started(each).advance(26).terms[0, "forest"].forests.trees for each in both)
+    assert_array_equal(ours.rules, plain.rules)
+    assert_allclose(ours.values, plain.values, atol=1e-3)
+
+
+def test_a_shift_finds_its_rows_in_every_span_of_the_index():
+    """Without an index, whose runs are then all too long, a shift routes the node's rows afresh."""
+    rng = np.random.default_rng(0)
+    X = rng.random((2 * SPAN_ROWS + 99, 2))
+    y, settings = X.sum(axis=1) + rng.normal(size=len(X)), Settings(n_trees=3)
+    listed = prepare(FAMILIES["normal"], settings, Columns.learn(X), Rows(X), y, None).specification
+    table = listed.training.table
+    too_long = np.arange(table.run_starts.size, dtype=np.uint32).reshape(2, -1) * np.uint32(len(X))
+    unlisted = replace(listed, training=listed.training._replace(table=table._replace(run_starts=too_long)))
+    ours, plain = (started(each).advance(60).terms[0, "forest"].forests.trees for each in (listed, unlisted))
     assert_array_equal(ours.rules, plain.rules)
     assert_allclose(ours.values, plain.values, atol=1e-3)
 
