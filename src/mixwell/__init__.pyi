@@ -8,6 +8,7 @@ from . import io as io
 from . import problems as problems
 from . import samplers as samplers
 from .diagnostics import diagnose as diagnose
+from .interpretation.checks import ModelCheckWarning as ModelCheckWarning
 from .models.causal import CausalBART as CausalBART
 from .models.estimators import BARTClassifier as BARTClassifier
 from .models.estimators import BARTRegressor as BARTRegressor

@@ -7,7 +7,7 @@ import polars as pl
 
 from mixwell.cli.roles import Roles
 from mixwell.columns import MAX_LEVELS, Column, EncodedInput
-from mixwell.columns.identifiers import why_identifier
+from mixwell.columns.identifiers import codes_of, why_identifier
 from mixwell.columns.inputs import values_of
 from mixwell.columns.values import Kind, Values
 from mixwell.io.column_types import Typed
@@ -28,6 +28,7 @@ class Predictors:
     held_values: dict[str, pl.Series] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     codes: dict[float, list[str]] = field(default_factory=dict)  # Suspected codes, and where they are.
+    identifiers: dict[str, np.ndarray] = field(default_factory=dict)
 
     def add(self, name: str, typed: Typed) -> str:
         """Use a column unless it is an identifier, and say how it was read."""
@@ -44,6 +45,8 @@ class Predictors:
         else:
             kind = _kind_of(values, series)
             if may_identify and (reason := why_identifier(values, kind)):
+                if len(rows) == len(self.numbers):  # for the checks, which look for clusters
+                    self.identifiers[name] = codes_of(values)
                 return f"left out: {reason} (--keep uses it)"
             if (merged := respelt(series, name, self.remarks)) is not series:
                 series, values = merged, values_of(self._fitted_rows(merged), name)
@@ -61,7 +64,7 @@ class Predictors:
         """The fitted rows, as an estimator takes them."""
         if not self.columns:
             raise ValueError("no column is left to predict from. Add one, or use an identifier with --keep.")
-        return EncodedInput(tuple(self.columns), self.numbers[:, : len(self.columns)])
+        return EncodedInput(tuple(self.columns), self.numbers[:, : len(self.columns)], self.identifiers)
 
     def warnings(self) -> list[str]:
         """One line for each suspected code."""

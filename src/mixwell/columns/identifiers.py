@@ -58,6 +58,12 @@ def why_identifier(values: Values, kind: Kind) -> str | None:
     return None
 
 
+def codes_of(values: Values) -> np.ndarray:
+    """The same number for rows with the same value, and NaN for a missing one."""
+    distinct, codes = values.factors
+    return np.where(np.array([value is None for value in distinct])[codes], np.nan, codes)
+
+
 def _holds_emails(levels: list[object]) -> bool:
     sample = levels[:: 1 + len(levels) // _SAMPLED_VALUES]
     return 4 * sum(bool(_EMAIL.search(label_of(level))) for level in sample) > len(sample)

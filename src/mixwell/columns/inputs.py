@@ -1,7 +1,7 @@
 """One view of NumPy arrays, lists and data frames: a sequence of columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -62,10 +62,13 @@ class EncodedInput:
     ----------
     columns : tuple of Column
     array : ndarray of shape (row, column)
+    identifiers : dict
+        For each column that was left out as an identifier, a number that rows with the same value share.
     """
 
     columns: tuple[Column, ...]
     array: np.ndarray
+    identifiers: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:

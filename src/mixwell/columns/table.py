@@ -12,7 +12,7 @@ from mixwell.io.words import listing, require_columns
 
 from .column import Column, Override
 from .findings import RowFindings, find
-from .identifiers import IdentifierWarning, has_identifier_name
+from .identifiers import IdentifierWarning, codes_of, has_identifier_name
 from .inputs import ArrayInput, EncodedInput, FrameInput, as_input
 from .values import Values
 
@@ -125,6 +125,17 @@ class Columns:
         """
         pairs = zip(self, self._encoded(as_input(X)), strict=True)
         return RowFindings(self.names, np.array([find(column, *encoded) for column, encoded in pairs]).T)
+
+    def identifier_codes(self, X: Any) -> dict[str, np.ndarray]:
+        """For each identifier in the training table `X`, a number that rows with the same value share."""
+        if isinstance(table := as_input(X), EncodedInput):
+            return table.identifiers
+        names = table.names or self.names
+        return {
+            c.name: codes_of(table.column(names.index(c.name), c.name))
+            for c in self
+            if c.kind == "identifier" and c.name in names
+        }
 
     def to_json(self) -> dict[str, Any]:
         """Plain dicts, lists, numbers and text."""

@@ -1,5 +1,6 @@
 """From a user's table to a specification."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -26,6 +27,10 @@ class Training(NamedTuple):
     settings: Settings
     specification: Specification
     notes: list[str]  # on how the rows were read
+    row_numbers: NDArray[np.intp]  # of each row of `data`, in the user's table
+    identifiers: Mapping[
+        str, Floats
+    ] = {}  # for each of those rows, codes for the columns that the model leaves out
 
 
 def prepare(
@@ -43,7 +48,7 @@ def prepare(
             "Precisions are for a number with constant normal noise. Say that the weights are counts or survey weights."
         )
     kept, weights, notes = weigh(settings.weights, rows, columns.is_categorical, y, _unless_ones(weights))
-    rows, y, weights = rows[kept], y[kept], _unless_ones(weights)
+    rows, y, weights, numbers = rows[kept], y[kept], _unless_ones(weights), np.arange(len(y))[kept]
     if weights is not None and not (
         weights.max() <= _MOST_UNEVEN * np.median(weights) and weights.max() <= _WIDEST * weights.min()
     ):
@@ -58,7 +63,7 @@ def prepare(
         and not is_plain(family, settings)
     ):
         each = np.arange(len(y)).repeat(weights.astype(int))  # The knots and the leaves' priors go by rows.
-        rows, y, weights = rows[each], y[each], None
+        rows, y, weights, numbers = rows[each], y[each], None, numbers[each]
     if binning is None:
         is_categorical = np.pad(columns.is_categorical, (0, len(family.extra_columns)))
         binning = Binning.learn(rows.X, is_categorical, weights, settings.max_bins)
@@ -66,7 +71,8 @@ def prepare(
     data = Data(rows, y, weights, binning, columns)
     pilot = partial(pilot_state, data)
     settings = family.settled(chosen(family, settings, data), data, pilot)
-    return Training(data, settings, Specification.of(family.specify(settings, data, pilot), data), notes)
+    specification = Specification.of(family.specify(settings, data, pilot), data)
+    return Training(data, settings, specification, notes, numbers)
 
 
 def _unless_ones(weights: Floats | None) -> Floats | None:

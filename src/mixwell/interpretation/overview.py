@@ -10,6 +10,7 @@ from mixwell.columns import Columns
 from mixwell.families import Data
 from mixwell.fitting.posterior import Posterior
 from mixwell.fitting.verdict import FitDiagnostics
+from mixwell.interpretation.checks import Checks
 from mixwell.interpretation.dependence import Dependence, dependence
 from mixwell.interpretation.influence import Influence
 from mixwell.interpretation.scoring import Scores, scores_of
@@ -98,13 +99,15 @@ def overview_of(posterior: Posterior, data: Data) -> Overview:
     return Overview(len(order), scores, importance, influence.interactions(leading, LEVEL)[:5], curves)
 
 
-def notebook_summary(title: str, diagnostics: FitDiagnostics, overview: Overview) -> str:
+def notebook_summary(title: str, diagnostics: FitDiagnostics, checks: Checks, overview: Overview) -> str:
     scores = (
         f"In-sample, on {overview.in_sample.headline}"
         if overview.held_out is None
         else f"Held out, on {overview.held_out.headline}"
     )
-    paragraphs = "".join(f"<p>{escape(text)}</p>" for text in (str(diagnostics), *overview.notes, scores))
+    paragraphs = "".join(
+        f"<p>{escape(text)}</p>" for text in (str(diagnostics), str(checks), *overview.notes, scores)
+    )
     lines = "".join(
         f"<tr><td>{escape(name)}</td><td>{size:.3g}</td><td>{lower:.3g} to {upper:.3g}</td></tr>"
         for name, size, lower, upper in overview.importance[:8]

@@ -21,12 +21,15 @@ from mixwell.columns.inputs import as_input
 from mixwell.diagnostics import to_arviz
 from mixwell.families import Family, Latent
 from mixwell.families.noise import RandomNoise, StratifiedNoise
+from mixwell.families.targets import or_ones
 from mixwell.fitting import sampling
 from mixwell.fitting.checkpoint import settings_to_resume
 from mixwell.fitting.limits import require_room_for_table
 from mixwell.fitting.posterior import Posterior
 from mixwell.fitting.sampling import Fit
 from mixwell.fitting.training import Training, prepare
+from mixwell.interpretation.checks import Checks, ModelCheckWarning, run_checks
+from mixwell.interpretation.left_out import LeftOut
 from mixwell.interpretation.overview import Overview, notebook_summary, overview_of
 from mixwell.interpretation.scoring import Evaluation, Forecasts, LeaveOneOut, leave_one_out
 from mixwell.models.inputs import check_weights, encode_new_rows, take_rows
@@ -94,6 +97,8 @@ class TreeModel(Interpretable, BaseEstimator):
         -----
         ConvergenceWarning
             If the chains have not converged.
+        ModelCheckWarning
+            If the model does not fit the rows: see `checks_`.
         """
         return self._sample(X, y, sample_weight, checkpoint)
 
@@ -252,7 +257,7 @@ class TreeModel(Interpretable, BaseEstimator):
     def _repr_html_inner(self) -> str:
         if not self.__sklearn_is_fitted__():
             return str(super()._repr_html_inner())
-        return notebook_summary(repr(self), self.diagnostics_, self.overview_)
+        return notebook_summary(repr(self), self.diagnostics_, self.checks_, self.overview_)
 
     # What each estimator supplies
 
@@ -297,13 +302,13 @@ class TreeModel(Interpretable, BaseEstimator):
         n_rows, n_columns = as_input(X).shape
         require_room_for_table(n_rows, n_columns)
         y, weights = self._target(y, n_rows), check_weights(sample_weight, n_rows)
-        if weights is not None and not weights.all():
-            kept = np.flatnonzero(weights)
+        kept = np.flatnonzero(or_ones(weights, n_rows))
+        if weights is not None and len(kept) < n_rows:
             X, y, weights = take_rows(X, kept), y[kept], weights[kept]
             given = {name: values[kept] for name, values in given.items()}
         columns = Columns.learn(X, settings.categorical) if earlier is None else earlier.columns
         rows = self._with_given(columns.encode(X), given)
-        return prepare(
+        training = prepare(
             self._family(settings, y),
             settings,
             columns,
@@ -312,6 +317,10 @@ class TreeModel(Interpretable, BaseEstimator):
             weights,
             None if earlier is None else earlier.binning,
         )
+        identifiers = {
+            name: codes[training.row_numbers] for name, codes in columns.identifier_codes(X).items()
+        }
+        return training._replace(row_numbers=kept[training.row_numbers], identifiers=identifiers)
 
     def _target(self, y: Any, n_rows: int) -> NDArray[Any]:
         if y is None:
@@ -322,10 +331,16 @@ class TreeModel(Interpretable, BaseEstimator):
         return y
 
     def _finish(self, training: Training, fit: Fit) -> Self:
+        sample = LeftOut.sample(
+            fit.posterior, training.data, training.specification.model.weights_are_precisions
+        )
         self._adopt(fit, replace(overview_of(fit.posterior, training.data), notes=training.notes))
+        self.checks_ = run_checks(sample, training, self.get_params())
         self._describe(training)
         if not fit.diagnostics.converged:
             warnings.warn(" ".join(fit.diagnostics.verdict.split()), ConvergenceWarning, stacklevel=4)
+        if self.checks_.failed:
+            warnings.warn(str(self.checks_), ModelCheckWarning, stacklevel=4)
         return self
 
     def _describe(self, training: Training) -> None:
@@ -411,6 +426,7 @@ class TreeModel(Interpretable, BaseEstimator):
         # A user's subclass is saved as the estimator that it derives from.
         own = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("mixwell."))
         metadata, arrays = pack_fit(self._fit, parameters)
+        metadata["checks"] = self.checks_.to_json()
         return metadata | {"estimator": own.__name__, "overview": self.overview_.to_json()}, arrays
 
     @classmethod
@@ -418,6 +434,7 @@ class TreeModel(Interpretable, BaseEstimator):
         model, fit = cls(**metadata["parameters"]), unpack_fit(metadata, arrays, cls._families)
         check_settings(**model.get_params())
         model._adopt(fit, Overview.from_json(metadata["overview"], fit.posterior.columns))
+        model.checks_ = Checks.from_json(metadata.get("checks"))
         return model
 
 

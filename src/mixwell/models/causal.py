@@ -16,6 +16,7 @@ from mixwell.families.causal import Causal
 from mixwell.families.targets import flags, numbers, or_ones, require_rows, side_by_side
 from mixwell.fitting.checkpoint import settings_to_resume
 from mixwell.fitting.training import Training
+from mixwell.interpretation.checks import ModelCheckWarning
 from mixwell.interpretation.dependence import average_over_rows
 from mixwell.interpretation.effects import AverageEffect, Overlap
 from mixwell.interpretation.scoring import Evaluation, LeaveOneOut, leave_one_out
@@ -259,6 +260,7 @@ class CausalBART(SumOfTerms):
         shared = {name: getattr(settings, name) for name in ("categorical", "max_bins", "sparse", "weights")}
         classifier = BARTClassifier(**shared, **_PROPENSITY_RUN, n_jobs=self.n_jobs, progress=self.progress)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            warnings.simplefilter("ignore", ModelCheckWarning)  # No column predicts a randomised treatment.
             return classifier.fit(X, treated, weights)
 
     def _average(self, rows: Rows, weights: Floats, level: float) -> AverageEffect:
