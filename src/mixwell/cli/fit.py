@@ -132,6 +132,7 @@ def fit(
     from mixwell.cli.held_out import held_out_scores
     from mixwell.cli.roles import Roles
     from mixwell.cli.training import read_training_table
+    from mixwell.interpretation.checks import ModelCheckWarning
     from mixwell.io import check_outputs
     from mixwell.io.tables import Request
 
@@ -193,6 +194,7 @@ def fit(
         stack.enter_context(
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
         )  # printed below
+        warnings.simplefilter("ignore", ModelCheckWarning)
         if scheduler is not None:
             from mixwell.running.cluster import cluster_at
 
@@ -202,12 +204,13 @@ def fit(
     estimator.overview_ = replace(
         estimator.overview_, roles={role: name for role, name in named.items() if name}
     )
+    estimator.checks_ = estimator.checks_.for_command(training.row_numbers)
     estimator.save(out)  # first, so that a held-out row which cannot be scored does not cost the fit
     if checkpoint is not None:
         checkpoint.unlink(missing_ok=True)
     if model is Model.cart:
         typer.echo(f"{estimator.most_probable_tree()}\n")
-    typer.echo("\n".join([str(estimator.diagnostics_), *estimator.overview_.notes]))
+    typer.echo("\n".join([str(estimator.diagnostics_), str(estimator.checks_), *estimator.overview_.notes]))
     typer.echo(f"Saved the model to {out}.", err=True)
     if holdout or folds:
         scores = held_out_scores(estimator, training, threshold, scheduler)

@@ -28,6 +28,7 @@ class TrainingTable:
     columns: Columns
     fitted: dict[str, Any]
     held: dict[str, Any]
+    row_numbers: np.ndarray  # of the fitted rows, among the file's data rows from 1
     is_classification: bool
     remarks: list[str]
     folds: list[Fold]
@@ -109,7 +110,8 @@ def read_training_table(
     scored = {"X": pl.DataFrame(predictors.held_values)} | {
         name: values[held] for name, values in arrays.items()
     }
-    return TrainingTable(roles, Columns.learn(X), fitted, scored, is_classification, remarks, folds)
+    row_numbers = predictors.fitted.arg_true().to_numpy() + 1
+    return TrainingTable(roles, Columns.learn(X), fitted, scored, row_numbers, is_classification, remarks, folds)
 
 
 def _skipped(rows: pl.Series, cause: str) -> list[str]:
