@@ -56,7 +56,9 @@ def table(book, lengths, count, spacings, model, **settings):
         for length in lengths:
             texts = passages(book, length, count, model.alphabet)
             wrong, seconds, results, secrets = zip(*solve(texts, spaces, model, **settings), strict=True)
-            flagged = np.concatenate(list(map(errors_flagged, texts, secrets, results, [spaces] * count)))
+            flagged = np.concatenate(
+                list(map(errors_flagged, texts, secrets, results, [spaces] * count, strict=True))
+            )
             print(
                 f"{spaces:12}{length:6}{percent(wrong, texts):14.3f}%{wrong.count(0):5}/{count}"
                 f"{sum(result.converged for result in results):11}{1e3 * np.median(seconds):11.0f}"

@@ -6,12 +6,9 @@ import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def isolated(function: Callable[..., T], *arguments: object, n_cores: int = 1) -> T:
+def isolated[T](function: Callable[..., T], *arguments: object, n_cores: int = 1) -> T:
     """Use the last of the cores allowed to this process, so `taskset` chooses others. Linux only."""
     allowed = os.sched_getaffinity(0)
     if len(allowed) < n_cores:

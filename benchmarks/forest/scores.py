@@ -28,12 +28,12 @@ class Score:
         self.value = losses.to_numpy().mean() ** self.power
 
     @classmethod
-    def of(cls, folds: Sequence[Split], results: Sequence[Result]) -> "Score":
+    def of(cls, folds: Sequence[Split], results: Sequence[Result]) -> Score:
         pairs = zip(folds, results, strict=True)
         return cls.of_records(folds, [scored(fold.y_test, each.mean, each.interval) for fold, each in pairs])
 
     @classmethod
-    def of_records(cls, folds: Sequence[Split], records: Sequence[dict]) -> "Score":
+    def of_records(cls, folds: Sequence[Split], records: Sequence[dict]) -> Score:
         """A row held out several times counts once, by its mean."""
         y = pd.concat(fold.y_test for fold in folds)
 
@@ -44,7 +44,7 @@ class Score:
         has_intervals = all("covered" in record for record in records)
         return cls(y.dtype == bool, by_row("losses"), by_row("covered") if has_intervals else None)
 
-    def over(self, other: "Score") -> Estimate:
+    def over(self, other: Score) -> Estimate:
         """The ratio of two scores; its error is paired by row, by the delta method."""
         ratio = self.value / other.value
         differences = self.losses / self.losses.mean() - other.losses / other.losses.mean()

@@ -58,5 +58,5 @@ def _setting(text: str) -> tuple[str, object]:
     name, value = text.split("=", 1)
     try:
         return name, ast.literal_eval(value)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return name, value

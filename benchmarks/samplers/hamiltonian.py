@@ -59,7 +59,7 @@ def blackjax_chain(log_density, n_draws, key, start):
 
 def run_blackjax(chain, starts, seed):
     keys = jax.random.split(jax.random.key(seed), len(starts))
-    draws, n_steps = zip(*map(chain, keys, starts), strict=True)
+    draws, n_steps = zip(*map(chain, keys, starts, strict=True), strict=True)
     return np.array(draws), np.mean(n_steps)
 
 

@@ -133,7 +133,9 @@ TARGETS = {
     "ridge": Target(ridge, [1.0, 0, -1, 2, 0, 1], partial(of_laws, *[stats.norm] * 6)),
     "two modes": Target(two_modes, [0.0] * 3, two_modes_truth),
     "bad scaling": Target(
-        bad_scaling, [2459000.5, 3.5, 2e-15, 2.9e4], partial(of_laws, *map(stats.norm, CENTRES, SDS))
+        bad_scaling,
+        [2459000.5, 3.5, 2e-15, 2.9e4],
+        partial(of_laws, *map(stats.norm, CENTRES, SDS, strict=True)),
     ),
     "skewed": Target(skewed, [1.0] * 4, partial(of_laws, *[stats.lognorm(1)] * 4)),
 }

@@ -1,13 +1,13 @@
 """Names for the types that every package uses."""
 
 import os
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-FilePath: TypeAlias = str | os.PathLike[str]
+type Floats = NDArray[np.float64]
+type FilePath = str | os.PathLike[str]
 
 
 class Frame(Protocol):
@@ -17,4 +17,4 @@ class Frame(Protocol):
     def shape(self) -> tuple[int, ...]: ...
 
 
-Tabular: TypeAlias = Frame | ArrayLike  # rows of columns
+type Tabular = Frame | ArrayLike  # rows of columns

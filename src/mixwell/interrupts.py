@@ -6,15 +6,13 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 _QUICK_WORK = 1e9  # operations, of which a thread's start would be a noticeable share
 _WAIT_SECONDS = 0.1
 
 
-def interruptibly(work: float, function: Callable[..., Result], *arguments: Any) -> Result:
+def interruptibly[Result](work: float, function: Callable[..., Result], *arguments: Any) -> Result:
     """Wait for a long call that releases the GIL. After Ctrl-C it runs to its end unseen, so it must change nothing."""
     if work < _QUICK_WORK:
         return function(*arguments)

@@ -258,12 +258,12 @@ class MarkovChain(Kernel):
 
     # Paths and averages
 
-    def _path(self, steps: int, start: Start, random_state: "RandomState") -> np.ndarray:
+    def _path(self, steps: int, start: Start, random_state: RandomState) -> np.ndarray:
         from mixwell.chains.simulation import sample_path  # nothing else here needs Numba, which loads slowly
 
         return sample_path(self._moves, self._states.law(start), whole_steps(steps), random_state)
 
-    def simulate(self, steps: int, start: Start = FIRST, random_state: "RandomState" = None) -> np.ndarray:
+    def simulate(self, steps: int, start: Start = FIRST, random_state: RandomState = None) -> np.ndarray:
         """The states of one path at times 0, 1, ..., `steps`.
 
         Parameters
@@ -278,7 +278,7 @@ class MarkovChain(Kernel):
         return self._states.as_array(self._path(steps, start, random_state))
 
     def ergodic_averages(
-        self, f: PerState, steps: int, start: Start = FIRST, random_state: "RandomState" = None
+        self, f: PerState, steps: int, start: Start = FIRST, random_state: RandomState = None
     ) -> np.ndarray:
         """The running mean of `f` along one path, at times 0, 1, ..., `steps`.
 

@@ -55,12 +55,12 @@ class Green:
             solution = expanded
         return solution
 
-    def transposed(self) -> "Green":
+    def transposed(self) -> Green:
         return Green(
             [step._replace(into=step.out_of.T, out_of=step.into.T) for step in self.rounds], self.core.T
         )
 
-    def conjugated(self, log_scale: np.ndarray) -> "Green":
+    def conjugated(self, log_scale: np.ndarray) -> Green:
         """S G S^-1 for S = diag(exp(log_scale)), which itself may be far outside the range of doubles."""
         rounds = []
         for step in self.rounds:

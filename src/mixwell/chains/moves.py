@@ -80,7 +80,7 @@ class Moves:
             return np.zeros(0, dtype=int)
         return self.as_sparse(np.arange(1, len(self.target) + 1))[source, target] - 1
 
-    def within(self, members: np.ndarray) -> tuple["Moves", np.ndarray]:
+    def within(self, members: np.ndarray) -> tuple[Moves, np.ndarray]:
         """The kernel on sorted `members` that holds where it would leave them, and its probability of that."""
         if len(members) == self.n:
             return self, np.zeros(self.n)
@@ -97,7 +97,7 @@ class Moves:
         )
         return moves, leak
 
-    def slowed(self, hold: float) -> "Moves":
+    def slowed(self, hold: float) -> Moves:
         """The kernel hold * I + (1 - hold) * P."""
         probability, log_probability = self.probability * (1 - hold), self.log_probability + np.log1p(-hold)
         return Moves(self.source, self.target, probability, log_probability, hold + (1 - hold) * self.hold)
@@ -109,7 +109,7 @@ def square_matrix(matrix: Any) -> Any:
         if np.iscomplexobj(matrix):
             raise TypeError
         matrix = matrix if sparse.issparse(matrix) else np.asarray(matrix, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("a transition matrix must hold real numbers, in rows of equal length") from None
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
         raise ValueError(f"a transition matrix must be square and not empty, but has shape {matrix.shape}")

@@ -17,7 +17,7 @@ POINTS = 200
 MOST_EIGENVALUES = 2000
 
 
-def plot(chain: MarkovChain, eps: float = 0.25, start: Any = None, title: str = "") -> "Figure":
+def plot(chain: MarkovChain, eps: float = 0.25, start: Any = None, title: str = "") -> Figure:
     """The distance curve from the state `start` or the slowest state, the stationary law and the spectrum.
 
     With several closed classes, the distance is from the stationary law that this start leads to.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from enum import Enum
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from mixwell.io.words import listing, require_distinct
 
 # A state, a vector of probabilities, or a mapping from states to probabilities.
-Start: TypeAlias = Any
+type Start = Any
 # One number per state: a vector, a mapping from states, or a function of the state.
-PerState: TypeAlias = ArrayLike | Mapping[Any, float] | Callable[[Any], float]
+type PerState = ArrayLike | Mapping[Any, float] | Callable[[Any], float]
 
 
 class Default(Enum):

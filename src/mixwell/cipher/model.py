@@ -41,7 +41,7 @@ class LanguageModel:
     @classmethod
     def train(
         cls, corpus: str, *, alphabet: str | None = None, word_lists: Sequence[str] = ()
-    ) -> "LanguageModel":
+    ) -> LanguageModel:
         """Count the letters and words of a corpus.
 
         Parameters
@@ -73,7 +73,7 @@ class LanguageModel:
         write_archive(path, _KIND, _VERSION, {"alphabet": self.alphabet}, self.counts._asdict())
 
     @classmethod
-    def load(cls, path: FilePath) -> "LanguageModel":
+    def load(cls, path: FilePath) -> LanguageModel:
         """Read what `save` wrote. Nothing in the file is executed, and a damaged one raises ValueError."""
         with read_kind(path, _KIND, _VERSION, "Train the model again.") as (metadata, arrays):
             alphabet = metadata["alphabet"]

@@ -43,7 +43,7 @@ def _guess_kind(text: str) -> str:
             return "tokens"
         if len(tokens) > 3 and all(token.isdigit() and len(token) <= 3 for token in tokens):
             return "tokens"
-    oddities = sum(map(_is_odd, text, text[1:]))
+    oddities = sum(map(_is_odd, text, text[1:], strict=False))
     return "letters" if 2 * letters > len(visible) and oddities < 2 + 0.04 * len(visible) else "characters"
 
 

@@ -110,7 +110,7 @@ def _read(path: Path) -> str:
 
 def _language(
     corpus: list[Path] | None, words: list[Path] | None, alphabet: str | None, model: Path | None
-) -> "LanguageModel":
+) -> LanguageModel:
     from mixwell.cipher import LanguageModel, english
 
     if not corpus:
@@ -142,7 +142,7 @@ def _watcher() -> Callable[[int, str], None]:
     return show
 
 
-def _remarks(result: "Decipherment") -> list[str]:
+def _remarks(result: Decipherment) -> list[str]:
     import textwrap
 
     def shown(symbol: str) -> str:
@@ -164,7 +164,7 @@ def _remarks(result: "Decipherment") -> list[str]:
     return lines
 
 
-def _as_json(result: "Decipherment") -> str:
+def _as_json(result: Decipherment) -> str:
     names = ("plaintext", "with_spaces", "key", "symbols", "spaces", "fit", "readable", "converged")
     fields = {name: getattr(result, name) for name in names} | {"uncertain": result.uncertain()}
     return json.dumps(fields, ensure_ascii=False, indent=2)

@@ -94,7 +94,7 @@ def _roles(fitted: Any, options: dict[str, str | None], unweighted: bool) -> dic
     return roles
 
 
-def _types(fitted: Any, roles: dict[str, str]) -> dict[str, "ColumnType"]:
+def _types(fitted: Any, roles: dict[str, str]) -> dict[str, ColumnType]:
     from mixwell.cli.new_rows import text_type
 
     labels: list[Any] = fitted.classes_.tolist() if hasattr(fitted, "classes_") else [0]
@@ -107,7 +107,7 @@ def _types(fitted: Any, roles: dict[str, str]) -> dict[str, "ColumnType"]:
     return {name: types.get(role, "unlabelled") for role, name in roles.items()}
 
 
-def _outcomes(fitted: Any, table: "pl.DataFrame", roles: dict[str, str]) -> dict[str, Any]:
+def _outcomes(fitted: Any, table: pl.DataFrame, roles: dict[str, str]) -> dict[str, Any]:
     """The arguments of the estimator's `evaluate`, beside X."""
     import polars as pl
 

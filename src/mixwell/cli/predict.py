@@ -102,7 +102,7 @@ def predict(
         typer.echo(f"{tally}. See the note column.", err=True)
 
 
-def _beside(copied: "pl.DataFrame", results: dict[str, Any]) -> "pl.DataFrame":
+def _beside(copied: pl.DataFrame, results: dict[str, Any]) -> pl.DataFrame:
     import polars as pl
 
     for name in sorted(results.keys() & copied.columns):
@@ -114,7 +114,7 @@ def _beside(copied: "pl.DataFrame", results: dict[str, Any]) -> "pl.DataFrame":
 
 
 def _results(
-    fitted: Any, table: "pl.DataFrame", level: float, interval: Interval, threshold: float
+    fitted: Any, table: pl.DataFrame, level: float, interval: Interval, threshold: float
 ) -> dict[str, Any]:
     import polars as pl
 
@@ -136,7 +136,7 @@ def _results(
     return {"prediction": labels[likeliest]} | probabilities | {"lower": lower, "upper": upper}
 
 
-def _survival(fitted: Any, table: "pl.DataFrame", level: float, times: list[float]) -> dict[str, Any]:
+def _survival(fitted: Any, table: pl.DataFrame, level: float, times: list[float]) -> dict[str, Any]:
     results: dict[str, Any] = {}
     if times:
         probabilities, bands = fitted.survival(table, times), fitted.survival_interval(table, times, level)

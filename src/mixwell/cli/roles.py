@@ -29,7 +29,7 @@ class Roles:
             if count > 1:
                 raise ValueError(f"column {name!r} is named by two options that exclude each other. Use one.")
 
-    def as_in(self, columns: list[str]) -> "Roles":
+    def as_in(self, columns: list[str]) -> Roles:
         """With each name as the file spells it."""
 
         def found(name: str) -> str:

@@ -111,7 +111,9 @@ def read_training_table(
         name: values[held] for name, values in arrays.items()
     }
     row_numbers = predictors.fitted.arg_true().to_numpy() + 1
-    return TrainingTable(roles, Columns.learn(X), fitted, scored, row_numbers, is_classification, remarks, folds)
+    return TrainingTable(
+        roles, Columns.learn(X), fitted, scored, row_numbers, is_classification, remarks, folds
+    )
 
 
 def _skipped(rows: pl.Series, cause: str) -> list[str]:

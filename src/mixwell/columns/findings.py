@@ -79,7 +79,7 @@ class Tally:
     n_unusual: int = 0
     counts: Counter[str] = field(default_factory=Counter)
 
-    def add(self, findings: RowFindings) -> "Tally":
+    def add(self, findings: RowFindings) -> Tally:
         self.n_rows += len(findings)
         self.n_unusual += int(findings.unusual.sum())
         self.counts.update(

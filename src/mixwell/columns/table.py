@@ -58,7 +58,7 @@ class Columns:
             return cls(table.columns, True)
         columns = tuple(
             Column.overridden(values, overrides[position]) if position in overrides else Column.infer(values)
-            for position, values in enumerate(map(table.column, range(len(names)), names))
+            for position, values in enumerate(map(table.column, range(len(names)), names, strict=True))
         )
         if identifiers := [position for position, c in enumerate(columns) if c.kind == "identifier"]:
             keys = [names[position] if table.names else position for position in identifiers]

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit, vectorize
 from numba.core import event
@@ -10,20 +10,18 @@ from numba.core import event
 from mixwell.compiling.caching import cached, cached_ufunc, lacks_folder
 from mixwell.compiling.linking import LinkedCompiler
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # Without Numba's runtime a kernel cannot allocate, and pays no atomic reference count per array per call.
 _ALLOCATION_FREE = OPTIONS | {"_nrt": False}
 _INNER = _ALLOCATION_FREE | {"no_cpython_wrapper": True}
 
 
-def entry_point(function: Function) -> Function:
+def entry_point[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that Python calls. It releases the GIL, and is cached on disk with all that it calls."""
     return cast(Function, cached(njit(function, nogil=True, **_ALLOCATION_FREE)))
 
 
-def allocating(function: Function) -> Function:
+def allocating[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `entry_point`, for a kernel that makes arrays."""
     return cast(Function, cached(njit(function, nogil=True, **OPTIONS)))
 
@@ -33,24 +31,24 @@ def ufunc(function: Callable[..., Any]) -> Callable[..., Any]:
     return cached_ufunc(vectorize(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that only other kernels call."""
     return cast(Function, njit(function, pipeline_class=LinkedCompiler, **_INNER))
 
 
-def summing(function: Function) -> Function:
+def summing[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` that may add up in any order, and so in vectors. NaN and infinity still behave."""
     return cast(
         Function, njit(function, pipeline_class=LinkedCompiler, fastmath={"reassoc", "contract"}, **_INNER)
     )
 
 
-def callee(function: Function) -> Function:
+def callee[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that another calls by its address, so that each is compiled and cached without the other."""
     return cast(Function, cached(njit(function, **_INNER)))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel so short that passing it a tuple of arrays would cost more than its work."""
     return cast(Function, njit(function, pipeline_class=LinkedCompiler, forceinline=True, **_INNER))
 

@@ -1,13 +1,13 @@
 """Arrays and records as kernels need them."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.compiling import inlined
 
-Record: TypeAlias = Any  # named numbers that a kernel updates in place
+type Record = Any  # named numbers that a kernel updates in place
 
 
 def record(**values: Any) -> Record:

@@ -95,7 +95,7 @@ class _PackageCache(caching.FunctionCache):
 def _cache_for(function: Any) -> Any:
     try:
         return _PackageCache(function)
-    except (OSError, RuntimeError):  # It has no source file, or the user's own locators found no folder.
+    except OSError, RuntimeError:  # It has no source file, or the user's own locators found no folder.
         return caching.NullCache()
 
 

@@ -14,7 +14,7 @@ class Held:
         self.value = value
 
     @property
-    def _numba_type_(self) -> "HeldType":
+    def _numba_type_(self) -> HeldType:
         if "kind" not in vars(self):
             self.kind = HeldType(typeof(self.value))
         return self.kind

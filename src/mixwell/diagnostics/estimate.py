@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
 
     def __str__(self) -> str:
         if np.ndim(self.value):
-            return "\n".join(map(str, map(Estimate, np.ravel(self.value), np.ravel(self.error))))
+            return "\n".join(map(str, map(Estimate, np.ravel(self.value), np.ravel(self.error), strict=True)))
         if 0 < self.error <= 1e-12 and abs(self.value) < 1e-6:
             return f"{self.value:.6g} +/- {self.error:.2g}"
         decimals = max(0, 1 - math.floor(math.log10(self.error))) if 1e-12 < self.error < math.inf else 6

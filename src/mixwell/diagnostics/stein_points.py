@@ -1,7 +1,7 @@
 """Draws and their gradients, checked and put in the units in which the Stein kernel measures distance."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,8 +11,8 @@ from mixwell.checks import require_choice
 from mixwell.diagnostics.matrices import cholesky, differs_from_last
 
 # The gradient of the log density: its value at every draw, or a function of one draw.
-Gradient: TypeAlias = ArrayLike | Callable[[Floats], ArrayLike]
-Scale: TypeAlias = ArrayLike | Literal["spread", "median", "covariance"]
+type Gradient = ArrayLike | Callable[[Floats], ArrayLike]
+type Scale = ArrayLike | Literal["spread", "median", "covariance"]
 
 # Sums of products of two such numbers stay within doubles.
 _LARGEST = 1e140
@@ -126,7 +126,7 @@ def _evaluate(gradient: Callable[[Floats], ArrayLike], positions: Floats) -> Flo
 def _real_array(values: ArrayLike, name: str) -> Floats:
     try:
         return np.asarray(values).astype(np.float64, casting="same_kind", copy=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"The {name} must be a rectangular array of real numbers.") from None
 
 

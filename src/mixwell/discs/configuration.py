@@ -88,7 +88,7 @@ class Configuration:
         fill_local_order(build_grid(self.positions, self.box), new_scratch(self.n), order)
         return order
 
-    def plot(self, colour: str = "order") -> "Figure":
+    def plot(self, colour: str = "order") -> Figure:
         """Draw the discs, coloured by the strength of their local "order" or by its "orientation"."""
         from mixwell.plots.discs import plot_discs
 

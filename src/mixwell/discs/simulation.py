@@ -44,7 +44,7 @@ def simulate(
     n_bins: int = 100,
     n_jobs: int | None = 1,
     random_state: RandomState = None,
-) -> "Simulation":
+) -> Simulation:
     """Sample hard discs in a box, and estimate their pressure and order.
 
     Parameters
@@ -109,7 +109,7 @@ def simulate(
     return _run(plan, chains, length, n_jobs)
 
 
-def load(path: FilePath) -> "Simulation":
+def load(path: FilePath) -> Simulation:
     """Read a simulation that `Simulation.save` wrote. Nothing in the file is executed.
 
     Parameters
@@ -128,7 +128,7 @@ def load(path: FilePath) -> "Simulation":
     return Simulation(*read_run(path))
 
 
-def _run(plan: Plan, chains: Sequence[Chain], length: Length, n_jobs: int | None) -> "Simulation":
+def _run(plan: Plan, chains: Sequence[Chain], length: Length, n_jobs: int | None) -> Simulation:
     n, box = chains[0].configuration.n, chains[0].configuration.box
     run = run_chains(
         advance,
@@ -255,7 +255,7 @@ class Simulation:
         precision: float = 1e-3,
         max_sweeps: int | None = None,
         n_jobs: int | None = 1,
-    ) -> "Simulation":
+    ) -> Simulation:
         """Run the chains on from where they ended.
 
         Parameters
@@ -278,7 +278,7 @@ class Simulation:
         """Write the configurations, measurements and random generators, for `mixwell.discs.load`."""
         write_run(self._plan, self._chains, path)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Draw the first chain's discs in both colourings, the pair correlation, and each chain's pressure."""
         from mixwell.plots.discs import plot_run
 

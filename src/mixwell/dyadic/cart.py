@@ -92,7 +92,7 @@ class DyadicCART(WaveletModel):
         n_jobs: int = 1,
         random_state: RandomState = None,
         **tuning: Unpack[Tuning],
-    ) -> "TreeMeetings":
+    ) -> TreeMeetings:
         """Bound the distance of `sample()` from the posterior, at any depth, by coupling it to exact draws.
 
         Each pair runs from `start` until it meets, or for `n_steps`. `lazy=True` is the kernel of `chain()`.
@@ -120,7 +120,7 @@ class DyadicCART(WaveletModel):
         pairing = Pairing(moves, self.exact(), as_tree(start, self.depth), bool(lazy), n_steps)
         return couple_trees(pairing, n_pairs, n_jobs, random_state)
 
-    def chain(self, sampler: str, *, lazy: bool = True, **tuning: Unpack[Tuning]) -> "MarkovChain":
+    def chain(self, sampler: str, *, lazy: bool = True, **tuning: Unpack[Tuning]) -> MarkovChain:
         """A sampler's exact kernel, labelled by trees, to depth 4. The theorems assume it is lazy.
 
         Parameters

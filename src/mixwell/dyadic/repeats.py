@@ -54,4 +54,4 @@ def _is_periodic(fresh: Floats) -> bool:
     """A square wave is held too, but it is no noise."""
     head = fresh[:_MOST_EXAMINED]
     moves = [np.abs(head[lag:] - head[:-lag]).mean() for lag in range(1, _FEWEST_HOLDS // 2 + 1)]
-    return min(moves[1:]) < _MOST_MOVEMENT * moves[0]
+    return bool(min(moves[1:]) < _MOST_MOVEMENT * moves[0])

@@ -66,4 +66,4 @@ def _ranking(forecast: Floats, flags: Floats, weights: Floats) -> tuple[float, f
     if not (yes.any() and no.any()):
         return None
     auc = no @ (yes.cumsum() - yes / 2) / (yes.sum() * no.sum())
-    return auc, yes @ (yes.cumsum() / (yes + no).cumsum()) / yes.sum()
+    return float(auc), float(yes @ (yes.cumsum() / (yes + no).cumsum()) / yes.sum())

@@ -44,7 +44,7 @@ class Data(NamedTuple):
     def counts(self) -> Floats:
         return or_ones(self.weights, len(self.y))
 
-    def subset(self, rows: NDArray[np.intp]) -> "Data":
+    def subset(self, rows: NDArray[np.intp]) -> Data:
         weights = None if self.weights is None else self.weights[rows]
         return self._replace(rows=self.rows[rows], y=self.y[rows], weights=weights)
 
@@ -80,7 +80,7 @@ class PredictorPrior(NamedTuple):
     terms: tuple[Term, ...]
 
     @classmethod
-    def of(cls, settings: Settings, role: Role) -> "PredictorPrior":
+    def of(cls, settings: Settings, role: Role) -> PredictorPrior:
         if (
             settings.leaf_sd is not None
         ):  # It then sets every term's scale, so that the prior need not see the target.
@@ -94,7 +94,7 @@ class PredictorPrior(NamedTuple):
 class Model:
     """A likelihood, its priors, and its data."""
 
-    family: "Family"
+    family: Family
     # Each has one entry for each row, or none, and is reordered with the rows. "y" starts the predictors' targets.
     values: dict[str, NDArray[Any]]
     predictors: tuple[PredictorPrior, ...]

@@ -34,7 +34,7 @@ class Trial(NamedTuple):
         """The same sd over the noise's."""
         return self.shares[kind] / self.noise
 
-    def gain_over(self, other: "Trial") -> tuple[float, float]:
+    def gain_over(self, other: Trial) -> tuple[float, float]:
         """The fall in the mean Huber loss, and its standard error, as shares of the other's."""
         corner = _HUBER_CORNER * math.sqrt(np.mean(other.errors**2))
         theirs = huber(corner, other.errors)

@@ -28,7 +28,7 @@ class Recording(NamedTuple):
     count: Record  # `n_forests`
 
     @classmethod
-    def empty(cls, forest: Forest, most_forests: int, fewest_forests: int = 1) -> "Recording":
+    def empty(cls, forest: Forest, most_forests: int, fewest_forests: int = 1) -> Recording:
         n_nodes, n_words = forest.subsets.shape
         n_forests = max(min(most_forests, _MOST_BUFFERED_WORDS // (n_nodes * (1 + n_words))), fewest_forests)
         trees = Trees.empty(n_forests * n_nodes, n_words)

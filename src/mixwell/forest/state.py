@@ -8,7 +8,7 @@ Its trees share one pool of nodes, so memory follows their real sizes. Invariant
 - `total`, `weight` and `score` are current only in the tree being visited.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from mixwell.compiling.arrays import Record, record
 from mixwell.forest.routing import INCREMENT, Mask, Singles
 from mixwell.forest.table import Table, as_mask
 
-Node: TypeAlias = Any  # one NODE record, which kernels pass by reference
+type Node = Any  # one NODE record, which kernels pass by reference
 NO_NODE = 0  # the first node is never used
 
 # Kinds of leaf. Normal ones add up, gamma ones multiply, and a Dirichlet one holds every class's probability.

@@ -64,7 +64,7 @@ class Dependence:
             [s.alias(s.name + "_" * names[i + 1 :].count(s.name)) for i, s in enumerate(series)]
         )
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Draw the curve or the surface, as a matplotlib figure."""
         from mixwell.plots.models import Axis, plot_dependence
 

@@ -48,7 +48,7 @@ class Residuals(NamedTuple):
     observed: Floats
 
     @classmethod
-    def of(cls, family: Family, latent: Latent, y: NDArray[Any]) -> "Residuals":
+    def of(cls, family: Family, latent: Latent, y: NDArray[Any]) -> Residuals:
         return cls(*(np.reshape(each, (len(y), -1)).astype(float) for each in family.calibration(latent, y)))
 
     @property

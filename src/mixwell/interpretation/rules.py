@@ -87,7 +87,7 @@ def rules_of(best: BestTree, posterior: Posterior) -> TreeRules:
                 None if label is None else printable(str(label)),
             )
             return
-        index = int(split_columns[split])
+        index = split_columns[split]
         bins = available.get(
             index, set(range(1 - layouts[index]["has_missing"], layouts[index]["n_bins"] + 1))
         )

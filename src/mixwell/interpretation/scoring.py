@@ -84,7 +84,7 @@ class Scores:
         return "\n".join([self.headline, *table])
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Scores":
+    def from_json(cls, saved: dict[str, Any]) -> Scores:
         figures, baseline = (
             {str(name): float(value) for name, value in each.items()}
             for each in (saved["figures"], saved.get("baseline", {}))
@@ -205,7 +205,7 @@ def _calibration(forecast: Floats, expected: Floats, observed: Floats, weights: 
                 np.linalg.norm(shares * (errors - shares @ errors)),
             ]
         )
-    return [list(map(float, group)) for group in groups if np.isfinite(group).all()]
+    return [list(map(float, group)) for group in groups if np.isfinite(np.array(group)).all()]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -24,7 +24,7 @@ class Cells:
     delimiter: str | None  # None for a workbook.
     is_last: bool = True  # False if more rows follow, in another block.
 
-    def rows(self, which: slice | pl.Series) -> "Cells":
+    def rows(self, which: slice | pl.Series) -> Cells:
         """Keep a slice of the rows, or those where a mask is true."""
         if isinstance(which, slice):
             text, numbers, widths = self.text[which], self.row_numbers[which], self.widths[which]
@@ -40,7 +40,7 @@ class Cells:
         """The number of cells in each row that are not empty."""
         return self.text.select(pl.sum_horizontal(pl.all().is_not_null()).alias("")).to_series()
 
-    def trimmed(self, above: bool = True) -> "Cells":
+    def trimmed(self, above: bool = True) -> Cells:
         """Drop the empty rows below the contents, and those `above` them."""
         used = (self.filled() > 0).arg_true()
         if used.is_empty():
@@ -49,7 +49,7 @@ class Cells:
             return self.rows(slice(0, 0))
         return self.rows(slice(used[0] if above else 0, used[-1] + 1 if self.is_last else None))
 
-    def with_text(self, text: pl.DataFrame) -> "Cells":
+    def with_text(self, text: pl.DataFrame) -> Cells:
         """The same rows, with other columns."""
         return replace(self, text=text)
 

@@ -24,7 +24,7 @@ def read_plain_square(path: FilePath) -> tuple[np.ndarray, list[str] | None] | N
         return None
     try:
         return _parse(Path(path).read_bytes())
-    except (UnicodeDecodeError, csv.Error, pl.exceptions.PolarsError):
+    except UnicodeDecodeError, csv.Error, pl.exceptions.PolarsError:
         return None
 
 

@@ -1,9 +1,6 @@
 """The parameters that all the estimators share, documented once."""
 
 import inspect
-from typing import TypeVar
-
-Estimator = TypeVar("Estimator", bound=type)
 
 _OF_SUMS = """\
 additive : bool, default=True
@@ -68,7 +65,7 @@ n_features_in_, feature_names_in_
     As in scikit-learn."""
 
 
-def with_shared_parameters(estimator: Estimator) -> Estimator:
+def with_shared_parameters[Estimator: type](estimator: Estimator) -> Estimator:
     """Continue a docstring that ends in its list of parameters."""
     estimator.__doc__ = (
         f"{inspect.cleandoc(estimator.__doc__ or '')}\n{_OF_SUMS * hasattr(estimator, 'additive')}{_SHARED}"

@@ -21,7 +21,7 @@ def figure_format(path: FilePath) -> str:
     return suffix
 
 
-def save_figure(figure: "Figure", path: FilePath) -> None:
+def save_figure(figure: Figure, path: FilePath) -> None:
     kind = figure_format(path)
     with atomic_write(path) as file:
         figure.savefig(file, format=kind)

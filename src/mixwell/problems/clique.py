@@ -134,7 +134,7 @@ class CliqueSearch:
     def __repr__(self) -> str:
         return self.verdict
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Each chain's largest clique as it runs, and the links among the clique and a sample of other vertices."""
         from mixwell.plots.problems import plot_clique
 

@@ -87,7 +87,7 @@ class Count:
             return f"Not converged: {value} is likely too low. Raise n_sweeps from {self.n_sweeps:,}."
         return f"About {value} independent sets ({100 * self.level:g}% interval {low} to {high})."
 
-    def plot(self, exact: int | None = None) -> "Figure":
+    def plot(self, exact: int | None = None) -> Figure:
         """The runs' estimates, and their mean and its interval as runs are added."""
         from mixwell.plots.problems import plot_count
 

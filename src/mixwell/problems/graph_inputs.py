@@ -4,13 +4,13 @@ import os
 import reprlib
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from mixwell.problems.graphs import Graph
 
-GraphLike: TypeAlias = Any  # a Graph, the path of an edge list, a NetworkX graph, or an iterable of edges
+type GraphLike = Any  # a Graph, the path of an edge list, a NetworkX graph, or an iterable of edges
 
 
 def as_graph(graph: GraphLike, most_vertices: int, *, weighted: bool = False) -> Graph:

@@ -108,7 +108,7 @@ class SpinGlass:
     def __repr__(self) -> str:
         return f"Energy {self.energy}, lowest {self.lowest[0]:g}; ln Z {self.log_z}. {self.sample.verdict}"
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """The laws of the energy and of the overlap, and the ladder that warm-up chose."""
         from mixwell.plots.problems import plot_spin_glass
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from joblib import effective_n_jobs
 from rich.console import Console
@@ -12,17 +11,13 @@ from rich.progress import Progress
 
 from mixwell.running.cluster import round_runner
 
-Data = TypeVar("Data")
-State = TypeVar("State")
-Draws = TypeVar("Draws")
-
 # Long enough to hide joblib's 10 ms polling, short enough for a prompt Ctrl-C.
 _ROUND_SECONDS = 0.6
 _MOST_GROWTH = 30
 
 
 @dataclass
-class Run(Generic[State, Draws]):
+class Run[State, Draws]:
     """Chains that `run_chains` is running, or has run.
 
     Attributes
@@ -40,7 +35,7 @@ class Run(Generic[State, Draws]):
     n_steps: int = 0
 
 
-def run_chains(
+def run_chains[Data, State, Draws](
     advance: Callable[[Data, State, int], tuple[State, Draws]],
     data: Data,
     states: Sequence[State],

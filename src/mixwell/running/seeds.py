@@ -1,13 +1,13 @@
 """One independent random stream per chain."""
 
 import secrets
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from mixwell.checks import require_count
 
-RandomState: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+type RandomState = int | np.random.Generator | np.random.RandomState | None
 
 
 def seed_of(random_state: RandomState) -> int:

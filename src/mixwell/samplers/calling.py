@@ -78,7 +78,7 @@ def _argument_order(function: Function, names: tuple[str, ...]) -> list[str] | N
     """The names, in the order in which `function` takes them; None if it takes one object."""
     try:
         arguments = list(inspect.signature(getattr(function, "py_func", function)).parameters)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     leading = arguments[: len(names)]
     if set(leading) == set(names):

@@ -60,7 +60,7 @@ def per_coordinate(name: str, value: ArrayLike, dimension: int) -> Floats:
 def as_vector(start: Any) -> Floats:
     try:
         vector = np.array(start, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"The start must be a vector of numbers, not {reprlib.repr(start)}. "
             "For other states, use kernel=MetropolisHastings(propose)."

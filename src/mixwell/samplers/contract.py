@@ -8,7 +8,7 @@ compiled unless all of the user's functions do.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numba.extending import overload
@@ -18,7 +18,7 @@ from mixwell.samplers.checks import checked_target
 from mixwell.samplers.parameters import Parameters
 from mixwell.samplers.target import Density, Point, Target
 
-Mover: TypeAlias = Any
+type Mover = Any
 
 
 class Kernel(ABC):

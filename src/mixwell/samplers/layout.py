@@ -32,7 +32,7 @@ class Layout:
     @cached_property
     def slices(self) -> dict[str, slice]:
         ends = np.cumsum([0, *map(math.prod, self.shapes)]).tolist()
-        return dict(zip(self.names, map(slice, ends, ends[1:]), strict=False))
+        return dict(zip(self.names, map(slice, ends, ends[1:], strict=False), strict=False))
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -87,7 +87,7 @@ class Layout:
                 for side, limit in zip(own.T, pair, strict=True):
                     if limit is not None:
                         side[:] = np.broadcast_to(np.asarray(limit, float), shape).ravel()
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise ValueError(
                     f"The bounds of {name} must be (lower, upper), each None, a number or an array of "
                     f"shape {shape}, not {reprlib.repr(pair)}."

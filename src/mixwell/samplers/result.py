@@ -248,7 +248,7 @@ class Sample:
             return [quantity]
         raise ValueError(f"There is no quantity {quantity!r}. Give a name, or 0 to {len(labels) - 1}.")
 
-    def plot_trace(self, quantities: Quantities = None) -> "Figure":
+    def plot_trace(self, quantities: Quantities = None) -> Figure:
         """Draw each chain's path and histogram.
 
         Parameters
@@ -266,7 +266,7 @@ class Sample:
         values, labels, title = self._chosen(quantities)
         return plot_traces(values, labels, title=title)
 
-    def plot_rank(self, quantities: Quantities = None) -> "Figure":
+    def plot_rank(self, quantities: Quantities = None) -> Figure:
         """Draw each chain's ranks among all the draws. They are uniform if the chains agree.
 
         Parameters

@@ -30,7 +30,7 @@ def needs_longer(kernel: Kernel, result: Sample) -> bool:
     if not kernel.on_vectors:
         return not watched.converged
     found = watched.diagnostics
-    least_ess = min(found.ess.min(), found.ess_tail.min())
+    least_ess = float(min(found.ess.min(), found.ess_tail.min()))
     if spent > 1:
         return not watched.converged and least_ess * 2 * _EXTENSION / spent > 2 * WORST_ESS
     wanted = (_AMPLE_ESS if spent <= _LITTLE else _WANTED_ESS) * min(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba.extending import register_jitable
@@ -12,15 +12,13 @@ from mixwell.compiling import OPTIONS
 from mixwell.compiling.arrays import Record, record
 from mixwell.compiling.callbacks import call
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def portable(function: Function) -> Function:
+def portable[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that runs as plain Python, and is compiled into any compiled loop that calls it."""
     return cast(Function, register_jitable(**OPTIONS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """`portable`, for the path of every step, where Numba's reference counts would cost more than the work."""
     return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
 

@@ -135,7 +135,7 @@ class AdditiveTerm(Term):
             for start in range(0, len(splined), _SPLINES_AT_ONCE)
         ]
 
-    def new_state(self, training: TrainingRows, predictor: Predictor) -> "_State":
+    def new_state(self, training: TrainingRows, predictor: Predictor) -> _State:
         return _State(self, predictor)
 
 

@@ -37,7 +37,7 @@ class GaussianBlock(NamedTuple):
     chunk: Floats  # (member + 1, _CHUNK)
 
     @classmethod
-    def of(cls, design: Design, members: NDArray[np.intp], predictor: Predictor) -> "GaussianBlock":
+    def of(cls, design: Design, members: NDArray[np.intp], predictor: Predictor) -> GaussianBlock:
         size, outside = len(members), np.delete(design.groups, members)
         return cls(
             members,

@@ -38,7 +38,7 @@ class Basis(NamedTuple):
     features: NDArray[Any]  # of FEATURE
 
     @classmethod
-    def learn(cls, X: Floats, layouts: NDArray[Any]) -> "Basis":
+    def learn(cls, X: Floats, layouts: NDArray[Any]) -> Basis:
         """Every number is rounded, so that none is a row's value."""
         if len(X) > _MOST_JUDGED_ROWS:
             X = X[
@@ -85,7 +85,7 @@ class Basis(NamedTuple):
         return {f"{part}_{name}": table[name].copy() for part, table in tables for name in table.dtype.names}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], n_columns: int) -> "Basis":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], n_columns: int) -> Basis:
         sources, features = (
             np.rec.fromarrays(
                 [typed(arrays, f"{part}_{name}", kind[name]) for name in kind.names or ()], kind

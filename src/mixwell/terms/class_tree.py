@@ -32,7 +32,7 @@ class ClassTreeTerm(ForestTerm):
         class_weights[:, : len(labels)] *= weights if len(weights) else 1
         return replace(self, leaf_kind=DIRICHLET, class_weights=class_weights)
 
-    def new_state(self, training: TrainingRows, predictor: Predictor) -> "_State":
+    def new_state(self, training: TrainingRows, predictor: Predictor) -> _State:
         forest = self.new_forest(training, predictor)
         return _State(self, training.table, forest._replace(class_weights=self.class_weights), predictor)  # type: ignore[arg-type]
 

@@ -84,7 +84,7 @@ class ForestTerm(Term):
     def is_plain(self) -> bool:
         return self.learnt is None
 
-    def new_state(self, training: TrainingRows, predictor: Predictor) -> "ForestState":
+    def new_state(self, training: TrainingRows, predictor: Predictor) -> ForestState:
         return ForestState(self, training.table, self.new_forest(training, predictor), predictor)
 
     def new_forest(self, training: TrainingRows, predictor: Predictor) -> Forest:

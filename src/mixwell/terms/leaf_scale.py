@@ -21,7 +21,7 @@ class LearntScale(NamedTuple):
     first: float  # about where a chain starts
 
     @classmethod
-    def of(cls, shares: Shares, role: Role, n_trees: int) -> "LearntScale":
+    def of(cls, shares: Shares, role: Role, n_trees: int) -> LearntScale:
         scale, least, first, most = (rounded(share * role.sd / math.sqrt(n_trees)) for share in shares)
         if role.multiplies:
             least, first, most = np.clip([least, first, most], *GAMMA_SD_LIMITS).tolist()

@@ -98,7 +98,7 @@ class LevelTerm(Term):
             (layouts["n_subset_words"] > 0) & (layouts["n_bins"] + layouts["has_missing"] > 1)
         )
 
-    def new_state(self, training: TrainingRows, predictor: Predictor) -> "_State":
+    def new_state(self, training: TrainingRows, predictor: Predictor) -> _State:
         return _State(self, training, predictor)
 
 

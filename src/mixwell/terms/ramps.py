@@ -28,7 +28,7 @@ class Ramps(NamedTuple):
     cut_positions: Singles  # (column, cut)
 
     @classmethod
-    def of(cls, table: Table, cuts: list[Floats]) -> "Ramps":
+    def of(cls, table: Table, cuts: list[Floats]) -> Ramps:
         positions = aligned_zeros(table.bins.shape, np.float32)
         ordered = np.flatnonzero((table.columns["n_subset_words"] == 0) & (table.columns["n_bins"] > 1))
         cut_positions = np.zeros((len(cuts), table.columns["n_bins"][ordered].max(initial=1) + 1), np.float32)

@@ -33,7 +33,7 @@ class Block(NamedTuple):
     binning: Binning
 
     @classmethod
-    def of(cls, X: Floats, binning: Binning) -> "Block":
+    def of(cls, X: Floats, binning: Binning) -> Block:
         return cls(np.array(X), binning.table(X), binning)
 
     @contextmanager

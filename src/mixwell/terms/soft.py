@@ -109,7 +109,7 @@ class SoftTerm(ForestTerm):
     def prepared(self, X: Floats, training: TrainingRows) -> Self:
         return replace(self, ramps=Ramps.of(training.table, training.binning.cuts))
 
-    def new_state(self, training: TrainingRows, predictor: Predictor) -> "_State":
+    def new_state(self, training: TrainingRows, predictor: Predictor) -> _State:
         nothing = np.zeros_like(predictor.residual)
         forest = self.new_forest(training, Predictor(nothing, nothing, nothing[:0], np.zeros(1)))
         log_widths = np.full((len(forest.prior.choices), len(WIDTHS)), -math.log(len(WIDTHS)))

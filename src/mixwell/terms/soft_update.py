@@ -39,7 +39,7 @@ class Leaves(NamedTuple):
     masks: Mask
 
     @classmethod
-    def empty(cls, n_padded: int) -> "Leaves":
+    def empty(cls, n_padded: int) -> Leaves:
         return cls(
             aligned_zeros((2, MOST_LEAVES, n_padded), np.float32),
             np.zeros((2, MOST_LEAVES), np.uint32),

@@ -110,7 +110,7 @@ def _is_sorted(y: NDArray[Any]) -> bool:
     for values in y.reshape(len(y), -1).T:
         _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
         steps = np.sign(np.diff(codes))
-        n_changes, by_chance = np.count_nonzero(steps), len(y) - counts @ counts / len(y)
+        n_changes, by_chance = int(np.count_nonzero(steps)), len(y) - counts @ counts / len(y)
         is_in_blocks = n_changes < min(_SORTED_CHANGES * by_chance, 3 * len(counts))
         if is_in_blocks or abs(steps.sum()) > (2 * _SORTED_SHARE - 1) * max(n_changes, 1):
             return True
@@ -128,7 +128,8 @@ def _clusterings(evidence: Evidence) -> Iterator[tuple[str, NDArray[np.intp], Fl
         values = sample.latent.rows.X[:, position]
         if not _is_clustered(values, _FEWEST_CLUSTERS if column.levels else _FEWEST_VALUES):
             continue
-        codes = np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])
+        codes = np.unique(values, return_inverse=True)[1]
+        codes[np.isnan(values)] = -1
         # A date's jumps are its weekdays and holidays, and those of a column beside groups are the groups' own.
         if column.kind == "number" and n_smoothed < _MOST_SMOOTHED and not evidence.options.get("groups"):
             n_smoothed += 1

@@ -123,7 +123,7 @@ def _partitions(evidence: Evidence) -> Iterator[tuple[str | None, NDArray[np.int
             parts[common] = np.arange(len(common))
             states = [*(repr(column.levels[k - 1]) if k else "missing" for k in common), "any rarer level"]
         else:
-            middles = (counts[1:].cumsum() - counts[1:] / 2) / max(counts[1:].sum(), 1)
+            middles = (counts[1:].cumsum() - counts[1:] / 2) / (counts[1:].sum() or 1)
             parts = np.r_[_N_PARTS, np.minimum(middles * _N_PARTS, _N_PARTS - 1)].astype(np.intp)
             states = [*heights, "missing"]
             if len(present := np.unique(parts[1:][counts[1:] > 0])):

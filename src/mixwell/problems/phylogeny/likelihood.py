@@ -7,7 +7,7 @@ few of these factors, and the rest cancel.
 """
 
 import math
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from mixwell.compiling.lanes import N_LANES, load, log, store, total, zeros
 from mixwell.problems.phylogeny.alignment import ANY_BASE, Patterns
 from mixwell.problems.phylogeny.tree import Tree, is_tip, neighbour, onward, tour_length, turn
 
-Singles: TypeAlias = NDArray[np.float32]
+type Singles = NDArray[np.float32]
 
 _N_ROWS, _DIVISOR = 5, 4
 

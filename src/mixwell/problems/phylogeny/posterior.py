@@ -119,7 +119,7 @@ class Phylogeny:
         n_taxa = len(self.taxa)
         return f"The consensus of {n_taxa} taxa resolves {resolved} of {n_taxa - 3} splits. {self.verdict}"
 
-    def plot(self, outgroup: str | None = None) -> "Figure":
+    def plot(self, outgroup: str | None = None) -> Figure:
         """The consensus tree, with the probabilities of its doubtful splits."""
         from mixwell.plots.phylogeny import plot_tree
 

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from mixwell.samplers.couplings.meetings import LaggedMeetings
 from mixwell.samplers.couplings.pairs import run_pairs
 from mixwell.samplers.couplings.unbiased import UnbiasedEstimate, Window
 
-Count: TypeAlias = int | Literal["auto"]
+type Count = int | Literal["auto"]
 # The weighted sum of the user's function over some positions.
-Integrate: TypeAlias = Callable[[np.ndarray, Floats], Any]
+type Integrate = Callable[[np.ndarray, Floats], Any]
 
 _PIECE_STEPS = 4096
 _FIRST_LAG, _PILOT_PAIRS, _PILOT_QUANTILE = 8, 40, 0.95

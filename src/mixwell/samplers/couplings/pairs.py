@@ -1,7 +1,6 @@
 """Run independent pairs of chains. Each has its own random stream, so results do not depend on `n_jobs`."""
 
 from collections.abc import Callable
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -9,13 +8,12 @@ from joblib import effective_n_jobs
 from mixwell.checks import require_count
 from mixwell.running import RandomState, run_chains, spawn_generators
 
-Outcome = TypeVar("Outcome")
-Queue: TypeAlias = list[np.random.Generator]
+type Queue = list[np.random.Generator]
 
 MOST_PAIRS = 1_000_000
 
 
-def run_pairs(
+def run_pairs[Outcome](
     run_pair: Callable[[np.random.Generator], Outcome], n_pairs: int, n_jobs: int | None, seed: RandomState
 ) -> list[Outcome]:
     """Each worker runs one pair at a time, so memory does not grow with their number."""
@@ -27,7 +25,7 @@ def run_pairs(
     return [outcome for rounds in run.draws for outcomes in rounds for outcome in outcomes]
 
 
-def _work_through(
+def _work_through[Outcome](
     run_pair: Callable[[np.random.Generator], Outcome], queue: Queue, n: int
 ) -> tuple[Queue, list[Outcome]]:
     return queue[n:], [run_pair(rng) for rng in queue[:n]]
