@@ -67,6 +67,24 @@ def _or_auto(requirement: Requirement) -> Requirement:
     )
 
 
+def group_columns(groups: Any) -> list[tuple[Any, list[Any]]]:
+    """The estimators' `groups`, as pairs of a column and those of its slopes. Such pairs stay as they are."""
+
+    def listed(keys: Any) -> list[Any]:
+        return [] if keys is None else list(keys) if _is_collection(keys) else [keys]
+
+    entries = groups.items() if isinstance(groups, Mapping) else listed(groups)
+    return [(key, listed(slopes)) for key, slopes in (e if _is_collection(e) else (e, None) for e in entries)]
+
+
+def _are_groups(groups: Any) -> bool:
+    try:
+        keys = [key for column, slopes in group_columns(groups) for key in (column, *slopes)]
+    except ValueError:
+        return False
+    return all(isinstance(key, str) or is_whole(key) for key in keys)
+
+
 _PROBABILITY = _number(lambda x: 0 < x < 1, "between 0 and 1")
 _PENALTY = _number(lambda x: 0 <= x <= 100, "from 0 to 100")
 _SCALE = _number(lambda x: 0 < x < math.inf, "a positive number", optional=True)
@@ -129,7 +147,11 @@ _REQUIREMENTS: dict[str, Requirement] = {
     "noise_scale": _SCALE,
     "leaf_df": _or_auto(_DEGREES),
     "noise_df": _DEGREES,
-    "offset": _number(math.isfinite, "a finite number", optional=True),
+    "offset": (
+        lambda offset: isinstance(offset, str | None) or (isinstance(offset, Real) and math.isfinite(offset)),
+        "a finite number, a column's name or None",
+    ),
+    "groups": (_are_groups, "a column, a list of columns, or a dict that gives each one's slopes"),
     "target_scale": _one_of("linear", "log"),
 }
 
@@ -156,7 +178,8 @@ class Settings:
     leaf_sd: float | None = None
     leaf_df: Any = math.inf
     sparse: bool = False
-    offset: float | None = None
+    offset: Any = None  # a number. `among` moves a column's name to `offset_column`
+    groups: Any = None
     target_scale: str = "linear"
     noise: str = "constant"
     noise_scale: float | None = None
@@ -172,6 +195,7 @@ class Settings:
     effect_leaf_sd: float | None = None
     effect_leaf_df: float = 3.0
     # No estimator has the rest.
+    offset_column: str | None = None
     n_soft_trees: int = 40
     forest_shares: Shares = FREE_SHARES
     soft_shares: Shares = FREE_SHARES
@@ -181,7 +205,11 @@ class Settings:
 
     @classmethod
     def among(cls, parameters: Mapping[str, Any]) -> Self:
-        return cls(**_checked_fields(cls, parameters))
+        settings = cls(**_checked_fields(cls, parameters))
+        if settings.groups is not None:
+            settings = replace(settings, groups=group_columns(settings.groups))
+        is_column = isinstance(settings.offset, str)
+        return replace(settings, offset=None, offset_column=settings.offset) if is_column else settings
 
     def to_json(self) -> dict[str, Any]:
         """Without `categorical`, which the columns hold."""

@@ -80,6 +80,20 @@ def fit(
     propensity: Annotated[
         str | None, _outcome("Its probability of that. By default, estimated.", metavar="COLUMN")
     ] = None,
+    groups: Annotated[
+        list[str] | None,
+        _column(
+            "Random intercepts for its groups, and any slopes. Repeat for more.", metavar="COLUMN[=SLOPE,...]"
+        ),
+    ] = None,
+    no_groups: Annotated[
+        bool,
+        _column(
+            "The rows are independent, though a column seems to group them.", "--no-groups", metavar=None
+        ),
+    ] = False,
+    split_by: Annotated[str | None, _column("Keep its groups whole in --holdout and --folds.")] = None,
+    offset: Annotated[str | None, _column("A known offset, on the link's scale.")] = None,
     drop: Annotated[list[str] | None, _column("Leave a column out. Repeat for more.")] = None,
     keep: Annotated[
         list[str] | None,
@@ -141,6 +155,10 @@ def fit(
         raise ValueError(f"--holdout is a share from 0 to 1, such as 0.2, not {holdout:g}.")
     if holdout and folds:
         raise ValueError("--holdout and --folds are two ways to score the model. Give one.")
+    if groups and no_groups:
+        raise ValueError("--groups and --no-groups exclude each other. Give one.")
+    if split_by and not (holdout or folds):
+        raise ValueError("--split-by is for --holdout or --folds. Give one of them too.")
     if event and censored:
         raise ValueError("--event and --censored say the same thing in opposite ways. Give one.")
     if ((event or censored) and treatment) or (propensity and not treatment):
@@ -156,13 +174,15 @@ def fit(
         _parse_orders(ordered or []),
         given,
         exposure,
+        _parse_groups(groups or []),
+        offset,
     )
     if given or family or exposure or noise:
         if task is Task.classification:
             raise ValueError("the options for other outcomes need a numeric target. Leave out --task.")
         task = Task.regression
     request = Request(decimal=decimal, date_order=date_order, sheet=sheet, missing=missing_codes(missing))
-    training = read_training_table(data, said, task, request, holdout, seed, folds)
+    training = read_training_table(data, said, task, request, holdout, seed, folds, split_by)
     if threshold is not None and not ((holdout or folds) and len(set(training.fitted["y"].tolist())) == 2):
         raise ValueError("--threshold is for scoring two classes by --holdout or --folds. Leave it out.")
     plain_kind = "Classifier" if training.is_classification else "Regressor"
@@ -185,6 +205,8 @@ def fit(
         sparse=sparse,
         noise=noise and noise.value,
         exposure=training.roles.exposure,
+        offset=training.roles.offset,
+        groups={} if no_groups else training.roles.groups or None,
         family=family.value if family else "count" if exposure else None,
     )
     typer.echo("\n".join(training.remarks), err=True)
@@ -234,6 +256,11 @@ def _estimator(model: Model, kind: str, **settings: Any) -> Any:
             f"--{option} does not apply to this model, a {kind}. Leave it out, or see --model and --task."
         )
     return estimator.set_params(**chosen)
+
+
+def _parse_groups(options: list[str]) -> dict[str, list[str]]:
+    pairs = (option.partition("=")[::2] for option in options)
+    return {name: [slope.strip() for slope in slopes.split(",") if slope.strip()] for name, slopes in pairs}
 
 
 def _parse_orders(options: list[str]) -> dict[str, list[str]]:

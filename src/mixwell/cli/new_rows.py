@@ -32,6 +32,6 @@ def text_type(levels: list[str] | tuple[str, ...]) -> ColumnType:
 
 
 def _type_in_file(column: Column) -> ColumnType:
-    if column.kind in ("category", "ordered", "identifier") or column.bounds is None:
+    if column.kind in ("category", "ordered", "group", "identifier") or column.bounds is None:
         return text_type(column.levels)
     return column.kind

@@ -35,7 +35,13 @@ class Predictors:
         series, overrides = typed.values, self.roles.overrides
         if series.dtype.is_nested():
             raise ValueError(f"column {name!r} holds lists or records. Leave it out with --drop.")
-        may_identify = name not in (*overrides, *self.roles.keep, self.roles.exposure)
+        may_identify = name not in (
+            *overrides,
+            *self.roles.keep,
+            *self.roles.groups,
+            self.roles.exposure,
+            self.roles.offset,
+        )
         rows = self._fitted_rows(series)
         if may_identify and rows.dtype == pl.String and rows.head(2 * MAX_LEVELS).n_unique() > MAX_LEVELS:
             rows = rows.head(2 * MAX_LEVELS)  # Evidence enough, and millions of names would fill the memory.
@@ -43,14 +49,14 @@ class Predictors:
         if name in overrides:
             column = Column.overridden(values, overrides[name])
         else:
-            kind = _kind_of(values, series)
+            kind = "group" if name in self.roles.groups else _kind_of(values, series)
             if may_identify and (reason := why_identifier(values, kind)):
                 if len(rows) == len(self.numbers):  # for the checks, which look for clusters
                     self.identifiers[name] = codes_of(values)
                 return f"left out: {reason} (--keep uses it)"
             if (merged := respelt(series, name, self.remarks)) is not series:
                 series, values = merged, values_of(self._fitted_rows(merged), name)
-            column = Column.learn(values, kind, values.order)
+            column = Column.learn(values, kind, None if kind == "group" else values.order)
         labels = tuple((code, label) for code, label in typed.notation.labels if label in column.levels)
         numbers = self.numbers[:, len(self.columns)] = column.encode(values)[0]
         self.columns.append(replace(column, notation=replace(typed.notation, labels=labels)))
@@ -95,7 +101,9 @@ def describe(column: Column, numbers: np.ndarray) -> str:
     if column.bounds is None:
         return "empty"
     low, high = float(np.nanmin(numbers)), float(np.nanmax(numbers))
-    if column.levels:
+    if column.kind == "group":
+        words = f"{counted(len(column.levels), 'group')}: {listing(column.levels, 6)}"
+    elif column.levels:
         kind = "category" if column.kind == "category" else "ordered category"
         words = f"{kind}, {counted(len(column.levels), 'level')}: {listing(column.levels, 6)}"
     elif column.kind == "boolean":

@@ -1,7 +1,7 @@
 """What `fit`'s options say about the columns."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mixwell.columns.column import Override
 from mixwell.io.column_types import ColumnType
@@ -20,11 +20,17 @@ class Roles:
     orders: dict[str, list[str]]
     given: dict[str, str]  # the columns for the event or its opposite, the treatment or the propensity
     exposure: str | None
+    groups: dict[str, list[str]] = field(default_factory=dict)  # with each one's slopes
+    offset: str | None = None
 
     def __post_init__(self) -> None:
         levelled = {*self.categorical} - {self.target}
         groups = [{self.target}, {self.weights or ""}, {*self.drop}, levelled, {*self.orders}]
-        groups += [{name} for name in (*self.given.values(), self.exposure) if name is not None]
+        groups += [
+            {name}
+            for name in (*self.given.values(), self.exposure, self.offset, *self.groups)
+            if name is not None
+        ]
         for name, count in Counter(name for group in groups for name in group).items():
             if count > 1:
                 raise ValueError(f"column {name!r} is named by two options that exclude each other. Use one.")
@@ -44,6 +50,8 @@ class Roles:
             {found(name): levels for name, levels in self.orders.items()},
             {role: found(name) for role, name in self.given.items()},
             self.exposure and found(self.exposure),
+            {found(name): [*map(found, slopes)] for name, slopes in self.groups.items()},
+            self.offset and found(self.offset),
         )
 
     @property
@@ -53,8 +61,8 @@ class Roles:
 
     def types(self, task: str | None) -> dict[str, ColumnType]:
         """How these roles fix the reading of their columns."""
-        types: dict[str, ColumnType] = dict.fromkeys([*self.categorical, *self.orders], "text")
+        types: dict[str, ColumnType] = dict.fromkeys([*self.categorical, *self.orders, *self.groups], "text")
         types |= dict.fromkeys(self.given.values(), "unlabelled")
-        numbers = [self.weights, self.exposure, self.given.get("propensity")]
+        numbers = [self.weights, self.exposure, self.offset, self.given.get("propensity")]
         numbers += [self.target] if task == "regression" else []
         return types | {name: "number" for name in numbers if name is not None}

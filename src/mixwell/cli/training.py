@@ -14,6 +14,7 @@ from mixwell.cli.roles import Roles
 from mixwell.cli.splits import Fold, hold_out, make_folds
 from mixwell.columns import Columns
 from mixwell.io.cells import naming
+from mixwell.io.spellings import find_columns
 from mixwell.io.tables import Request, read_columns
 from mixwell.io.words import counted, printable
 
@@ -42,6 +43,7 @@ def read_training_table(
     holdout: float,
     seed: int | None,
     n_folds: int | None = None,
+    split_by: str | None = None,
 ) -> TrainingTable:
     """Read the file. Whatever is wrong with it raises ValueError here, before any sampling."""
     read = read_columns(path, replace(request, types=roles.types(task), skipped=roles.drop), lean=True)
@@ -89,8 +91,12 @@ def read_training_table(
                 )
             arrays[role] = values
 
-        held = hold_out(y, is_classification, holdout, seed)
-        folds = make_folds(y, is_classification, n_folds, seed) if n_folds else []
+        groups = None
+        if split_by is not None:
+            (split_by,) = find_columns([split_by], list(table))
+            groups = table[split_by].values.filter(is_used).rank("dense").fill_null(0).to_numpy()
+        held = hold_out(y, is_classification, holdout, seed, groups)
+        folds = make_folds(y, is_classification, n_folds, seed, groups) if n_folds else []
         numbers = np.empty((len(y) - held.sum(), len(table)), order="F")
         predictors = Predictors(
             roles, _among(is_used, ~held), _among(is_used, held), numbers, remarks=remarks

@@ -1,5 +1,7 @@
 """What training observed of one column, and how its values become numbers."""
 
+import hashlib
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,8 +19,9 @@ from .identifiers import why_identifier
 from .ranges import rounded_range
 from .values import Kind, Values, label_of, spell_date, spell_duration
 
-MAX_LEVELS = 30_000
+MAX_LEVELS, MAX_GROUPS = 30_000, 5_000_000
 _NO_NOTATION = Notation()
+_LEVELLED = ("category", "ordered", "group")
 _MAX_SECONDS = 9e12  # What microseconds in 64 bits can hold.
 
 # What a user can say of a column: its levels in order, None for levels with no order, or False for numbers.
@@ -32,10 +35,10 @@ class Column:
     Attributes
     ----------
     name : str
-    kind : {"number", "boolean", "date", "duration", "category", "ordered", "identifier"}
+    kind : {"number", "boolean", "date", "duration", "category", "ordered", "group", "identifier"}
         An identifier keeps its place among the columns, but none of its values.
     levels : tuple of str
-        Empty unless the kind is "category" or "ordered".
+        Empty unless the kind is "category", "ordered" or "group".
     bounds : (float, float) or None
         A range that holds every encoded training value, rounded outwards. None if none was observed.
     has_missing : bool
@@ -70,10 +73,10 @@ class Column:
     def learn(cls, values: Values, kind: Kind, order: Sequence[object] | None = None) -> Self:
         """Learn a column of a known kind. `order` lists an "ordered" one's levels, from lowest to highest."""
         levels: tuple[str, ...] = ()
-        if kind in ("category", "ordered"):
+        if kind in _LEVELLED:
             observed = {label_of(value) for value in values.factors[0] if value is not None}
             levels = _sorted_levels(observed) if order is None else tuple(map(label_of, order))
-            _check_levels(values.name, levels)
+            _check_levels(values.name, kind, levels)
             numbers, is_unseen = cls(values.name, kind, levels, None, False)._encode_levels(values)
             if is_unseen.any():
                 stray = label_of(values.array[is_unseen.argmax()])
@@ -89,7 +92,10 @@ class Column:
         return cls(values.name, kind, levels, bounds, bool(np.isnan(numbers).any()))
 
     def encode(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
-        """The values as float64, and a mask of the levels that training never saw, which become NaN."""
+        """The values as float64, and a mask of the levels that training never saw, which become NaN.
+
+        A new group gets a negative code of its own instead.
+        """
         none_unseen = np.zeros(len(values.array), dtype=bool)
         if self.kind == "identifier":
             return np.full(len(values.array), np.nan), none_unseen
@@ -106,7 +112,10 @@ class Column:
         labels = [None if value is None else label_of(value) for value in distinct]
         is_observed = [label is not None and not self.notation.is_missing_text(label) for label in labels]
         indices = np.array([np.nan if label is None else self._index_of(label) for label in labels])
-        return indices[codes], (np.isnan(indices) & is_observed)[codes]
+        is_unseen = np.isnan(indices) & is_observed
+        if self.kind == "group":
+            indices[is_unseen] = [_new_code(label) for label in itertools.compress(labels, is_unseen)]
+        return indices[codes], is_unseen[codes]
 
     def describe_cut(self, threshold: float, below: bool) -> str:
         """The condition `encoded value <= threshold`, or its opposite, in the column's own terms."""
@@ -153,13 +162,13 @@ class Column:
                 "has_missing": bool(has_missing),
             } if (
                 kind in get_args(Kind)
-                and bool(levels) == (kind in ("category", "ordered"))
+                and bool(levels) == (kind in _LEVELLED)
                 and (bounds is None or kind != "identifier")
                 and all(isinstance(level, str) for level in levels)
                 and (bounds is None or -math.inf < bounds[0] <= bounds[1] < math.inf)
                 and (bounds is None or not levels or 0 <= bounds[0] <= bounds[1] < len(levels))
             ):
-                _check_levels(name, levels)
+                _check_levels(name, kind, levels)
                 notation = Notation.from_json(saved.get("notation", {}))
                 return cls(
                     name, kind, tuple(levels), bounds and (bounds[0], bounds[1]), has_missing, notation
@@ -167,12 +176,15 @@ class Column:
         raise ValueError("the description of a column is damaged")
 
     def _index_of(self, label: str) -> float:
-        return self._indices.get(label, self._indices.get(_loosely(label), np.nan))
+        return self._exact[label] if label in self._exact else self._indices.get(_loosely(label), np.nan)
+
+    @cached_property
+    def _exact(self) -> dict[object, float]:
+        return {level: float(index) for index, level in enumerate(self.levels)}
 
     @cached_property
     def _indices(self) -> dict[object, float]:
-        exact: dict[object, float] = {level: float(index) for index, level in enumerate(self.levels)}
-        keys = list(map(_loosely, self.levels))
+        exact, keys = self._exact, list(map(_loosely, self.levels))
         counts = Counter(keys)
         loose = {key: float(index) for index, key in enumerate(keys) if counts[key] == 1}
         coded = {_loosely(code): exact[label] for code, label in self.notation.labels if label in exact}
@@ -187,6 +199,10 @@ def _loosely(label: str) -> object:
     return number if abs(number) < 2**53 else label
 
 
+def _new_code(label: object) -> float:
+    return -1.0 - int.from_bytes(hashlib.blake2b(repr(_loosely(str(label))).encode(), digest_size=6).digest())
+
+
 def _sorted_levels(labels: set[str]) -> tuple[str, ...]:
     def numbers_first(label: str) -> tuple[float, str]:
         number = parse_number(label)
@@ -195,10 +211,10 @@ def _sorted_levels(labels: set[str]) -> tuple[str, ...]:
     return tuple(sorted(labels, key=numbers_first))
 
 
-def _check_levels(name: str, levels: Sequence[str]) -> None:
-    if len(levels) > MAX_LEVELS:
+def _check_levels(name: str, kind: str, levels: Sequence[str]) -> None:
+    if len(levels) > (limit := MAX_GROUPS if kind == "group" else MAX_LEVELS):
         raise ValueError(
-            f"column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. "
+            f"column {name!r} has {len(levels):,} levels, and the limit is {limit:,}. "
             "Drop it if it identifies rows, or merge its rare levels."
         )
     if len(set(levels)) < len(levels):

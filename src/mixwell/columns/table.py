@@ -34,7 +34,7 @@ class Columns:
     has_names: bool
 
     @classmethod
-    def learn(cls, X: Any, categorical: Categorical = None) -> Self:
+    def learn(cls, X: Any, categorical: Categorical = None, groups: Iterable[str | int] = ()) -> Self:
         """Learn each column's type, levels and range.
 
         Parameters
@@ -43,6 +43,8 @@ class Columns:
         categorical : name, position, list of them, or mapping, optional
             Columns that are categories whatever their type. A mapping gives each one's levels from lowest
             to highest, or None if they have no order, or False to use the column as numbers.
+        groups : list of names or positions, optional
+            Columns whose values name groups of rows.
 
         Warns
         -----
@@ -52,12 +54,19 @@ class Columns:
         table = as_input(X)
         names = table.names or [f"x{position}" for position in range(table.shape[1])]
         overrides = _overrides_by_position(categorical, names)
+        grouped = [_position(key, names) for key in groups]
+        if len(set(grouped)) < len(grouped):
+            raise ValueError("`groups` names a column twice.")
         if isinstance(table, EncodedInput):
             if any(said is not False and _is_measure(table.columns[at]) for at, said in overrides.items()):
                 raise ValueError("X is already encoded, so `categorical` cannot change its columns.")
             return cls(table.columns, True)
         columns = tuple(
-            Column.overridden(values, overrides[position]) if position in overrides else Column.infer(values)
+            Column.learn(values, "group")
+            if position in grouped
+            else Column.overridden(values, overrides[position])
+            if position in overrides
+            else Column.infer(values)
             for position, values in enumerate(map(table.column, range(len(names)), names, strict=True))
         )
         if identifiers := [position for position, c in enumerate(columns) if c.kind == "identifier"]:
@@ -69,7 +78,11 @@ class Columns:
     def overrides(self) -> dict[str, list[str] | bool | None]:
         """A value of `categorical`, fit for JSON, under which the training rows give these columns again."""
         kept = {c.name: False for c in self if c.kind == "number" and has_identifier_name(c.name)}
-        return kept | {c.name: list(c.levels) if c.kind == "ordered" else None for c in self if c.levels}
+        return kept | {
+            c.name: list(c.levels) if c.kind == "ordered" else None
+            for c in self
+            if c.levels and c.kind != "group"
+        }
 
     @property
     def names(self) -> list[str]:

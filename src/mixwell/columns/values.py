@@ -15,7 +15,7 @@ import numpy as np
 from mixwell.io.notation import parse_number
 from mixwell.io.patterns import MAX_LEVELS_THAT_LOOK_NUMERIC, MONEY, MONTH_NUMBER, YEAR, is_season
 
-Kind = Literal["number", "boolean", "date", "duration", "category", "ordered", "identifier"]
+Kind = Literal["number", "boolean", "date", "duration", "category", "ordered", "group", "identifier"]
 
 EPOCH = datetime.datetime(1970, 1, 1)
 _KIND_OF_DTYPE: dict[str, Kind] = dict.fromkeys("iuf", "number")

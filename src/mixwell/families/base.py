@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -22,7 +22,8 @@ from mixwell.forest.state import Forest, Predictor
 from mixwell.forest.table import Table
 from mixwell.settings import Settings
 from mixwell.terms import TERMS, Role, Term
-from mixwell.terms.base import standardised
+from mixwell.terms.base import ALWAYS, Step, standardised
+from mixwell.terms.offset import OffsetTerm
 from mixwell.terms.rows import Rows
 
 
@@ -185,12 +186,32 @@ class Family(ABC):
     @abstractmethod
     def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model: ...
 
+    @classmethod
+    def model_of(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:
+        """As specified, with any known offset in each predictor that has no prefix."""
+        model = cls.specify(settings, data, pilot)
+        if settings.offset_column is None:
+            return model
+        predictors, column = [], data.columns.position(settings.offset_column)
+        for (role, terms), meaning in zip(model.predictors, model.family.predictors, strict=True):
+            offset = OffsetTerm.of(data.rows.X, column, data.weights, meaning.scale, role.multiplies)
+            predictors.append(PredictorPrior(role, terms if role.prefix else (offset, *terms)))
+        return replace(model, predictors=tuple(predictors))
+
     @abstractmethod
     def updates(self, model: Model, state: State) -> dict[int, BoundCall]:
         """By predictor, the call that comes before its terms' in a sweep.
 
         It draws latents and parameters, and sets that predictor's `target`, `precision` and `noise_precision`.
         """
+
+    def steps(self, model: Model, state: State) -> dict[int, list[Step]]:
+        """Its updates, for a family whose predictors need no other calls."""
+        return {number: [Step(ALWAYS, call)] for number, call in self.updates(model, state).items()}
+
+    def links(self, model: Model) -> list[tuple[int, int, Floats]]:
+        """Each predictor that is part of another: the numbers of the two, and the first's multiplier in each row."""
+        return []
 
     def summaries(self, model: Model, state: State) -> list[BoundCall]:
         """Calls that set the parameters which only describe a draw, just before it is kept."""

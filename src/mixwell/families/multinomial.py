@@ -57,7 +57,7 @@ class Multinomial(Labelled):
     @staticmethod
     def _labels(settings: Settings, data: Data) -> tuple[NDArray[Any], list[int], dict[str, NDArray[Any]]]:
         classes, firsts, codes = find_classes(data)
-        if settings.offset is not None:
+        if settings.offset is not None or settings.offset_column:
             raise ValueError("offset is for two classes. Leave it out.")
         places = firsts.argsort().argsort()
         return (

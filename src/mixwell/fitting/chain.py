@@ -1,6 +1,7 @@
 """One Markov chain: a Gibbs sweep over each predictor's likelihood and terms."""
 
 import copy
+import itertools
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -19,7 +20,7 @@ from mixwell.forest.routing import Singles
 from mixwell.forest.state import Predictor
 from mixwell.forest.tuning import schedule_from_json, schedule_to_json, sweeps_to_next_tuning, tune
 from mixwell.running.seeds import generator_at
-from mixwell.terms.base import ALWAYS, EARLY, KEEP, REBUILD, Step
+from mixwell.terms.base import EARLY, KEEP, REBUILD, Step
 from mixwell.terms.trace import Trace
 
 _FIRST_OBSERVATIONS = 250  # what the data are worth when warm-up begins
@@ -57,6 +58,7 @@ class Chain:
             for number, predictor in enumerate(model.predictors)
             for term in predictor.terms
         }
+        self._couple_terms()
         self._trace = Trace(self._vector)
         self._steps: list[tuple[TermKey | None, Step]] = []  # with the term that owns each
         self._program = np.zeros(0, STEP)
@@ -95,15 +97,23 @@ class Chain:
         }
         return Draws(self._by_name(self._trace.take()), terms)
 
+    def _couple_terms(self) -> None:
+        model = self.specification.model
+        links = [*((k, k, None) for k in range(len(model.predictors))), *model.family.links(model)]
+        for (source, _), other in self.terms.items():
+            for part, (inner, outer, multiplier) in itertools.product(other.linear_parts(), links):
+                for (number, _), term in self.terms.items():
+                    if (source, number) == (inner, outer):
+                        term.couple(part, multiplier)
+
     def _bind(self) -> None:
         """List a sweep's steps."""
         model, state = self.specification.model, self.state
-        updates, first_power = model.family.updates(model, state), _first_power(self.specification)
+        updates, first_power = model.family.steps(model, state), _first_power(self.specification)
         steps: list[tuple[TermKey | None, Step]] = []
         for number, predictor in enumerate(state.predictors):
             steps.append((None, Step(REBUILD, BoundCall(reset_residual, predictor))))
-            if number in updates:
-                steps.append((None, Step(ALWAYS, updates[number])))
+            steps += [(None, step) for step in updates.get(number, [])]
             if first_power < 1:
                 steps.append((None, Step(EARLY, BoundCall(temper, predictor, first_power, self.clock))))
             for term in model.predictors[number].terms:

@@ -66,8 +66,8 @@ class Posterior:
             }
         )
         for (number, _), term in self.draws.terms.items():
-            for name, values in term.scales.items():
-                named.setdefault(meanings[number].prefix + name, values * abs(meanings[number].scale))
+            for name, values in term.parameters(self.columns.names, abs(meanings[number].scale)).items():
+                named.setdefault(meanings[number].prefix + name, values)
         return {name: each.reshape(self.n_chains, -1, *each.shape[1:]) for name, each in named.items()}
 
     def chain(self, chain: int) -> Draws:

@@ -24,7 +24,9 @@ class Specification:
         if order is not None:
             rearrange(table, order)
             values = {name: each[order] if len(each) else each for name, each in values.items()}
-        training = TrainingRows(table, values, slice(None) if order is None else order, data.binning)
+        training = TrainingRows(
+            table, values, slice(None) if order is None else order, data.binning, data.columns
+        )
         predictors = tuple(
             predictor._replace(
                 terms=tuple(filter(None, (term.prepared(data.rows.X, training) for term in predictor.terms)))

@@ -65,14 +65,28 @@ def prepare(
         each = np.arange(len(y)).repeat(weights.astype(int))  # The knots and the leaves' priors go by rows.
         rows, y, weights, numbers = rows[each], y[each], None, numbers[each]
     if binning is None:
-        is_categorical = np.pad(columns.is_categorical, (0, len(family.extra_columns)))
+        is_categorical = np.pad(columns.is_categorical, (0, rows.X.shape[1] - len(columns)))
         binning = Binning.learn(rows.X, is_categorical, weights, settings.max_bins)
-        binning = binning.without_cuts(family.reserved_columns(settings, columns))
+        binning = binning.without_cuts(
+            family.reserved_columns(settings, columns) + _kept_from_trees(settings, columns)
+        )
     data = Data(rows, y, weights, binning, columns)
     pilot = partial(pilot_state, data)
     settings = family.settled(chosen(family, settings, data), data, pilot)
-    specification = Specification.of(family.specify(settings, data, pilot), data)
+    specification = Specification.of(family.model_of(settings, data, pilot), data)
     return Training(data, settings, specification, notes, numbers)
+
+
+def _kept_from_trees(settings: Settings, columns: Columns) -> list[int]:
+    """The groups and a known offset have terms of their own."""
+    groups = [position for position, column in enumerate(columns) if column.kind == "group"]
+    if settings.offset_column is None:
+        return groups
+    if settings.n_trees == 1 and not settings.additive:
+        raise ValueError("A column of offsets is for the BART estimators, with more than one tree.")
+    if columns[settings.offset_column].kind != "number":
+        raise ValueError(f"The offset {settings.offset_column!r} must be a column of numbers.")
+    return [*groups, columns.position(settings.offset_column)]
 
 
 def _unless_ones(weights: Floats | None) -> Floats | None:

@@ -71,7 +71,7 @@ class Trials:
         return Trial(settings, errors, shares, float(np.median([trial.noise for trial in trials])))
 
     def _run_fold(self, settings: Settings, kept: Data, held: Data) -> Trial:
-        model = self._family.specify(settings, kept, partial(pilot_state, kept))
+        model = self._family.model_of(settings, kept, partial(pilot_state, kept))
         n_warmup = int(np.interp(len(kept.y), _TABLE_SIZES, _N_WARMUP))
         chain = pilot_chain(kept, model, None, n_warmup, _N_DRAWS * _THIN, _THIN)
         draws = chain.take_draws()

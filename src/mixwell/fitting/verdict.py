@@ -34,6 +34,8 @@ class FitDiagnostics:
         How far the seed moves a new row's prediction, and the uncertainty that no sampling would remove.
     function, noise : Diagnosis
         Row by row, for the mean function and for the noise sd. `noise` is None if the model has none.
+    groups : Diagnosis or None
+        For the sds of the groups' effects.
     acceptance : dict
         Each move's acceptance rate after the warm-up.
     n_sweeps : int
@@ -44,6 +46,7 @@ class FitDiagnostics:
     noise: Diagnosis | None  # of the noise sd; None if the model has none
     acceptance: dict[str, float]  # by move, after warm-up
     n_sweeps: int  # of each chain, warm-up included
+    groups: Diagnosis | None = None
 
     @classmethod
     def assess(cls, posterior: Posterior, watched: Rows, acceptance: dict[str, float], n_sweeps: int) -> Self:
@@ -52,16 +55,18 @@ class FitDiagnostics:
 
         latent = posterior.latent(watched)
         noise = posterior.family.watched_noise(latent)
+        sds = [each for term in posterior.draws.terms.values() for each in term.watched()]
         return cls(
             judged(posterior.family.mean(latent)),
             None if noise is None else judged(noise),
             acceptance,
             n_sweeps,
+            judged(np.hstack(sds)) if sds else None,
         )
 
     @property
     def converged(self) -> bool:
-        return self.function.converged and (self.noise is None or self.noise.converged)
+        return all(each.converged for each in (self.function, self.noise, self.groups) if each is not None)
 
     @property
     def rhat(self) -> float:
@@ -86,8 +91,9 @@ class FitDiagnostics:
     @property
     def verdict(self) -> str:
         headline = self.function.headline
-        if self.function.converged and self.noise is not None and not self.converged:
-            headline = f"Not converged: the predictions have, but not the noise level. {self.noise.figures}"
+        for name, other in (("the groups' sds", self.groups), ("the noise level", self.noise)):
+            if self.function.converged and other is not None and not other.converged:
+                headline = f"Not converged: the predictions have, but not {name}. {other.figures}"
         paragraphs = [headline, f"For the predictions, {self.function.figures}".replace(", The ", ", the ")]
         if self.monte_carlo_error > 0:
             paragraphs.append(
@@ -126,10 +132,17 @@ class FitDiagnostics:
         return vars(self) | {
             "function": self.function.to_json(),
             "noise": self.noise and self.noise.to_json(),
+            "groups": self.groups and self.groups.to_json(),
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        noise = None if saved["noise"] is None else Diagnosis.from_json(saved["noise"])
+        noise, groups = (saved.get(name) and Diagnosis.from_json(saved[name]) for name in ("noise", "groups"))
         acceptance = {str(move): float(rate) for move, rate in saved["acceptance"].items()}
-        return cls(Diagnosis.from_json(saved["function"]), noise, acceptance, int(saved["n_sweeps"]))
+        return cls(
+            Diagnosis.from_json(saved["function"]),
+            noise or None,
+            acceptance,
+            int(saved["n_sweeps"]),
+            groups or None,
+        )

@@ -56,4 +56,6 @@ def _in_user_terms(
         | {name: lines[name] for name in ("width", "low", "high", "missing_as") if name in lines},
         nan_to_null=True,
     )
+    if "slope" in lines:
+        table = table.with_columns(slope=pl.Series([*columns.names, None], dtype=pl.String)[lines["slope"]])
     return table.with_columns(pl.when(pl.Series(is_split)).then(pl.col("missing_left", "left", "right")))

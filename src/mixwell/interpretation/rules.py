@@ -68,7 +68,7 @@ def rules_of(best: BestTree, posterior: Posterior) -> TreeRules:
     tree, layouts = best.tree, posterior.binning.columns
     n_splits_before: list[int] = (np.cumsum(tree.is_split) - tree.is_split).tolist()
     split_columns = tree.rules["column"]
-    left_bins = {
+    left_bins: dict[Any, set[int]] = {
         split: set(np.flatnonzero(flags).tolist())
         for column in np.unique(split_columns)
         for split, flags in zip(
@@ -87,7 +87,7 @@ def rules_of(best: BestTree, posterior: Posterior) -> TreeRules:
                 None if label is None else printable(str(label)),
             )
             return
-        index = split_columns[split]
+        index = int(split_columns[split])
         bins = available.get(
             index, set(range(1 - layouts[index]["has_missing"], layouts[index]["n_bins"] + 1))
         )

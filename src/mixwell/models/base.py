@@ -2,12 +2,13 @@
 
 import warnings
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -29,6 +30,7 @@ from mixwell.fitting.posterior import Posterior
 from mixwell.fitting.sampling import Fit
 from mixwell.fitting.training import Training, prepare
 from mixwell.interpretation.checks import Checks, ModelCheckWarning, run_checks
+from mixwell.interpretation.groups import group_table
 from mixwell.interpretation.left_out import LeftOut
 from mixwell.interpretation.overview import Overview, notebook_summary, overview_of
 from mixwell.interpretation.scoring import Evaluation, Forecasts, LeaveOneOut, leave_one_out
@@ -39,6 +41,8 @@ from mixwell.running import RandomState, spawn_generators
 from mixwell.settings import RunSettings, Settings, check_settings
 from mixwell.storage import write_archive
 from mixwell.terms.rows import Rows
+
+type Groups = str | int | Sequence[str | int] | Mapping[Any, Sequence[str | int] | str | None] | None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -59,7 +63,7 @@ class TreeModel(Interpretable, BaseEstimator):
     max_depth: int = 32
     leaf_sd: float | None = None
     leaf_df: float | Literal["auto"] = "auto"
-    offset: float | None = None
+    offset: float | str | None = None
     moves: str | Mapping[str, float] = "auto"
     moves_per_tree: int | None = None
     sparse: bool = False
@@ -306,7 +310,8 @@ class TreeModel(Interpretable, BaseEstimator):
         if weights is not None and len(kept) < n_rows:
             X, y, weights = take_rows(X, kept), y[kept], weights[kept]
             given = {name: values[kept] for name, values in given.items()}
-        columns = Columns.learn(X, settings.categorical) if earlier is None else earlier.columns
+        groups = [key for key, _ in settings.groups or []]
+        columns = Columns.learn(X, settings.categorical, groups) if earlier is None else earlier.columns
         rows = self._with_given(columns.encode(X), given)
         training = prepare(
             self._family(settings, y),
@@ -423,6 +428,10 @@ class TreeModel(Interpretable, BaseEstimator):
             parameters["random_state"] = None
         if self.categorical is not None:  # the same types, in words that JSON can hold
             parameters["categorical"] = self.columns_.overrides
+        if isinstance(parameters.get("groups"), Mapping):  # JSON would turn a position into text
+            parameters["groups"] = {
+                self.columns_[key].name: slopes for key, slopes in self._fit.settings.groups
+            }
         # A user's subclass is saved as the estimator that it derives from.
         own = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("mixwell."))
         metadata, arrays = pack_fit(self._fit, parameters)
@@ -445,3 +454,20 @@ class SumOfTerms(TreeModel):
     n_trees: int | Literal["auto"] = "auto"
     additive: bool = True
     smooth: bool | Literal["auto"] = "auto"
+    groups: Groups = None
+
+    def group_effects(self, level: float = 0.9) -> pl.DataFrame:
+        """Each group's random intercept and slopes, on the link's scale.
+
+        Parameters
+        ----------
+        level : float, default=0.9
+            The probability of the intervals.
+
+        Returns
+        -------
+        polars.DataFrame
+            `column`, `group`, `slope` (null for an intercept, which is at 0 in the slopes' columns), `effect`, `lower`
+            and `upper`. A model with several predictors has a `predictor` column too.
+        """
+        return group_table(self._posterior, level)

@@ -9,6 +9,10 @@ smooth : bool or "auto", default="auto"
     Add soft trees, whose splits are smooth ramps. "auto" does if a pilot run finds that they predict better.
     With ``additive=False, smooth=False`` the model is a plain sum of trees. Counts, survival times and three or more
     classes always have hard trees alone.
+groups : column, list of columns, dict or None, default=None
+    Columns of X, by name or position, that say which group a row is in: a school, a patient. Each group gets a random
+    intercept. A dict gives each column's random slopes too, as in ``{"subject": ["days"]}``. A group that training
+    never saw gets a fresh draw.
 """
 _SHARED = """\
 n_chains, n_warmup, n_draws : int or "auto", default="auto"
@@ -41,8 +45,9 @@ leaf_sd : float or None, default=None
 leaf_df : float or "auto", default="auto"
     The leaves' variance has the prior ``leaf_df * leaf_sd ** 2 / chi2(leaf_df)``, so infinity fixes it. "auto" learns
     it under a half-Cauchy prior, or fixes it if `leaf_sd` is given or the model has only hard trees.
-offset : float or None, default=None
-    The prior mean of the predictor, on the link's scale. By default it matches the target's mean.
+offset : float, str or None, default=None
+    The prior mean of the predictor, on the link's scale. By default it matches the target's mean. Or the name of a
+    column of X that holds a known offset, which is added to each row's predictor as it stands.
 sparse : bool, default=False
     Use Linero's Dirichlet prior on the columns, for a wide table in which few matter.
 moves : "auto", str or dict, default="auto"

@@ -24,7 +24,7 @@ from mixwell.forest.state import Predictor
 from mixwell.settings import Settings
 from mixwell.terms.additive_newton import RowScratch, move_block
 from mixwell.terms.additive_update import Design, GaussianBlock, subtract_features, update_block
-from mixwell.terms.base import ALWAYS, REBUILD, Role, Step, Term, rounded
+from mixwell.terms.base import ALWAYS, REBUILD, LinearPart, Role, Step, Term, rounded
 from mixwell.terms.basis import Basis, source_values
 from mixwell.terms.coefficients import CoefficientDraws, CoefficientState, period_of
 from mixwell.terms.nodes import blank_lines
@@ -156,6 +156,20 @@ class _State(CoefficientState):
     def start(self, rng: Generator, is_flat: bool) -> None:
         super().start(rng, is_flat)
         self.sds[0] = self._design.prior_scales[0]
+
+    def linear_parts(self) -> list[LinearPart]:
+        design, every = self._design, np.arange(len(self.coefficients))
+
+        def feature(place: int, rows: Any) -> Floats:
+            source, low, high, mean, factor = design.features[place].tolist()
+            return (
+                design.sources[source, : design.n_rows][rows].astype(np.float64).clip(low, high) - mean
+            ) * factor
+
+        def subtracting(change: Floats) -> BoundCall:
+            return BoundCall(subtract_features, design, self._predictor, change, every)
+
+        return [LinearPart(self.coefficients, self.sds, design.groups, None, feature, subtracting)]
 
     def steps(self, schedule: Schedule, rng: Generator) -> list[Step]:
         shared = self._design, self._predictor, self.coefficients

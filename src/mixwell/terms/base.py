@@ -1,7 +1,7 @@
 """The one interface between a term and the rest. A term has a prior, a state in each chain, and draws."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -41,6 +41,26 @@ class Role(NamedTuple):
     is_weighted: bool = False  # its rows differ in precision, even without weights
     precision_varies: bool = False  # from sweep to sweep
     n_columns: int | None = None  # it may use only the first so many
+    has_groups: bool = False  # though it has a prefix, it gets group effects and a treatment's effect
+
+    @property
+    def takes_effects(self) -> bool:
+        return self.has_groups or not self.prefix
+
+
+class LinearPart(NamedTuple):
+    """Coefficients of a term in one chain, each normal about 0. They multiply features, or belong to levels."""
+
+    coefficients: Floats
+    sds: Floats
+    sd_places: NDArray[np.intp]  # of each coefficient's prior sd
+    levels: NDArray[Any] | None = None  # each row's coefficient
+    feature: Callable[[int, Any], Floats] | None = None  # one coefficient's, at some rows
+    subtracting: Callable[[Floats], BoundCall] | None = None  # takes changes in them out of the residual
+
+    @classmethod
+    def of_levels(cls, effects: Floats, sd: Floats, levels: NDArray[Any]) -> Self:
+        return cls(effects, sd, np.zeros(len(effects), np.intp), levels)
 
 
 class TermDraws(ABC):
@@ -53,6 +73,14 @@ class TermDraws(ABC):
     @abstractmethod
     def scales(self) -> dict[str, Floats]:
         """Its parameters by name, shape (draw, ...). Each has the predictor's units."""
+
+    def parameters(self, names: Sequence[str], unit: float) -> dict[str, Floats]:
+        """In the user's units, given the columns' names."""
+        return {name: values * unit for name, values in self.scales.items()}
+
+    def watched(self) -> list[Floats]:
+        """Those of its parameters that the verdict judges, shape (draw, size)."""
+        return []
 
     @abstractmethod
     def select(self, draws: NDArray[np.intp]) -> Self: ...
@@ -124,6 +152,12 @@ class TermState(ABC):
     @abstractmethod
     def current(self) -> TermDraws:
         """Its present value, as one draw."""
+
+    def linear_parts(self) -> list[LinearPart]:
+        return []
+
+    def couple(self, part: LinearPart, multiplier: Floats | None) -> None:  # noqa: B027
+        """Another term's part reaches this predictor, times each row's `multiplier`. It may move with that."""
 
     def row_arrays(self) -> dict[str, Singles]:
         """Any that it keeps up to date, and could find again only to within rounding."""

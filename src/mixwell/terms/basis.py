@@ -57,8 +57,8 @@ class Basis(NamedTuple):
                 for low, high in intervals:
                     clipped = values.clip(low, high)
                     if (sd := clipped.std(dtype=np.float64)) > 1e-6:
-                        mean = _to_hundredth(clipped.mean(dtype=np.float64), sd)
-                        features.append((len(sources), low, high, mean, 1 / _to_hundredth(sd, sd)))
+                        mean = to_hundredth(clipped.mean(dtype=np.float64), sd)
+                        features.append((len(sources), low, high, mean, 1 / to_hundredth(sd, sd)))
                 sources.append(source)
         return cls(np.array(sources, SOURCE), np.array(features, FEATURE))
 
@@ -126,7 +126,7 @@ def _value_source(values: Floats, column: int) -> tuple[Any, ...] | None:
         spread = shares.std() * (high - low)
         if not 1e-290 < spread < 1e290:
             return None
-    centre, spread = _to_hundredth(low + shares.mean() * (high - low), spread), _to_hundredth(spread, spread)
+    centre, spread = to_hundredth(low + shares.mean() * (high - low), spread), to_hundredth(spread, spread)
     lowest = fences[0] if distinct[0] < fences[0] else low - _HORIZON * (high - low)
     highest = fences[1] if distinct[-1] > fences[1] else high + _HORIZON * (high - low)
     return (
@@ -148,13 +148,13 @@ def _hinges(values: NDArray[np.float32]) -> list[tuple[float, float]]:
             break
     nearest_end = np.minimum(knots - distinct[0], distinct[-1] - knots)
     rounded = [
-        _to_hundredth(float(knot), float(room) * 10) for knot, room in zip(knots, nearest_end, strict=True)
+        to_hundredth(float(knot), float(room) * 10) for knot, room in zip(knots, nearest_end, strict=True)
     ]
     return [
         (-np.inf, knot) if place < len(knots) // 2 else (knot, np.inf) for place, knot in enumerate(rounded)
     ]
 
 
-def _to_hundredth(value: float, size: float) -> float:
+def to_hundredth(value: float, size: float) -> float:
     """Rounded to between a thousandth and a hundredth of `size`."""
     return round(float(value), 2 - int(np.floor(np.log10(size))))

@@ -20,7 +20,7 @@ from mixwell.forest.state import Predictor
 from mixwell.forest.table import BIN
 from mixwell.settings import Settings
 from mixwell.storage import typed
-from mixwell.terms.base import ALWAYS, REBUILD, Role, Step, Term, rounded
+from mixwell.terms.base import ALWAYS, REBUILD, LinearPart, Role, Step, Term, rounded
 from mixwell.terms.coefficients import CoefficientDraws, CoefficientState, period_of
 from mixwell.terms.level_products import move_levels, multiply_levels
 from mixwell.terms.nodes import blank_lines
@@ -115,6 +115,9 @@ class _State(CoefficientState):
         cost = _NANOSECONDS_PER_ROW * table.n_rows * len(sizes)
         cost += _NANOSECONDS_PER_LEVEL[term.multiplies] * sizes.sum()
         self._period = period_of(cost, table.n_rows)
+
+    def linear_parts(self) -> list[LinearPart]:
+        return list(map(LinearPart.of_levels, self._effects, self.sds[:, None], self._bins, strict=True))
 
     def steps(self, schedule: Schedule, rng: Generator) -> list[Step]:
         steps = [self.trace.step]

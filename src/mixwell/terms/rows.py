@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
+from mixwell.columns import Columns
 from mixwell.forest.binning import Binning
 from mixwell.forest.table import Table, set_bins
 
@@ -57,3 +58,4 @@ class TrainingRows(NamedTuple):
     values: dict[str, NDArray[Any]]  # the family's arrays, which include "y" and "weights"
     order: NDArray[np.int32] | slice  # the user's row at each place
     binning: Binning
+    columns: Columns

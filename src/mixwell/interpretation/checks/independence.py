@@ -128,14 +128,14 @@ def _clusterings(evidence: Evidence) -> Iterator[tuple[str, NDArray[np.intp], Fl
         values = sample.latent.rows.X[:, position]
         if not _is_clustered(values, _FEWEST_CLUSTERS if column.levels else _FEWEST_VALUES):
             continue
-        codes = np.unique(values, return_inverse=True)[1]
-        codes[np.isnan(values)] = -1
+        ranks = np.unique(values, return_inverse=True)[1]
+        ranks[np.isnan(values)] = -1
         # A date's jumps are its weekdays and holidays, and those of a column beside groups are the groups' own.
         if column.kind == "number" and n_smoothed < _MOST_SMOOTHED and not evidence.options.get("groups"):
             n_smoothed += 1
-            yield column.name, codes, _smoothed_errors(evidence, position)
+            yield column.name, ranks, _smoothed_errors(evidence, position)
         else:
-            yield column.name, codes, evidence.scores
+            yield column.name, ranks, evidence.scores
 
 
 def _is_clustered(values: Floats, fewest: int) -> bool:
