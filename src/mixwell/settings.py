@@ -93,6 +93,10 @@ _SHARES: Requirement = (
     lambda shares: np.shape(shares) == (4,) and all(1e-9 < share < 1e9 for share in shares),
     "four positive numbers",
 )
+_COLUMN: Requirement = (
+    lambda column: isinstance(column, str | Integral | None),
+    "a column's name or position, or None",
+)
 _REQUIREMENTS: dict[str, Requirement] = {
     "n_trees": _whole(1, MAX_TREES, "auto"),
     "n_soft_trees": _whole(1, MAX_TREES),
@@ -129,10 +133,13 @@ _REQUIREMENTS: dict[str, Requirement] = {
     "sparse": _one_of(False, True),
     "noise": _one_of("constant", "varying", "student"),
     "family": _one_of("normal", "count"),
-    "exposure": (
-        lambda column: isinstance(column, str | Integral | None),
-        "a column's name or position, or None",
+    "exposure": _COLUMN,
+    "proportional": _one_of(False, True),
+    "causes": (
+        lambda causes: causes is None or (np.ndim(causes) == 1 and 0 < len(set(causes)) == len(causes) <= 10),
+        "a list of up to 10 different values of the event, or None",
     ),
+    "treatment": _COLUMN,
     "time_cuts": (
         lambda cuts: (
             cuts is None or (np.ndim(cuts) == 1 and all(isinstance(c, Real) and float(c) > 0 for c in cuts))
@@ -189,6 +196,9 @@ class Settings:
     family: str = "normal"
     exposure: str | int | None = None
     time_cuts: Any = None
+    proportional: bool = False
+    causes: Any = None
+    treatment: str | int | None = None
     n_effect_trees: int = 50
     effect_split_probability: float = 0.95
     effect_depth_penalty: float = 2.0

@@ -129,7 +129,7 @@ def survival(rng, cut=0.5):
         early * y + (late - early) * (y - cut).clip(0)
     )
     truth = {"baseline_hazard": np.exp(OFFSET) * np.array([early, late]), "fit": fit}
-    return mw.BARTSurvival(time_cuts=[cut], **FIXED), {"y": y, "event": event}, truth
+    return mw.BARTSurvival(time_cuts=[cut], proportional=True, **FIXED), {"y": y, "event": event}, truth
 
 
 def causal(rng):

@@ -101,7 +101,7 @@ def test_exported_trees_add_up_to_the_prediction(fitted):
     elif isinstance(model, mw.BARTSurvival):
         first_rate = model.parameters_["baseline_hazard"][1, 2, 0] / np.exp(model._posterior.family.offset)
         assert_allclose(
-            np.exp(-100 * first_rate * np.exp(sums["mean"])),
+            np.exp(-100 * first_rate * np.exp(sums["mean"] + sums["period 1"])),
             model.survival_draws(rows, 100)[1, 2, :, 0],
             1e-4,
         )

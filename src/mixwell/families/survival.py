@@ -1,71 +1,59 @@
-"""Right-censored times under proportional hazards: a baseline rate in each interval, times the trees.
+"""Times to an event. Each cause's hazard is a baseline rate, times a predictor that lasts, times one for the period.
 
-The rates' priors are Gamma(2, rate 2).
+A treatment gives each of its arms a baseline of its own, so that no prior shrinks the difference between them.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
-from mixwell.compiling import callee
 from mixwell.compiling.calls import BoundCall
-from mixwell.families.base import Data, Family, Latent, Model, Parameter, Pilot, PredictorPrior, State
+from mixwell.families.base import (
+    Data,
+    Family,
+    Latent,
+    Meaning,
+    Model,
+    Parameter,
+    Pilot,
+    PredictorPrior,
+    State,
+)
 from mixwell.families.concordance import concordance
 from mixwell.families.noise import Noise
-from mixwell.families.targets import flags, numbers, require_rows, side_by_side
-from mixwell.families.working import product_at, set_gamma_likelihood, weight_of
-from mixwell.forest.binning import round_between
-from mixwell.forest.routing import Singles
-from mixwell.forest.state import Predictor
+from mixwell.families.survival_format_1 import as_in_format_1
+from mixwell.families.survival_hazards import Hazards
+from mixwell.families.survival_timeline import Spans, Timeline, choose_timeline
+from mixwell.families.survival_times import Times, numbered_causes
+from mixwell.families.survival_update import Baseline, Spells, Tallies, update_causes, update_periods
+from mixwell.families.targets import require_rows
 from mixwell.settings import Settings
 from mixwell.terms import Role
+from mixwell.terms.rows import Rows
 
-_LOG_HAZARD_SD = 1.0
-_MOST_INTERVALS = 30
-_PRIOR_SHAPE = 2.0
-_HORIZON_SLACK, _FEWEST_SHARING = 0.01, 3
-
-
-class _Times(NamedTuple):
-    """Times are in units of `exp(-offset)`."""
-
-    y: Singles  # 1 for an event
-    weights: Floats
-    labels: NDArray[np.int32]  # the interval in which the row ended
-    time_in_last: Floats  # that it spent there
-    widths: Floats  # of the intervals
-
-
-def check_times(y: Any, event: Any) -> Floats:
-    """The times and the events, side by side."""
-    if event is None:
-        pairs = np.asarray(y)
-        if pairs.dtype.names and len(pairs.dtype.names) == 2:  # as scikit-survival has them
-            event, y = (
-                pairs[name]
-                for name in sorted(pairs.dtype.names, key=lambda name: pairs.dtype[name] != np.bool_)
-            )
-        elif pairs.ndim == 2 and pairs.shape[1] == 2:
-            y, event = pairs.T
-        else:
-            raise ValueError(
-                "Say which times ended in an event: give event=, or y as two columns, time and event."
-            )
-    times = numbers(y, "y")
-    require_rows(times >= 0, times, "A time must be 0 or more")
-    return side_by_side(y=times, event=flags(event, "event"))
+_LOG_HAZARD_SD, _PERIOD_SD = 1.0, 0.5
+_TREES_PER_PERIOD_TREE = 10
+# Of a rate's gamma prior: around the user's offset, and around the piece's own crude rate.
+_GIVEN_SHAPE, _VAGUE_SHAPE = 2.0, 0.3
+_MOST_ARMS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Survival(Family):
-    """The hazard is `exp(offset + predictor)` times the interval's rate. The last rate also holds past the horizon."""
+    """The rates are in units of `exp(offset)`. The last also holds past the horizon."""
 
-    edges: list[float]  # of the intervals, from 0 to the horizon, which is the longest time in training
+    edges: list[float]  # of the pieces: see `Timeline`
+    atoms: list[int] = field(default_factory=list)  # those pieces
+    period_starts: list[int] = field(default_factory=list)  # the first piece of each period after the first
+    unit: float = 0.0
+    causes: list[Any] = field(default_factory=lambda: [1])
+    treatment: int | None = None  # the column
+    arms: list[float] = field(default_factory=list)  # its encoded values
 
     name = "survival"
     multiplies = True
@@ -73,169 +61,262 @@ class Survival(Family):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        edges = self.edges
-        if not (len(edges) > 1 and edges[0] == 0 and np.all(np.diff(edges) > 0) and edges[-1] < math.inf):
+        edges, pieces = np.array(self.edges, float), range(len(self.edges) - 1)
+        is_ordered = len(pieces) and np.all(np.diff(edges) > 0) and np.isfinite(edges).all() and edges[-1] > 0
+        are_pieces = all(type(each) is int and each in pieces for each in (*self.atoms, *self.period_starts))
+        if not (is_ordered and are_pieces and np.all(np.diff([0, *self.period_starts]) > 0)):
             raise ValueError("the time intervals are out of order")
+        has_arms = len(self.arms) > 1 and np.all(np.diff(np.array(self.arms, float)) > 0)
+        if not (0 <= self.unit < math.inf and self.causes and has_arms == (self.treatment is not None)):
+            raise ValueError("the causes or the arms are damaged")
 
     @classmethod
     def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:
-        times, events = data.y.T
-        if not (events.any() and times.any()):
-            raise ValueError("Survival needs at least one event, and a time above 0.")
-        offset = (
-            math.log(data.mean(events) / data.mean(times))
-            if settings.offset is None
-            else float(settings.offset)
+        times = Times.of(data.y)
+        causes = (
+            numbered_causes(times) if settings.causes is None else np.array(settings.causes, object).tolist()
         )
-        if abs(offset + math.log(data.mean(times))) > 30:
-            raise ValueError(f"offset is the log of a typical hazard, and {offset:g} is far from the data's.")
-        edges = (
-            _edges(data)
-            if settings.time_cuts is None
-            else np.unique(np.clip(np.r_[0, settings.time_cuts, np.inf], 0, times.max()))
+        offset = _offset(settings, data, times)
+        if settings.is_format_1:
+            times, timeline = as_in_format_1(times, data.counts, settings.time_cuts)
+        else:
+            timeline = choose_timeline(
+                times, data.counts, settings.time_cuts, math.exp(-offset), settings.proportional
+            )
+        treatment = None if settings.treatment is None else data.columns.position(settings.treatment)
+        family = cls(
+            offset,
+            1.0,
+            timeline.edges.tolist(),
+            np.flatnonzero(timeline.is_atom).tolist(),
+            (np.flatnonzero(np.diff(timeline.periods)) + 1).tolist(),
+            timeline.unit,
+            [cause.item() if isinstance(cause, np.generic) else cause for cause in causes],
+            treatment,
+            [] if treatment is None else _arms(data.rows.X[:, treatment], settings.treatment),
         )
-        times = _untied(data)
-        if not settings.is_format_1:
-            edges = _rounded_up(edges, data.y[:, 0], times, settings.time_cuts is None)
-        family = cls(offset, 1.0, edges.tolist())
-        last = family._interval_of(times)
+        spans, arms = timeline.spans(times), family._arm_of(data.rows)
+        is_vague = settings.offset is None and not settings.is_format_1
         return Model(
             family,
-            data.values(
-                events, labels=last.astype(np.int32), time_in_last=(times - edges[last]) * math.exp(offset)
-            ),
-            (PredictorPrior.of(settings, Role(_LOG_HAZARD_SD, multiplies=True, is_weighted=True)),),
+            data.values(times.is_event, **family._spells(spans, times, arms)),
+            family._priors(settings, spans, data.counts),
+            constants={"crude": family._crude_rates(spans, times, arms, data.counts)} if is_vague else {},
         )
 
-    def updates(self, model: Model, state: State) -> dict[int, BoundCall]:
-        times = _Times(**model.values, widths=np.diff(self.edges) * math.exp(self.offset))
-        rates = state.parameters["rates"]
-        return {
-            0: BoundCall(_update, state.predictors[0], times, rates, np.zeros((3, len(rates))), state.rng)
+    def _priors(self, settings: Settings, spans: Spans, weights: Floats) -> tuple[PredictorPrior, ...]:
+        # Whether a row's number of events, of one cause or in one period, is drawn anew in each sweep.
+        timeline, is_interval = self.timeline, spans.lower < spans.upper
+        causes_vary = len(self.causes) > 1 and bool(np.any(is_interval * weights % 1))
+        first, last = timeline.piece_starting(spans.lower), timeline.piece_ending(spans.upper)
+        periods_vary = causes_vary or bool(np.any(timeline.periods[first] < timeline.periods[last]))
+        role = Role(_LOG_HAZARD_SD, multiplies=True, is_weighted=True, precision_varies=causes_vary)
+        few = replace(settings, n_trees=-(-settings.n_trees // _TREES_PER_PERIOD_TREE))
+        lasting = (PredictorPrior.of(settings, role),) * len(self.causes)
+        passing = PredictorPrior.of(
+            few, role._replace(sd=_PERIOD_SD, prefix="period_", precision_varies=periods_vary)
+        )
+        return lasting + (passing,) * (len(self.predictors) - len(lasting))
+
+    def _spells(self, spans: Spans, times: Times, arms: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
+        timeline, per_time = self.timeline, math.exp(self.offset)
+        is_interval, final = spans.lower < spans.upper, timeline.piece_ending(spans.upper)
+        last = np.where(is_interval, timeline.piece_starting(spans.lower), final)
+        values: dict[str, NDArray[Any]] = {
+            "labels": last.astype(np.int32),
+            "time_in_last": (spans.lower - timeline.edges[last]) * per_time,
         }
+        if len(self.causes) > 1:
+            values["causes"] = np.maximum(times.cause - 1, 0).astype(np.int32)
+        if self.arms:
+            values["arms"] = arms.astype(np.int32)
+        if times.entry.any():
+            values["entry_pieces"] = first = timeline.piece_ending(spans.entry).astype(np.int32)
+            values["time_before_entry"] = (spans.entry - timeline.edges[first]) * per_time
+        if is_interval.any():
+            values["n_spanned"] = ((final - last + 1) * is_interval).astype(np.int32)
+            values["time_in_final"] = (spans.upper - timeline.edges[final]) * per_time
+        return values
+
+    def _crude_rates(self, spans: Spans, times: Times, arms: NDArray[np.intp], weights: Floats) -> Floats:
+        """Shape (arm, cause, piece). One typical hazard would be far from some pieces', and would bias them."""
+        rates = np.empty(self._shape)
+        for arm, cause in np.ndindex(rates.shape[:2]):
+            is_own = times.cause == cause + 1
+            events, at_risk = self.timeline.tally(spans, weights * (arms == arm), is_own)
+            at_risk *= math.exp(self.offset)
+            share = (weights @ is_own + 0.5) / (weights @ times.is_event + 0.5)
+            is_seen = at_risk > 1e-9 * self.timeline.widths * math.exp(self.offset)
+            rates[arm, cause] = share
+            np.divide(events + _VAGUE_SHAPE * share, at_risk, out=rates[arm, cause], where=is_seen)
+        return rates
+
+    def updates(self, model: Model, state: State) -> dict[int, BoundCall]:
+        unused = {name: np.zeros(0, np.float64 if "time" in name else np.int32) for name in Spells._fields}
+        spells = Spells(**{name: model.values.get(name, empty) for name, empty in unused.items()})
+        shape = _VAGUE_SHAPE if "crude" in model.constants else _GIVEN_SHAPE
+        baseline = Baseline(
+            self.timeline.widths * math.exp(self.offset),
+            self.timeline.periods,
+            state.parameters["rates"].reshape(self._shape),
+            shape,
+            shape / model.constants.get("crude", np.ones(self._shape)),
+        )
+        tallies = Tallies.empty(spells, baseline)
+        calls = {0: BoundCall(update_causes, state.stack, spells, baseline, tallies, state.rng)}
+        if self.period_starts:
+            calls[len(self.causes)] = BoundCall(update_periods, state.stack, tallies)
+        return calls
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        pieces = np.arange(len(self.edges) - 1)
+        periods = np.searchsorted(self.period_starts, pieces, "right")
+        return Timeline(np.array(self.edges, float), np.isin(pieces, self.atoms), periods, self.unit)
+
+    @property
+    def _shape(self) -> tuple[int, int, int]:
+        return len(self.arms) or 1, len(self.causes), len(self.edges) - 1
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        return {"rates": Parameter(len(self.edges) - 1)}
+        return {"rates": Parameter(math.prod(self._shape))}
+
+    @property
+    def predictors(self) -> list[Meaning]:
+        causes = [f"cause {cause}" for cause in self.causes] if len(self.causes) > 1 else [""]
+        periods = [
+            f"period {period + 1}" for period in range(len(self.period_starts) + 1) if self.period_starts
+        ]
+        named = [(cause, self.offset) for cause in causes]
+        named += [(f"{cause} {period}".strip(), 0.0) for cause in causes for period in periods]
+        return [
+            Meaning(name or "mean", offset, 1.0, name and f"{name} ".replace(" ", "_"))
+            for name, offset in named
+        ]
 
     def in_user_units(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
-        return {"baseline_hazard": parameters["rates"] * math.exp(self.offset)}
+        *groups, n_pieces = self._shape
+        rates = parameters["rates"].reshape(-1, *(size for size in groups if size > 1), n_pieces)
+        return {"baseline_hazard": rates * math.exp(self.offset)}
 
     @property
     def quantity(self) -> str:
         return "restricted mean time"
 
-    def _interval_of(self, times: Floats) -> NDArray[np.intp]:
-        return np.searchsorted(self.edges[1:-1], times)
+    @property
+    def reserved(self) -> list[int]:
+        """The terms may use the treatment too, but they alone do not tell its effect."""
+        return [] if self.treatment is None else [self.treatment]
 
-    def _baseline(self, latent: Latent, times: Floats) -> Floats:
-        """The integral of the rates up to each time, (draw, time)."""
-        starts, ends = np.array(self.edges[:-1]), np.array([*self.edges[1:-1], np.inf])
-        return latent.parameters["rates"] @ (np.clip(times[:, None], starts, ends) - starts).T
+    def check_rows(self, rows: Rows) -> None:
+        if self.treatment is not None:
+            values = rows.X[:, self.treatment]
+            require_rows(np.isin(values, self.arms), values, "The treatment must be one that training had")
 
-    def _risk(self, latent: Latent) -> Floats:
-        return np.exp(self.link(latent.predictors[0]))
+    def _arm_of(self, rows: Rows) -> NDArray[np.intp]:
+        if self.treatment is None:
+            return np.zeros(len(rows), np.intp)
+        return np.searchsorted(self.arms[:-1], rows.X[:, self.treatment])
 
-    def curves(self, latent: Latent, times: Floats) -> Floats:
-        """The probability of outlasting each time, (draw, row, time)."""
-        return np.exp(-self._risk(latent)[..., None] * self._baseline(latent, times)[:, None])
+    def hazards(self, latent: Latent) -> Hazards:
+        lasting, passing = np.split(latent.predictors, [len(self.causes)])
+        logs = self.link(lasting)[:, None]
+        if self.period_starts:
+            logs = logs + passing.reshape(len(lasting), -1, *passing.shape[1:])
+        rates = latent.parameters["rates"].reshape(-1, *self._shape)
+        return Hazards(self.timeline, rates, np.exp(logs), self._arm_of(latent.rows))
 
     def mean(self, latent: Latent) -> Floats:
-        """The expected time, counted up to the horizon."""
-        risk = self._risk(latent)
-        alive, total = np.ones_like(risk), np.zeros_like(risk)
-        for rate, width in zip(latent.parameters["rates"].T, np.diff(self.edges), strict=True):
-            ending = alive * -np.expm1(risk * (-width * rate[:, None]))
-            total += ending / rate[:, None]
-            alive -= ending
-        return total / risk
+        """The expected time to any event, counted up to the horizon."""
+        return self.hazards(latent).restricted_mean(self.edges[-1])
 
     def variance(self, latent: Latent) -> Floats:
+        return self._time_variance(self.mean(latent), self.edges[-1])
+
+    def _time_variance(self, mean: Floats, horizon: float) -> Floats:
         """That of an exponential time, or the most that a time within the horizon can have if that is less."""
-        mean = self.mean(latent)
-        return mean * np.minimum(mean, self.edges[-1] - mean)
+        elapsed = mean - np.clip(self.edges[0], 0, horizon)
+        return elapsed * np.minimum(elapsed, horizon - mean)
 
     def observe(self, latent: Latent, noise: Noise) -> Floats:
-        wanted = -np.log1p(-noise.uniform()) / self._risk(latent)
-        rates, reached = latent.parameters["rates"], self._baseline(latent, np.array(self.edges))
-        times = np.maximum(wanted - reached[:, -1:], 0) / rates[:, -1:]
-        for interval, width in enumerate(np.diff(self.edges)):
-            times += np.clip((wanted - reached[:, interval, None]) / rates[:, interval, None], 0, width)
-        return times
+        return self.hazards(latent).time_of(-np.log1p(-noise.uniform()))
 
     def log_density(self, latent: Latent, y: Floats) -> Floats:
-        (times, events), risk = y.T, self._risk(latent)
-        hazards = risk * latent.parameters["rates"][:, self._interval_of(times)]
-        return events * np.log(hazards) - risk * self._baseline(latent, times)
+        times = Times.of(y)
+        require_rows(
+            times.cause <= len(self.causes), times.cause, "An event must have a cause that training had"
+        )
+        return self.hazards(latent).log_likelihood(self.timeline.spans(times), times.cause.astype(np.intp))
 
     def calibration(self, latent: Latent, y: Floats) -> tuple[Floats, Floats, Floats]:
         """Events up to a middling time: a row expects as many as its hazard adds up to while it is watched.
 
-        That depends on when it ended, so the rows are grouped by their predicted times instead.
+        That depends on when it ended, so the rows are grouped by their predicted times instead. Where an event lies in
+        an interval, both numbers are averaged over its place there.
         """
-        (times, events), landmark = y.T, self.edges[len(self.edges) // 2]
-        expected = self._risk(latent) * self._baseline(latent, np.minimum(times, landmark))
-        return -self.mean(latent).mean(axis=0), expected.mean(axis=0), events * (times <= landmark)
+        times, hazards, landmark = Times.of(y), self.hazards(latent), self.edges[len(self.edges) // 2]
+        spans = self.timeline.spans(times)
+        entry, lower, upper = np.minimum(spans, landmark)
+        early, whole = hazards.cumulative(lower, upper), hazards.cumulative(spans.lower, spans.upper) + 1e-300
+        within = np.expm1(-early) / np.expm1(-whole)
+        expected = hazards.cumulative(entry, lower) + within + early * np.exp(-whole) / np.expm1(-whole)
+        observed = np.where(spans.upper <= landmark, times.is_event, within.mean(axis=0))
+        return -self.mean(latent).mean(axis=0), expected.mean(axis=0), observed
 
     def accuracy(self, forecast: Floats, observed: Floats, y: Floats, weights: Floats) -> dict[str, float]:
-        return {"concordance": concordance(y[:, 0], y[:, 1], -forecast[:, 0], weights)}
+        times = Times.of(y)
+        found = concordance(times.time, times.cause, -forecast[:, 0], weights, times.upper, times.entry)
+        return {"concordance": found}
 
 
-def _edges(data: Data) -> Floats:
-    """About as many intervals as each has events, and one more for any time after the last event."""
-    times, events = data.y.T
-    weights = events * data.counts
-    shares = np.linspace(0, 1, min(math.isqrt(int(weights.sum())), _MOST_INTERVALS) + 1)[1:]
-    return np.unique(
-        np.r_[0, np.quantile(times, shares, weights=weights, method="inverted_cdf"), times.max()]
-    )
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FocusedSurvival(Survival):
+    """The same fit, with another quantity as its mean function. No file holds one."""
+
+    time: float
+    entry: float  # Rows are taken to be free of events until then.
+    cause: int | None  # whose cumulative incidence it is, counted from 0
+    is_restricted_mean: bool
+
+    @property
+    def quantity(self) -> str:
+        if self.is_restricted_mean:
+            return f"restricted mean time to {self.time:g}"
+        name = "survival" if self.cause is None else f"incidence of cause {self.causes[self.cause]}"
+        return f"{name} at {self.time:g}"
+
+    def mean(self, latent: Latent) -> Floats:
+        hazards, times = self.hazards(latent), np.array([self.time])
+        if self.is_restricted_mean:
+            return hazards.restricted_mean(self.time, self.entry)
+        if self.cause is None:
+            return hazards.survival(times, self.entry)[..., 0]
+        return hazards.incidence(times, self.cause, self.entry)[..., 0]
+
+    def variance(self, latent: Latent) -> Floats:
+        mean = self.mean(latent)
+        return self._time_variance(mean, self.time) if self.is_restricted_mean else mean * (1 - mean)
 
 
-def _rounded_up(edges: Floats, observed: Floats, untied: Floats, are_quantiles: bool) -> Floats:
-    """An edge that is one row's time would give it away. Each moves to a round number short of the next time."""
-    distinct, counts = np.unique(observed, return_counts=True)
-    later = np.r_[np.union1d(distinct, untied), edges[-1] * (1 + _HORIZON_SLACK)]
-    moved = round_between(edges, later[np.searchsorted(later, edges, "right")])
-    is_private = (edges > 0) & (counts[np.searchsorted(distinct, edges)] < _FEWEST_SHARING)
-    is_private[:-1] &= are_quantiles
-    return np.where(is_private, moved, edges)
-
-
-def _untied(data: Data) -> Floats:
-    """Events that share a time were rounded to it, and are put halfway back to the time before.
-
-    Otherwise they would count as exposed throughout, and the curves would lie above Kaplan and Meier's.
-    """
-    times, events = data.y.T
-    distinct, places = np.unique(times, return_inverse=True)
-    n_events = np.bincount(places, events * data.counts)
-    return times - events * (np.diff(distinct, prepend=0) / 2 * (n_events >= 2))[places]
-
-
-@callee
-def _update(predictor: Predictor, times: _Times, rates: Floats, sums: Floats, rng: Generator) -> None:
-    n_events, risk_ended, exposure_ended = sums[0], sums[1], sums[2]
-    for interval in range(len(rates)):
-        n_events[interval] = risk_ended[interval] = exposure_ended[interval] = 0.0
-    for row in range(len(times.y)):
-        interval, weight = times.labels[row], weight_of(times.weights, row)
-        risk = weight * product_at(predictor, row)
-        n_events[interval] += weight * times.y[row]
-        risk_ended[interval] += risk
-        exposure_ended[interval] += risk * times.time_in_last[row]
-    outlasting = 0.0
-    for interval in range(len(rates) - 1, -1, -1):
-        exposure = exposure_ended[interval] + outlasting * times.widths[interval]
-        rates[interval] = rng.standard_gamma(_PRIOR_SHAPE + n_events[interval]) / (_PRIOR_SHAPE + exposure)
-        outlasting += risk_ended[interval]
-    hazard_before = sums[0]
-    hazard_before[0] = 0.0
-    for interval in range(1, len(rates)):
-        hazard_before[interval] = (
-            hazard_before[interval - 1] + rates[interval - 1] * times.widths[interval - 1]
+def _offset(settings: Settings, data: Data, times: Times) -> float:
+    watched = data.mean(times.time / 2 + times.upper / 2 - times.entry)
+    if not (times.is_event.any() and watched > 0):
+        raise ValueError("Survival needs at least one event, and a time above 0.")
+    if settings.offset is None:
+        return math.log(data.mean(times.is_event) / watched)
+    if abs(settings.offset + math.log(watched)) > 30:
+        raise ValueError(
+            f"offset is the log of a typical hazard, and {settings.offset:g} is far from the data's."
         )
-    for row in range(len(times.y)):
-        interval, weight = times.labels[row], weight_of(times.weights, row)
-        hazard = hazard_before[interval] + rates[interval] * times.time_in_last[row]
-        set_gamma_likelihood(predictor, row, weight * times.y[row], weight * hazard)
-    predictor.noise_precision[0] = 1.0
+    return float(settings.offset)
+
+
+def _arms(values: Floats, name: Any) -> list[float]:
+    require_rows(~np.isnan(values), values, f"The treatment {name!r} must be known for every row")
+    arms = np.unique(values)
+    if not 2 <= len(arms) <= _MOST_ARMS:
+        raise ValueError(
+            f"The treatment {name!r} must have from 2 to {_MOST_ARMS} values, not {len(arms):,}."
+        )
+    return arms.tolist()
