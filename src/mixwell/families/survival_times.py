@@ -40,7 +40,6 @@ class Times(NamedTuple):
 def check_times(
     y: Any,
     causes: Sequence[Any] | None,
-    *,
     event: Any = None,
     censored: Any = None,
     upper: Any = None,

@@ -18,7 +18,7 @@ from mixwell.families.targets import numbers, require_rows, side_by_side
 from mixwell.fitting.posterior import interval
 from mixwell.fitting.training import Training
 from mixwell.interpretation.effects import AverageEffect
-from mixwell.interpretation.scoring import LeaveOneOut, Scores
+from mixwell.interpretation.scoring import Evaluation, LeaveOneOut
 from mixwell.io.words import counted, listing
 from mixwell.models.base import SumOfTerms
 from mixwell.models.parameters import with_shared_parameters
@@ -97,7 +97,7 @@ class BARTSurvival(SumOfTerms):
         -------
         self
         """
-        times = self._times(y, event=event, censored=censored, upper=upper, entry=entry)
+        times = self._times(y, event, censored, upper, entry)
         return self._sample(X, times, sample_weight, checkpoint)
 
     def extend(
@@ -106,11 +106,14 @@ class BARTSurvival(SumOfTerms):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        event: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+        upper: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
         n_draws: int | None = None,
-        **outcome: ArrayLike | None,
     ) -> Self:
         """Add `n_draws` to each chain, by default as many as it has. The other arguments are those given to `fit`."""
-        return self._extend(X, self._times(y, **outcome), sample_weight, n_draws)
+        return self._extend(X, self._times(y, event, censored, upper, entry), sample_weight, n_draws)
 
     @property
     def horizon_(self) -> float:
@@ -297,16 +300,34 @@ class BARTSurvival(SumOfTerms):
         entry: ArrayLike | None = None,
     ) -> float:
         """Harrell's concordance: how often, of two rows at risk together, the one that ended first was expected to."""
-        times = self._times(y, event=event, censored=censored, upper=upper, entry=entry)
+        times = self._times(y, event, censored, upper, entry)
         return concordance(times.time, times.cause, self.predict(X), None, times.upper, times.entry)
 
-    def log_likelihood(self, X: Tabular, y: ArrayLike, **outcome: ArrayLike | None) -> Floats:
+    def log_likelihood(
+        self,
+        X: Tabular,
+        y: ArrayLike,
+        *,
+        event: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+        upper: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
+    ) -> Floats:
         """Of each row under each draw, shape (chain, draw, row). The arguments are as for `fit`."""
-        return super().log_likelihood(X, self._times(y, **outcome))
+        return super().log_likelihood(X, self._times(y, event, censored, upper, entry))
 
-    def loo(self, X: Tabular, y: ArrayLike, **outcome: ArrayLike | None) -> LeaveOneOut:
+    def loo(
+        self,
+        X: Tabular,
+        y: ArrayLike,
+        *,
+        event: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+        upper: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
+    ) -> LeaveOneOut:
         """The log score of each training row had it been left out. The arguments are those given to `fit`."""
-        return super().loo(X, self._times(y, **outcome))
+        return super().loo(X, self._times(y, event, censored, upper, entry))
 
     def evaluate(
         self,
@@ -318,25 +339,32 @@ class BARTSurvival(SumOfTerms):
         censored: ArrayLike | None = None,
         upper: ArrayLike | None = None,
         entry: ArrayLike | None = None,
-    ) -> Scores:
+    ) -> Evaluation:
         """Concordance, log score and calibration on these rows. The arguments are as for `fit`."""
-        times = self._times(y, event=event, censored=censored, upper=upper, entry=entry)
+        times = self._times(y, event, censored, upper, entry)
         return super().evaluate(X, times, sample_weight)
 
     def to_arviz(
-        self, X: Tabular | None = None, y: ArrayLike | None = None, **outcome: ArrayLike | None
+        self,
+        X: Tabular | None = None,
+        y: ArrayLike | None = None,
+        *,
+        event: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+        upper: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
     ) -> Any:
         """An ArviZ data tree of the parameters; with `X`, the mean function; with `y` too, the log likelihood."""
-        return super().to_arviz(X, self._times(y, **outcome))
+        return super().to_arviz(X, self._times(y, event, censored, upper, entry))
 
     @property
     def _survival(self) -> Survival:
         return cast(Survival, self._posterior.family)
 
-    def _times(self, y: Any, **outcome: Any) -> Any:
+    def _times(self, y: Any, *outcome: Any) -> Any:
         if y is None or isinstance(y, Times):
             return y
-        return check_times(y, self._settings().causes, **outcome)
+        return check_times(y, self._settings().causes, *outcome)
 
     def _check_target(self, y: Any) -> Floats:
         return np.column_stack(self._times(y))
