@@ -291,6 +291,10 @@ class Family(ABC):
 
     # Scores
 
+    def shared_levels(self, latent: Latent) -> list[Floats]:
+        """Draws of whatever many rows' predictors have in common, if the parameters can cancel it."""
+        return []
+
     def calibration(self, latent: Latent, y: NDArray[Any]) -> tuple[Floats, Floats, Floats]:
         """For each row: a forecast by which to group it, a posterior mean, and what that should equal on average."""
         expected = self.mean(latent).mean(axis=0)

@@ -77,6 +77,8 @@ class Survival(Family):
             numbered_causes(times) if settings.causes is None else np.array(settings.causes, object).tolist()
         )
         offset = _offset(settings, data, times)
+        if unseen := [cause for code, cause in enumerate(causes, 1) if code not in times.cause]:
+            raise ValueError(f"No row has an event of cause {unseen[0]!r}. Check the list of causes.")
         if settings.is_format_1:
             times, timeline = as_in_format_1(times, data.counts, settings.time_cuts)
         else:
@@ -248,6 +250,11 @@ class Survival(Family):
             times.cause <= len(self.causes), times.cause, "An event must have a cause that training had"
         )
         return self.hazards(latent).log_likelihood(self.timeline.spans(times), times.cause.astype(np.intp))
+
+    def shared_levels(self, latent: Latent) -> list[Floats]:
+        """Each period's rates cancel its predictor's mean, in each arm."""
+        arms = self._arm_of(latent.rows)
+        return [each[:, arms == arm].mean(axis=1) for each in latent.predictors for arm in np.unique(arms)]
 
     def calibration(self, latent: Latent, y: Floats) -> tuple[Floats, Floats, Floats]:
         """Events up to a middling time: a row expects as many as its hazard adds up to while it is watched.

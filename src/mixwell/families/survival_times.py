@@ -108,7 +108,8 @@ def _codes(event: Any, causes: Sequence[Any] | None) -> Floats:
             others[value] = row
     if len(others) > 1:
         raise ValueError(
-            f"Beside the causes, event holds {listing(others, spell=repr)}. Only one value can mean censored."
+            f"Beside the causes, event holds {listing(others, spell=repr)}. Only one value can mean censored: "
+            "merge those that do, and list the rest among the causes."
         )
     return np.array([codes.get(value, 0) for value in values], np.float64)
 

@@ -154,7 +154,10 @@ def _cavity(
     family: Family, fitted: Latent, y: NDArray[Any], powers: Floats, are_precisions: bool
 ) -> tuple[Singles, Floats, Floats]:
     """The predictors without each row, the likelihood's slopes, and the rows' leverages."""
-    expected, some = _given_parameters(fitted), spread_evenly(fitted.predictors.shape[1], _SLOPE_DRAWS)
+    expected, some = (
+        _given_parameters(family, fitted),
+        spread_evenly(fitted.predictors.shape[1], _SLOPE_DRAWS),
+    )
     centred, few = fitted.predictors - expected, expected[:, some]
     parameters = {name: values[some] for name, values in fitted.parameters.items()}
 
@@ -183,10 +186,11 @@ def _cavity(
     return left_out, pulls * np.sqrt(powers), 1 - kept
 
 
-def _given_parameters(fitted: Latent) -> Singles:
+def _given_parameters(family: Family, fitted: Latent) -> Singles:
     """The predictors' regression on the parameters. What a baseline rate, say, cancels is no row's doing."""
     n_draws = fitted.predictors.shape[1]
     logs = [(np.log(each) if each.min() > 0 else each).mean(axis=1) for each in fitted.parameters.values()]
+    logs += family.shared_levels(fitted)
     varying = [(each - each.mean()) / each.std() for each in logs if np.ptp(each) > 1e-9]
     basis = np.linalg.qr(np.column_stack([np.ones(n_draws), *varying]))[0].astype(np.float32)
     return basis @ (basis.T @ fitted.predictors)

@@ -380,7 +380,7 @@ class BARTSurvival(SumOfTerms):
             f"{n:,} of cause {cause!r}" for n, cause in zip(n_events, family.causes, strict=True)
         )
         events = counted(int(sum(n_events)), "event") + f" ({by_cause})" * (len(n_events) > 1)
-        notes = [f"{events} and {n_censored:,} censored."]
+        notes = [f"{events} and {counted(int(n_censored), 'censored row')}."]
         if family.edges[0] > 0:
             notes.append(
                 f"No row entered before {family.edges[0]:g}, so curves are for those who lasted until then."

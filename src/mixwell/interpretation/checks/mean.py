@@ -57,7 +57,7 @@ def check_skill(evidence: Evidence) -> Check | None:
     """The trivial model predicts each row from the other rows' predictors, so it knows all but the columns."""
     sample = evidence.sample
     if (
-        "treatment" in sample.latent.rows.given
+        "treatment" in sample.latent.rows.given or evidence.options.get("treatment") is not None
     ):  # An effect can be found where no column predicts the outcome.
         return None
     predictors = sample.latent.predictors
