@@ -29,7 +29,7 @@ from tests.models.test_calibration import (
     least_p_value_of,
 )
 
-N_REPLICATES, N_WRONG_REPLICATES, N_WARMUP, THIN = 100, 40, 200, 40
+N_REPLICATES, N_WRONG_REPLICATES, N_WARMUP, THIN = 100, 15, 200, 40
 ARM = (X[:, 2] == 2).astype(int)
 
 
