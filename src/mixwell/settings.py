@@ -22,7 +22,7 @@ MAX_SWEEPS = 10**9
 PLAIN_FOREST = {"n_trees": 200, "depth_penalty": 1.2, "leaf_df": math.inf, "smooth": False}
 
 
-_FLAGS = ("additive", "smooth", "sparse")
+_FLAGS = ("additive", "smooth", "sparse", "equal_noise")
 
 
 class Shares(NamedTuple):
@@ -125,14 +125,15 @@ _REQUIREMENTS: dict[str, Requirement] = {
     "n_effect_trees": _whole(1, MAX_TREES),
     "noise_leaf_sd": _SCALE,
     "effect_leaf_sd": _SCALE,
-    "effect_leaf_df": _DEGREES,
+    "effect_leaf_df": _or_auto(_DEGREES),
+    "equal_noise": _one_of(False, True),
     "effect_split_probability": _PROBABILITY,
     "effect_depth_penalty": _PENALTY,
     "weights": _one_of("auto", "counts", "survey", "precision"),
     "is_skewed": _one_of(None, False, True),
     "sparse": _one_of(False, True),
     "noise": _one_of("constant", "varying", "student"),
-    "family": _one_of("normal", "count"),
+    "family": _one_of("auto", "normal", "binary", "count"),
     "exposure": _COLUMN,
     "proportional": _one_of(False, True),
     "causes": (
@@ -203,9 +204,11 @@ class Settings:
     effect_split_probability: float = 0.95
     effect_depth_penalty: float = 2.0
     effect_leaf_sd: float | None = None
-    effect_leaf_df: float = 3.0
+    effect_leaf_df: Any = 3.0
+    equal_noise: bool = False
     # No estimator has the rest.
     offset_column: str | None = None
+    arms: Any = (0, 1)  # a treatment's labels, with the control first; none for a dose
     n_soft_trees: int = 40
     forest_shares: Shares = FREE_SHARES
     soft_shares: Shares = FREE_SHARES

@@ -1,6 +1,17 @@
 """One file for each likelihood. To add one, write its file and name it in `FAMILIES`."""
 
-from mixwell.families import causal, count, dirichlet, multinomial, normal, probit, student, survival, varying
+from mixwell.families import (
+    by_arm,
+    causal,
+    count,
+    dirichlet,
+    multinomial,
+    normal,
+    probit,
+    student,
+    survival,
+    varying,
+)
 from mixwell.families.base import Data, Family, Latent, Model
 
 FAMILIES: dict[str, type[Family]] = {
@@ -8,6 +19,7 @@ FAMILIES: dict[str, type[Family]] = {
     for family in (
         normal.Normal,
         varying.VaryingNormal,
+        by_arm.NormalByArm,
         student.Student,
         count.Count,
         probit.Probit,

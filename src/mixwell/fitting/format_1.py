@@ -76,6 +76,11 @@ def checkpoint_of(
     migrated: Arrays = {}
     for number in range(len(metadata["chains"])):
         state, kept = arrays_under(arrays, f"state{number}_"), arrays_under(arrays, f"kept{number}_")
+        if model.family.links(model):  # A causal baseline's target lacked the effect.
+            weights = model.values["weights"].astype(np.float32) if len(model.values["weights"]) else 1
+            state["targets"] = np.array(
+                [state["targets"][0], padded(weights * model.values["y"], np.float32)]
+            )
         parts = {
             "state": draws_of(state, model.family, sizes, columns).to_arrays(),
             "rows": {name: state[f"{name}s"] for name in ("target", "residual", "precision")},
@@ -128,7 +133,8 @@ def _fingerprint(model: Model, values: Arrays, bins: NDArray[Any], cuts: list[ND
         values["y"],
         values["weights"],
     ]
-    arrays += [values[key] for key in ("centred_treatment", "base_mean", "time_in_last") if key in values]
+    arrays += [values["treatment"] - family.treatment.shares[1]] if name == "causal" else []
+    arrays += [values[key] for key in ("base_mean", "time_in_last") if key in values]
     if name == "dirichlet":
         weights = values["weights"] if len(values["weights"]) else 1
         arrays.append(

@@ -277,10 +277,17 @@ class TreeModel(Interpretable, BaseEstimator):
     # Fitting
 
     def _sample(
-        self, X: Tabular, y: Any, sample_weight: Any, checkpoint: FilePath | None, **given: Floats
+        self,
+        X: Tabular,
+        y: Any,
+        sample_weight: Any,
+        checkpoint: FilePath | None,
+        requested: Settings | None = None,
+        /,
+        **given: Any,
     ) -> Self:
         run = RunSettings.among(self.get_params())
-        requested = self._settings()
+        requested = requested or self._settings()
         training = self._prepare(X, y, sample_weight, settings_to_resume(checkpoint, requested), None, given)
         return self._finish(training, sampling.sample(training, run, checkpoint, requested))
 

@@ -29,6 +29,11 @@ def model_of(metadata: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], 
     parameters |= {"weights": "counts"} | dict.fromkeys(
         ["additive", "smooth"] * ("n_trees" in parameters), False
     )
+    if "treatment" in described:
+        parameters |= {"family": "normal", "equal_noise": True}
+        metadata["arm_sizes"] = np.multiply(
+            described["treatment"]["shares"], metadata["overview"]["n_rows"]
+        ).tolist()
     metadata = metadata | {
         "parameters": parameters,
         "settings": vars(format_1_settings(Settings.among(parameters))),
@@ -51,6 +56,13 @@ def _family(metadata: dict[str, Any]) -> dict[str, Any]:
         name = {"constant": "normal"}.get(noise := fields.pop("noise"), noise)
         if name == "student":
             del fields["log"]
+    elif name == "causal":
+        share, outcome = (
+            fields.pop("share"),
+            {"name": "normal", "offset": fields.pop("level"), "scale": fields["scale"]},
+        )
+        treatment = {"arms": [0, 1], "shares": [1 - share, share], "knots": [], "basis": [], "compared": []}
+        fields |= {"outcome": outcome, "treatment": treatment, "baselines": [(0, False)]}
     elif name == "classes":
         fields["places"] = fields.pop("forests")
         name = "dirichlet" if metadata["estimator"] == "BayesianCARTClassifier" else "multinomial"
