@@ -136,7 +136,9 @@ def causal(rng):
     treated, sigma, effect = np.arange(N_ROWS) % 4 == 0, scale(rng), normal_forest(rng)
     y = rng.normal(f := OFFSET + normal_forest(rng) + effect * (treated - 0.25), sigma)
     shape = {"effect_split_probability": 0.8, "effect_depth_penalty": 1.0, "effect_leaf_df": np.inf}
-    model = mw.CausalBART(n_effect_trees=N_TREES, effect_leaf_sd=LEAF_SD, **shape, **FIXED, **NOISE)
+    model = mw.CausalBART(
+        equal_noise=True, n_effect_trees=N_TREES, effect_leaf_sd=LEAF_SD, **shape, **FIXED, **NOISE
+    )
     given = {"y": y, "treatment": treated, "propensity": np.full(N_ROWS, 0.25)}
     return model, given, {"mean": effect, "sigma": sigma, "fit": stats.norm.logpdf(y, f, sigma)}
 

@@ -94,10 +94,14 @@ def _roles(fitted: Any, options: dict[str, str | None], unweighted: bool) -> dic
     return roles
 
 
+def _classes(fitted: Any) -> list[Any]:
+    return list(fitted._posterior.family.target_labels)
+
+
 def _types(fitted: Any, roles: dict[str, str]) -> dict[str, ColumnType]:
     from mixwell.cli.new_rows import text_type
 
-    labels: list[Any] = fitted.classes_.tolist() if hasattr(fitted, "classes_") else [0]
+    labels: list[Any] = _classes(fitted) or [0]
     of_target: ColumnType = "boolean" if isinstance(labels[0], bool) else "number"
     types: dict[str, ColumnType] = {
         "target": text_type(labels) if isinstance(labels[0], str) else of_target,
@@ -119,7 +123,7 @@ def _outcomes(fitted: Any, table: pl.DataFrame, roles: dict[str, str]) -> dict[s
         if role == "target":
             y = table[name]
             if y.dtype == pl.String:
-                y = y.replace({label: respelt([label], fitted.classes_.tolist())[0] for label in y.unique()})
+                y = y.replace({label: respelt([label], _classes(fitted))[0] for label in y.unique()})
             arguments["y"] = y.to_numpy()
         elif role == "weights":
             arguments["sample_weight"] = check_weights(table[name], name)

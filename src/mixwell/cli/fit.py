@@ -75,7 +75,10 @@ def fit(
         str | None, _outcome("Survival: the opposite of --event, as a trial's CNSR is.", metavar="COLUMN")
     ] = None,
     treatment: Annotated[
-        str | None, _outcome("Causal effects: whether a row was treated.", metavar="COLUMN")
+        str | None, _outcome("Causal effects: each row's treatment, arm or dose.", metavar="COLUMN")
+    ] = None,
+    control: Annotated[
+        str | None, _outcome("The arm with which the others are compared.", metavar="LABEL")
     ] = None,
     propensity: Annotated[
         str | None, _outcome("Its probability of that. By default, estimated.", metavar="COLUMN")
@@ -177,7 +180,7 @@ def fit(
         _parse_groups(groups or []),
         offset,
     )
-    if given or family or exposure or noise:
+    if event or censored or family or exposure or noise:
         if task is Task.classification:
             raise ValueError("the options for other outcomes need a numeric target. Leave out --task.")
         task = Task.regression
@@ -185,6 +188,11 @@ def fit(
     training = read_training_table(data, said, task, request, holdout, seed, folds, split_by)
     if threshold is not None and not ((holdout or folds) and len(set(training.fitted["y"].tolist())) == 2):
         raise ValueError("--threshold is for scoring two classes by --holdout or --folds. Leave it out.")
+    outcome = (
+        ("binary" if training.is_classification else "normal")
+        if treatment and not (event or censored)
+        else None
+    )
     plain_kind = "Classifier" if training.is_classification else "Regressor"
     estimator = _estimator(
         model,
@@ -207,7 +215,8 @@ def fit(
         exposure=training.roles.exposure,
         offset=training.roles.offset,
         groups={} if no_groups else training.roles.groups or None,
-        family=family.value if family else "count" if exposure else None,
+        family=family.value if family else "count" if exposure else outcome,
+        control=control,
     )
     typer.echo("\n".join(training.remarks), err=True)
     if checkpoint is not None and checkpoint.exists():

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from mixwell.cli.predictors import respelt
 from mixwell.io.missing_codes import suspected_codes
 from mixwell.io.stored_types import TEXT_TYPES
 from mixwell.io.words import counted, listing
@@ -70,7 +71,7 @@ def check_weights(column: pl.Series, name: str) -> np.ndarray:
 
 
 def check_given(role: str, column: pl.Series, name: str) -> np.ndarray:
-    """The propensity, or else 1 and 0."""
+    """The propensity, a treatment's arms or doses, or else 1 and 0."""
     if column.null_count():
         raise ValueError(
             f"column {name!r}, the {role}, has {column.null_count():,} empty cells. Fill them in."
@@ -81,6 +82,10 @@ def check_given(role: str, column: pl.Series, name: str) -> np.ndarray:
         column.cast(pl.Float64 if column.dtype.is_numeric() else pl.String).cast(pl.String).str.to_lowercase()
     )
     if not words.is_in(list(_FLAGS)).all():
+        if role == "treatment":
+            return (
+                column if column.dtype.is_numeric() else respelt(column.cast(pl.String), name, [])
+            ).to_numpy()
         found = listing(map(repr, column.unique().sort()))
         raise ValueError(
             f"column {name!r}, the {role}, holds {found}. Write 1 or 0, true or false, yes or no."

@@ -119,6 +119,12 @@ def _results(
     import polars as pl
 
     summary = fitted.predict_summary(table, level, of="mean" if interval is Interval.mean else None)
+    if not hasattr(fitted, "classes_") and len(arms := getattr(fitted, "arms_", [])) > 2:
+        return {
+            f"{name}_{arm}": summary[:, place, part]
+            for place, arm in enumerate(arms[1:])
+            for part, name in enumerate(("effect", "lower", "upper"))
+        }
     if not hasattr(fitted, "classes_"):
         return dict(zip(("prediction", "lower", "upper"), summary.T, strict=True))
     labels = pl.Series(fitted.classes_.tolist())

@@ -107,7 +107,10 @@ def read_training_table(
     width = min(40, max(len(printable(name)) for name in names))
     remarks += [f"  {printable(name):{width}}  {readings[name]}" for name in names]
     job = "survival" if "event" in arrays else "causal effects" if roles.given else "regression"
-    remarks += [f"Task: {'classification' if is_classification else job}, {reason}.", *predictors.warnings()]
+    remarks += [
+        f"Task: {'classification' if is_classification and not roles.given else job}, {reason}.",
+        *predictors.warnings(),
+    ]
     if _CENSORING_NAME.fullmatch(event := roles.given.get("event", "")):
         remarks.append(
             f"warning: 1 in {event!r} is taken for an event. If it means censored, give it to --censored."

@@ -243,6 +243,11 @@ class Family(ABC):
         return []
 
     @property
+    def target_labels(self) -> list[Any]:
+        """The values that a target of classes can take."""
+        return []
+
+    @property
     def reserved(self) -> list[int]:
         """The `reserved_columns` of this fit."""
         return []

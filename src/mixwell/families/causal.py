@@ -134,7 +134,8 @@ class Causal(Family):
         return self.outcome.updates(
             replace(model, family=self.outcome, values=values, predictors=model.predictors[first:]),
             state._replace(
-                predictors=state.predictors[first:], stack=Predictor._make(each[first:] for each in state.stack)
+                predictors=state.predictors[first:],
+                stack=Predictor._make(each[first:] for each in state.stack),
             ),
         )
 
@@ -185,6 +186,10 @@ class Causal(Family):
     @property
     def labels(self) -> list[Any]:
         return self.treatment.arms[1:] if len(self.treatment.arms) > 2 else []
+
+    @property
+    def target_labels(self) -> list[Any]:
+        return self.outcome.target_labels
 
     @property
     def reserved(self) -> list[int]:

@@ -42,6 +42,10 @@ class Labelled(Family):
         if self.classes.ndim != 1 or len(np.unique(self.classes)) != len(self.classes):
             raise ValueError("the classes are damaged")
 
+    @property
+    def target_labels(self) -> list[Any]:
+        return self.classes.tolist()
+
     def variance(self, latent: Latent) -> Floats:
         probabilities = self.mean(latent).mean(axis=0, keepdims=True)
         return probabilities * (1 - probabilities)

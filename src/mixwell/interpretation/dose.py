@@ -109,5 +109,11 @@ class DoseResponse:
         return figure
 
     def __repr__(self) -> str:
-        with pl.Config(tbl_rows=-1):
-            return repr(self.table)
+        lines = [
+            f"  {dose:{'.4g' if isinstance(dose, float) else ''}}: {mean:.4g} ({lower:.4g} to {upper:.4g})"
+            + ", extrapolated" * flagged
+            for dose, mean, lower, upper, _, flagged in self.table.rows()
+        ]
+        return "\n".join(
+            [f"The average outcome under each treatment, with its {self.level:.0%} interval:", *lines]
+        )

@@ -26,7 +26,9 @@ def average_outcomes(
     family, n_draws, rng = cast(Causal, posterior.family), len(posterior.draws), np.random.default_rng(0)
     totals, masses = np.zeros((len(treatments), n_draws)), np.zeros(n_draws)
     if (groups := _largest_groups(posterior, rows) if is_sample else None) is not None:
-        require_memory(n_draws * int(groups.max() + 1), "Resampling these groups", "average over fewer rows.", 4)
+        require_memory(
+            n_draws * int(groups.max() + 1), "Resampling these groups", "average over fewer rows.", 4
+        )
         of_groups = rng.standard_exponential((n_draws, groups.max() + 1), np.float32)
 
     def add(latent: Latent, part: slice) -> Floats:

@@ -46,7 +46,7 @@ from mixwell.settings import Settings
 from mixwell.storage import arrays_under
 from mixwell.terms.rows import Rows
 
-_N_DOSES = 21
+_N_DOSES, _N_NOTED_DOSES = 21, 7
 
 
 @with_shared_parameters
@@ -267,20 +267,11 @@ class CausalBART(SumOfTerms):
         DoseResponse
             With `table` and `plot()`, which mark the doses that the data do not reach.
         """
-        rows, described = self._mean_rows(X, propensity, needs_baseline=True), self._causal.treatment
-        weights, propensities = _weights(len(rows), None, sample_weight), self._propensities_of(rows)
-        if doses is None:
-            doses = described.arms or np.linspace(described.knots[0], described.knots[-1], _N_DOSES)
-        values = encode_treatment(np.atleast_1d(doses), described.arms, "doses")
-        draws = np.moveaxis(
-            average_outcomes(self._posterior, rows, weights, values.tolist(), population), 0, 2
+        rows = self._mean_rows(X, propensity, needs_baseline=True)
+        weights = _weights(len(rows), None, sample_weight)
+        return self._dose_response(
+            rows, weights, self._doses(_N_DOSES) if doses is None else doses, level, population
         )
-        if self._reach is None:
-            reached = self._overlap(propensities, weights).reached[values.astype(int)]
-        else:
-            reached = np.array([self._reach.share(dose, propensities[:, 0], weights) for dose in values])
-        labels = [described.arms[int(arm)] for arm in values] if described.arms else values.tolist()
-        return DoseResponse(labels, draws, reached, require_level(level))
 
     def subgroups(
         self,
@@ -484,6 +475,25 @@ class CausalBART(SumOfTerms):
         )
         return AverageEffect(draws, level, " ".join(words))
 
+    def _doses(self, n_doses: int) -> Any:
+        described = self._causal.treatment
+        return described.arms or np.linspace(described.knots[0], described.knots[-1], n_doses)
+
+    def _dose_response(
+        self, rows: Rows, weights: Floats, doses: Any, level: float, population: bool
+    ) -> DoseResponse:
+        described, propensities = self._causal.treatment, self._propensities_of(rows)
+        values = encode_treatment(np.atleast_1d(doses), described.arms, "doses")
+        draws = np.moveaxis(
+            average_outcomes(self._posterior, rows, weights, values.tolist(), population), 0, 2
+        )
+        if self._reach is None:
+            reached = self._overlap(propensities, weights).reached[values.astype(int)]
+        else:
+            reached = np.array([self._reach.share(dose, propensities[:, 0], weights) for dose in values])
+        labels = [described.arms[int(arm)] for arm in values] if described.arms else values.tolist()
+        return DoseResponse(labels, draws, reached, require_level(level))
+
     def _subgroups(
         self, rows: Rows, weights: Floats, pair: tuple[float, float], most: int, level: float
     ) -> Subgroups:
@@ -517,6 +527,8 @@ class CausalBART(SumOfTerms):
             notes.append(str(self.subgroups_))
         if described.arms:
             notes.append(self._overlap(propensities, weights).headline)
+        else:
+            notes.append(str(self._dose_response(rows, weights, self._doses(_N_NOTED_DOSES), 0.95, False)))
         self.overview_ = replace(self.overview_, notes=[*self.overview_.notes, *notes])
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:

@@ -184,6 +184,10 @@ class BARTRegressor(_Regressor, SumOfTerms):
         )
 
     def _check_target(self, y: Any) -> Floats:
+        if self.family in ("auto", "binary"):
+            raise ValueError(
+                f"family={self.family!r} is for CausalBART. For two classes, use BARTClassifier."
+            )
         if self.family != "count":
             if self.exposure is not None:
                 raise ValueError("An exposure is for counts. Give family='count' too.")

@@ -60,7 +60,9 @@ def unpack_fit(metadata: dict[str, Any], arrays: Arrays, allowed: tuple[type[Fam
 
 
 def family_of(saved: dict[str, Any]) -> Family:
-    fields: dict[str, Any] = {name: family_of(value) if name == "outcome" else value for name, value in saved.items()}
+    fields: dict[str, Any] = {
+        name: family_of(value) if name == "outcome" else value for name, value in saved.items()
+    }
     return FAMILIES[fields.pop("name")](**fields)
 
 
