@@ -110,7 +110,7 @@ def visited_forests(case, draws, kind="forest"):
 
 def _decode(is_split, rules, subsets, columns, bins):
     words, goes_left = iter(subsets), []
-    for column, cut, missing_left in rules:
+    for column, cut, missing_left, _ in rules:
         if n_words := columns["n_subset_words"][column]:
             bits = sum(next(words) << 64 * word for word in range(n_words))
             goes_left.append({level for level in range(64 * n_words) if bits >> level & 1})

@@ -149,7 +149,7 @@ def ranks(family, rng, **wrong):
     model.set_params(**wrong)
     y = np.column_stack([given.pop("y"), given.pop("event")]) if "event" in given else given.pop("y")
     given = {name: values.astype(float) for name, values in given.items()}
-    data, _, specification, _ = model._prepare(
+    data, _, specification, *_ = model._prepare(
         X, y, None, replace(model._settings(), is_skewed=False), None, given
     )
     family = specification.model.family

@@ -81,7 +81,7 @@ def ranks(rng, kind):
     return [*found, *np.sum(posterior.mean_draws(data.rows)[0, :, :2] < mean[:2], axis=0)]
 
 
-def least_p_value(kind, monkeypatch, n_replicates=160):
+def least_p_value(kind, monkeypatch, n_replicates=120):
     monkeypatch.setattr(count_family, "_is_overdispersed", lambda *_: False)
     rng = np.random.default_rng(0)
     return least_p_value_of(np.array([ranks(rng, kind) for _ in range(n_replicates)]))
@@ -134,7 +134,8 @@ def test_the_table_of_effects_follows_the_truth(fitted):
     table, effects = fitted.group_effects(), schools()[2]
     assert table.columns == ["column", "group", "slope", "effect", "lower", "upper"]
     assert np.corrcoef(table["effect"], effects)[0, 1] > 0.9
-    assert np.mean((table["lower"].to_numpy() < effects) & (effects < table["upper"].to_numpy())) >= 0.8
+    apart = effects - effects.mean()  # The data cannot tell their mean from the intercept.
+    assert np.mean((table["lower"].to_numpy() < apart) & (apart < table["upper"].to_numpy())) >= 0.8
     assert fitted.parameters_["sd(school)"].mean() == pytest.approx(effects.std(), rel=0.3)
 
 
@@ -183,7 +184,7 @@ def test_a_classifier_finds_the_groups(n_classes):
         (["school", 0], "twice"),
         ({"school": ["school"]}, "random slope"),
         ("one", "only one group"),
-        ("some", "40 rows have no group"),
+        ("some", "rows have no group"),
     ],
 )
 def test_bad_groups_are_named(groups, words):

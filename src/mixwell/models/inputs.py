@@ -51,7 +51,10 @@ def encode_new_rows(columns: Columns, X: Any) -> Floats:
     may_be_unseen = any(
         column.levels and np.isnan(values).any() for column, values in zip(columns, encoded.T, strict=True)
     )
-    if may_be_unseen and (unseen := columns.check(X).unseen_level).any():
+    is_foreseen = np.array(
+        [column.kind == "group" for column in columns]
+    )  # A new group is part of the model.
+    if may_be_unseen and (unseen := columns.check(X).unseen_level & ~is_foreseen).any():
         names = listing(repr(columns.names[position]) for position in np.flatnonzero(unseen.any(axis=0)))
         warnings.warn(
             f"{unseen.any(axis=1).sum():,} of {len(unseen):,} rows have a level that training never saw, in {names}. "

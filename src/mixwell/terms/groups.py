@@ -80,10 +80,7 @@ class GroupTerm(Term):
 def _grouping(columns: Columns, X: Floats, key: str | int, slopes: Sequence[str | int]) -> Grouping:
     column = columns[key]
     if column.has_missing:
-        n_missing = np.isnan(X[:, columns.position(key)]).sum()
-        raise ValueError(
-            f"{n_missing:,} rows have no group in {column.name!r}. Fill them in, or leave them out."
-        )
+        raise ValueError(f"Some rows have no group in {column.name!r}. Fill them in, or leave them out.")
     if len(column.levels) < 2:
         raise ValueError(f"Column {column.name!r} has only one group. Leave it out of the groups.")
     positions, described = tuple(dict.fromkeys(map(columns.position, slopes))), []
