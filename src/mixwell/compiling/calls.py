@@ -3,6 +3,7 @@
 One loop can then run any list of steps, and each step is compiled only if a model uses it.
 """
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from mixwell.compiling import entry_point
 from mixwell.compiling.callbacks import Callback
 
 _FRAME_WORDS = 512
+_TYPES: dict[Hashable, Any] = {}
 _BYTES = ir.IntType(8).as_pointer()
 
 
@@ -26,10 +28,10 @@ class BoundCall:
     """
 
     def __init__(self, function: Any, *arguments: Any) -> None:
-        kinds = typeof(arguments)
+        kinds = _type_of(arguments)
         callback = Callback(function, tuple(kinds))
         self._frame, self._kept_alive = np.zeros(_FRAME_WORDS, np.uint64), arguments
-        fill = _fill_frame.compile((typeof(self._frame), typeof(callback), kinds))  # type: ignore[attr-defined]
+        fill = _fill_frame.compile((_type_of(self._frame), typeof(callback), kinds))  # type: ignore[attr-defined]
         fill(self._frame, callback, arguments)
         self.address: int = self._frame.ctypes.data
 
@@ -38,6 +40,24 @@ class BoundCall:
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("A bound call holds addresses, which mean nothing to another process.")
+
+
+def _type_of(value: Any) -> Any:
+    """Numba's `typeof` rebuilds each record's type every time, which took most of a short chain's start."""
+    if (key := _key_of(value)) not in _TYPES:
+        _TYPES[key] = typeof(value)
+    return _TYPES[key]
+
+
+def _key_of(value: Any) -> Hashable:
+    if isinstance(value, tuple):
+        return type(value), *map(_key_of, value)
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable, flags.aligned
+    if isinstance(value, np.generic):
+        return value.dtype
+    return type(value) if isinstance(value, bool | float | np.random.Generator) else typeof(value)
 
 
 def _trampoline_type(context: Any) -> Any:

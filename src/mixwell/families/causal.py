@@ -37,6 +37,7 @@ from mixwell.terms.base import ALWAYS, REBUILD, Step
 from mixwell.terms.rows import Rows
 
 _EFFECT_SHARE = 0.5  # of the baseline's prior sd
+_INTERCEPT_SHARE = 4.0  # of the effect's, so that a trial of few groups is not shrunk towards no effect
 _BEND_SHARE, _BEND_TREES = 0.4, 0.2  # of those of a dose's slope, for its other effects
 
 
@@ -289,6 +290,7 @@ def _effect_priors(
         is_weighted=True,
         n_columns=len(data.columns),
         has_groups=True,
+        intercept_share=_INTERCEPT_SHARE,
     )
     first = PredictorPrior.of(of_effect, role)
     bend = replace(of_effect, n_trees=math.ceil(_BEND_TREES * of_effect.n_trees), groups=None)

@@ -118,7 +118,11 @@ class AdditiveTerm(Term):
             np.where(is_hinge, len(basis.sources) + sources, slopes), return_inverse=True
         )
         of_slopes = n_sources ** (-1.0 if self.is_sparse else -0.5)
-        shares = np.where(keys >= len(basis.sources), _HINGE_SHARE / n_sources, np.where(keys, of_slopes, 1))
+        shares = np.where(
+            keys >= len(basis.sources),
+            _HINGE_SHARE / n_sources,
+            np.where(keys, of_slopes, self.role.intercept_share),
+        )
         return groups, self.role.sd * shares
 
     def blocks(self) -> list[NDArray[np.intp]]:

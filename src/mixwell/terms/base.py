@@ -41,6 +41,7 @@ class Role(NamedTuple):
     is_weighted: bool = False  # its rows differ in precision, even without weights
     precision_varies: bool = False  # from sweep to sweep
     n_columns: int | None = None  # it may use only the first so many
+    intercept_share: float = 1.0  # of `sd`, for the prior sd of an intercept
     has_groups: bool = False  # though it has a prefix, it gets group effects and a treatment's effect
 
     @property
