@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
@@ -133,12 +133,16 @@ _REQUIREMENTS: dict[str, Requirement] = {
     "is_skewed": _one_of(None, False, True),
     "sparse": _one_of(False, True),
     "noise": _one_of("constant", "varying", "student"),
-    "family": _one_of("auto", "normal", "binary", "count"),
     "exposure": _COLUMN,
     "proportional": _one_of(False, True),
     "causes": (
         lambda causes: causes is None or (np.ndim(causes) == 1 and 0 < len(set(causes)) == len(causes) <= 10),
         "a list of up to 10 different values of the event, or None",
+    ),
+    "family": _one_of("auto", "normal", "binary", "count", "gamma", "hurdle", "hurdle_gamma", "hurdle_count"),
+    "ordinal": (
+        lambda order: _is_order(order) if _is_collection(order) else _one_of("auto", False, True)[0](order),
+        "'auto', True, False, or a list of distinct classes from lowest to highest",
     ),
     "treatment": _COLUMN,
     "time_cuts": (
@@ -196,6 +200,7 @@ class Settings:
     noise_leaf_sd: float | None = None
     family: str = "normal"
     exposure: str | int | None = None
+    ordinal: Any = False  # once the target is read, False or the classes from lowest to highest
     time_cuts: Any = None
     proportional: bool = False
     causes: Any = None
@@ -213,7 +218,7 @@ class Settings:
     forest_shares: Shares = FREE_SHARES
     soft_shares: Shares = FREE_SHARES
     is_settled: bool = False  # whether a pilot run has had its say
-    is_skewed: bool | None = None  # varying noise, as a pilot run finds it
+    is_skewed: bool | None = None  # varying or gamma noise, as a pilot run finds it
     is_format_1: bool = False  # its target's range and times were not rounded, and its log target not smeared
 
     @classmethod
@@ -271,6 +276,15 @@ def plain(parameters: dict[str, Any]) -> dict[str, Any]:
         name: dict(value) if isinstance(value, Mapping) else list(value) if _is_collection(value) else value
         for name, value in parameters.items()
     }
+
+
+def _is_order(levels: Any) -> bool:
+    is_listed = isinstance(levels, Collection) and not isinstance(levels, Set | Mapping)
+    return (
+        is_listed
+        and all(isinstance(each, str | Real) for each in levels)
+        and 1 < len(set(levels)) == len(levels)
+    )
 
 
 def _is_collection(value: Any) -> bool:

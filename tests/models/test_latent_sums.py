@@ -6,13 +6,15 @@ import pytest
 from scipy import integrate, special, stats
 
 import mixwell as mw
-from mixwell.families.probit import _MOST_SUMMED, _cumulants_above, _repeated_noise, _sum_above
+from mixwell.families import latents
+from mixwell.families.latents import MOST_SUMMED
+from mixwell.families.probit import _repeated_noise
 
 BOUNDS = [-40.0, -6.0, -3.0, -2.0, -1.0, 0.0, 1.0, 3.99, 4.0, 12.0, 300.0]
-N = _MOST_SUMMED + 1
+N = MOST_SUMMED + 1
 # Only compiled code can call a kernel.
-cumulants_above = numba.njit(lambda bound: _cumulants_above(bound))
-sum_above = numba.njit(lambda bound, n, rng: _sum_above(bound, n, rng))
+cumulants_above = numba.njit(lambda bound: latents.cumulants_above(bound))
+sum_above = numba.njit(lambda bound, n, rng: latents.sum_above(bound, n, rng))
 repeated_noise = numba.njit(lambda margin, repeats, rng: _repeated_noise(margin, repeats, rng))
 
 
@@ -49,7 +51,7 @@ def test_a_fractional_weight_far_on_the_wrong_side_keeps_its_likelihood():
     """By Fisher's identity, the latents' mean sum is the slope of the row's log likelihood."""
     rng, margin, weight = np.random.default_rng(0), -3.2, 0.4
     n_latents, noise = np.array([repeated_noise(margin, weight, rng) for _ in range(20_000)]).T
-    assert 0.2 < np.mean(n_latents > 2 * _MOST_SUMMED) < 0.8
+    assert 0.2 < np.mean(n_latents > 2 * MOST_SUMMED) < 0.8
     slope = weight * stats.norm.pdf(margin) / special.ndtr(margin)
     assert noise.mean() == pytest.approx(slope, abs=4 * stats.sem(noise))
 

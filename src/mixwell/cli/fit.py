@@ -31,6 +31,10 @@ class Noise(StrEnum):
 class Family(StrEnum):
     normal = "normal"
     counts = "count"
+    gamma = "gamma"
+    hurdle = "hurdle"
+    hurdle_gamma = "hurdle_gamma"
+    hurdle_count = "hurdle_count"
 
 
 class Weights(StrEnum):
@@ -66,7 +70,16 @@ def fit(
     noise: Annotated[
         Noise | None, _outcome("Noise that varies with the columns, or has heavy tails.")
     ] = None,
-    family: Annotated[Family | None, _outcome("With count, a negative binomial target.")] = None,
+    family: Annotated[
+        Family | None,
+        _outcome(
+            "count; gamma, for positive amounts; or hurdle, for either with many zeros.", metavar="NAME"
+        ),
+    ] = None,
+    ordinal: Annotated[
+        bool | None,
+        _outcome("Whether the target's classes have an order. By default, if the file or --ordered says so."),
+    ] = None,
     exposure: Annotated[str | None, _outcome("What a count is proportional to.", metavar="COLUMN")] = None,
     event: Annotated[
         str | None, _outcome("Survival: whether the target time ended in an event.", metavar="COLUMN")
@@ -147,6 +160,7 @@ def fit(
     from sklearn.exceptions import ConvergenceWarning
 
     from mixwell.cli.held_out import held_out_scores
+    from mixwell.cli.outcomes import family_hints
     from mixwell.cli.roles import Roles
     from mixwell.cli.training import read_training_table
     from mixwell.interpretation.checks import ModelCheckWarning
@@ -184,8 +198,24 @@ def fit(
         if task is Task.classification:
             raise ValueError("the options for other outcomes need a numeric target. Leave out --task.")
         task = Task.regression
+    if ordinal or target in said.orders:
+        if task is Task.regression or (ordinal and model is Model.cart):
+            raise ValueError(
+                "ordered classes are for a BART classifier. Leave out the option that asks for another model."
+            )
+        task = Task.classification
     request = Request(decimal=decimal, date_order=date_order, sheet=sheet, missing=missing_codes(missing))
-    training = read_training_table(data, said, task, request, holdout, seed, folds, split_by)
+    training = read_training_table(
+        data,
+        said,
+        task,
+        request,
+        holdout,
+        seed,
+        folds,
+        split_by,
+        ordinal=ordinal if model is Model.bart else False,
+    )
     if threshold is not None and not ((holdout or folds) and len(set(training.fitted["y"].tolist())) == 2):
         raise ValueError("--threshold is for scoring two classes by --holdout or --folds. Leave it out.")
     outcome = (
@@ -217,8 +247,13 @@ def fit(
         groups={} if no_groups else training.roles.groups or None,
         family=family.value if family else "count" if exposure else outcome,
         control=control,
+        ordinal=None if treatment else training.order,
     )
-    typer.echo("\n".join(training.remarks), err=True)
+    is_plain_number = (
+        plain_kind == "Regressor" and model is Model.bart and not (given or family or exposure or log_target)
+    )
+    hints = family_hints(training.fitted["y"]) if is_plain_number else []
+    typer.echo("\n".join([*training.remarks, *hints]), err=True)
     if checkpoint is not None and checkpoint.exists():
         typer.echo(f"Going on from {checkpoint}.", err=True)
     with ExitStack() as stack:

@@ -1,9 +1,13 @@
 """Check the columns that `fit` uses beside the predictors: the target, weights, events and treatments."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
+from scipy.stats import skew
 
 from mixwell.cli.predictors import respelt
+from mixwell.families.hurdle import are_counts
 from mixwell.io.missing_codes import suspected_codes
 from mixwell.io.stored_types import TEXT_TYPES
 from mixwell.io.words import counted, listing
@@ -12,9 +16,12 @@ _FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y"], 1) | dict.fromkeys(
     ["0", "0.0", "false", "no", "n"], 0
 )
 _MIN_ROWS_TO_JUDGE_TEXT, _DISTINCT_SHARE = 10, 0.9
+_MIN_ROWS_TO_JUDGE_SHAPE, _WIDE_SPREAD, _MANY_ZEROS, _LONG_TAIL = 30, 0.6, 0.1, 1.5
 
 
-def choose_task(target: pl.Series, name: str, task: str | None) -> tuple[np.ndarray, bool, str]:
+def choose_task(
+    target: pl.Series, name: str, task: str | None, order: list[Any] | None = None
+) -> tuple[np.ndarray, bool, str]:
     """The target's values, whether they are classes, and why."""
     if target.dtype in TEXT_TYPES:
         target = target.cast(pl.String)
@@ -22,7 +29,7 @@ def choose_task(target: pl.Series, name: str, task: str | None) -> tuple[np.ndar
         target = _whole_if_possible(target, name)
     elif target.dtype != pl.Boolean:
         raise ValueError(f"the target {name!r} has type {target.dtype}. Give numbers or labels.")
-    values = target.unique().sort()
+    values = target.unique().sort() if order is None else pl.Series(order).cast(target.dtype)
     is_two_codes = (
         target.dtype.is_integer()
         and len(values) <= 2
@@ -42,11 +49,51 @@ def choose_task(target: pl.Series, name: str, task: str | None) -> tuple[np.ndar
             and len(values) >= _DISTINCT_SHARE * len(target)
         ):
             raise ValueError(f"the target {name!r} has a different text in nearly every row. Check --target.")
-        return target.to_numpy(), True, f"with {len(values):,} classes: {listing(values, spell=repr)}"
+        classes = "classes" if order is None else "ordered classes (--no-ordinal ignores the order)"
+        return target.to_numpy(), True, f"with {len(values):,} {classes}: {listing(values, spell=repr)}"
     reason = "as asked" if task else f"because the target has two values, {values[0]!r} and {values[1]!r}"
     if is_two_codes and not task:
         reason += " (--task regression overrides this)"
     return target.to_numpy(), True, f"{reason}. Probabilities are for {values[1]!r}"
+
+
+def class_order(
+    target: pl.Series, name: str, told: list[str] | None, ordinal: bool | None
+) -> list[Any] | None:
+    """The target's classes from lowest to highest, as `--ordered`, the file or `--ordinal` has them."""
+    if ordinal is False:
+        return None
+    present = target.unique().sort().to_list()  # An Enum sorts in its own order.
+    if told is not None:
+        if strays := [label for label in present if label not in told]:
+            raise ValueError(f"the target {name!r} has the class {strays[0]!r}, which --ordered leaves out.")
+        if len(set(told)) < len(told):
+            raise ValueError(f"--ordered lists a class of {name!r} twice. List each once.")
+        return [label for label in told if label in present]
+    if target.dtype == pl.Enum:
+        return present if len(present) > 2 else None
+    if ordinal and target.dtype in TEXT_TYPES:
+        raise ValueError(f"the target {name!r} is text, with no order. Give --ordered {name}=LOW,...,HIGH.")
+    return present if ordinal else None
+
+
+def family_hints(y: np.ndarray) -> list[str]:
+    """For a target that cannot be negative, and whose intervals under normal noise would be."""
+    if len(y) < _MIN_ROWS_TO_JUDGE_SHAPE or y.min() < 0 or not y.any():
+        return []
+    shares, zeros = y / y.max(), np.mean(y == 0)
+    if shares.std() < _WIDE_SPREAD * shares.mean() or (zeros < _MANY_ZEROS and skew(shares) < _LONG_TAIL):
+        return []
+    looks = f"is 0 in {zeros:.0%} of rows" if zeros >= _MANY_ZEROS else "has a long right tail"
+    family = "hurdle" if zeros else "gamma"
+    if are_counts(y):
+        family = "count" + ", or --family hurdle if the zeros have causes of their own" * bool(
+            zeros >= _MANY_ZEROS
+        )
+    return [
+        f"warning: the target is never negative and {looks}, so normal noise may give negative limits. "
+        f"Use --family {family}."
+    ]
 
 
 def refuse_codes(y: np.ndarray, name: str) -> None:

@@ -40,6 +40,12 @@ def predict(
         list[float] | None,
         typer.Option(metavar="TIME", help="For survival: the probability of outlasting it. Repeat for more."),
     ] = None,
+    quantile: Annotated[
+        list[float] | None,
+        typer.Option(
+            metavar="SHARE", help="For regression: this quantile of a new observation. Repeat for more."
+        ),
+    ] = None,
     copy: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column to the output. Repeat for more.")
     ] = None,
@@ -72,6 +78,8 @@ def predict(
     fitted = mixwell.load(model)
     if at and not isinstance(fitted, mixwell.BARTSurvival):
         raise ValueError("--at is for survival models. Leave it out.")
+    if quantile and not hasattr(fitted, "predict_quantiles"):
+        raise ValueError("--quantile is for regression. Leave it out.")
     if threshold is not None and len(getattr(fitted, "classes_", [])) != 2:
         raise ValueError("--threshold is for a classifier of two classes. Leave it out.")
     request = request_for(fitted.columns_, decimal, date_order, sheet, missing)
@@ -89,6 +97,9 @@ def predict(
             results = _results(fitted, rows, level, interval, threshold or 0.5) | _survival(
                 fitted, rows, level, at or []
             )
+            if quantile:
+                names = (f"quantile_{share:.15g}" for share in quantile)
+                results |= dict(zip(names, fitted.predict_quantiles(rows, quantile).T, strict=True))
         results["note"] = pl.Series(findings.notes()).replace("", None).cast(pl.Categorical)
         answers.append(_beside(copied, results))
     if not answers:

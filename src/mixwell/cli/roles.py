@@ -25,7 +25,8 @@ class Roles:
 
     def __post_init__(self) -> None:
         levelled = {*self.categorical} - {self.target}
-        groups = [{self.target}, {self.weights or ""}, {*self.drop}, levelled, {*self.orders}]
+        ordered = {*self.orders} - ({self.target} - {*self.categorical})
+        groups = [{self.target}, {self.weights or ""}, {*self.drop}, levelled, ordered]
         groups += [
             {name}
             for name in (*self.given.values(), self.exposure, self.offset, *self.groups)

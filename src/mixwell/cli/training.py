@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mixwell.cli.outcomes import check_given, check_weights, choose_task, refuse_codes
+from mixwell.cli.outcomes import check_given, check_weights, choose_task, class_order, refuse_codes
 from mixwell.cli.predictors import Predictors, respelt
 from mixwell.cli.roles import Roles
 from mixwell.cli.splits import Fold, hold_out, make_folds
@@ -33,6 +33,7 @@ class TrainingTable:
     is_classification: bool
     remarks: list[str]
     folds: list[Fold]
+    order: list[Any] | None  # of ordered classes
 
 
 def read_training_table(
@@ -44,6 +45,8 @@ def read_training_table(
     seed: int | None,
     n_folds: int | None = None,
     split_by: str | None = None,
+    *,
+    ordinal: bool | None = None,
 ) -> TrainingTable:
     """Read the file. Whatever is wrong with it raises ValueError here, before any sampling."""
     read = read_columns(path, replace(request, types=roles.types(task), skipped=roles.drop), lean=True)
@@ -66,11 +69,14 @@ def read_training_table(
             remarks += _skipped(pl.Series(weights == 0), "a weight of 0")
 
         target = target.filter(is_used)
-        if roles.target in roles.categorical:
+        if roles.target in (*roles.categorical, *roles.orders):
             task = task or "classification"
         else:
             target = respelt(target, roles.target, remarks)
-        y, is_classification, reason = choose_task(target, roles.target, task)
+        if ordinal is None and roles.target in roles.categorical:
+            ordinal = False
+        order = class_order(target, roles.target, roles.orders.get(roles.target), ordinal)
+        y, is_classification, reason = choose_task(target, roles.target, task, order)
         arrays["y"], readings[roles.target] = y, "the target"
         if not is_classification:
             if roles.target not in roles.keep:
@@ -121,7 +127,7 @@ def read_training_table(
     }
     row_numbers = predictors.fitted.arg_true().to_numpy() + 1
     return TrainingTable(
-        roles, Columns.learn(X), fitted, scored, row_numbers, is_classification, remarks, folds
+        roles, Columns.learn(X), fitted, scored, row_numbers, is_classification, remarks, folds, order
     )
 
 

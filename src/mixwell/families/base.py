@@ -101,7 +101,7 @@ class Model:
     predictors: tuple[PredictorPrior, ...]
     noise_prior: ScalePrior = ScalePrior(1.0, math.inf)
     constants: dict[str, Any] = field(default_factory=dict)  # whatever else the family's update needs
-    start: dict[str, float] = field(default_factory=dict)  # of each parameter, if not 1
+    start: dict[str, Any] = field(default_factory=dict)  # of each parameter, if not 1
     n_latents: float = 0.0  # drawn in a sweep, if they far outnumber the rows
     weights_are_precisions: bool = False
     starts_flat: bool = False  # a poor start would last, so begin at 0 with the whole likelihood
@@ -283,6 +283,9 @@ class Family(ABC):
 
     def noise_sd(self, latent: Latent) -> Floats:
         raise ValueError("This outcome's noise follows from its mean. See predict_interval.")
+
+    def zero_probability(self, latent: Latent) -> Floats:
+        raise ValueError("This model has no hurdle. Fit with family='hurdle'.")
 
     def watched_noise(self, latent: Latent) -> Floats | None:
         """What the verdict judges beside the mean function, shape (draw, ...)."""

@@ -6,7 +6,7 @@ freely where the mean is below the size, and the second where it is above. `size
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -28,7 +28,7 @@ from mixwell.families.base import (
     PredictorPrior,
     State,
 )
-from mixwell.families.noise import Noise
+from mixwell.families.noise import ARRIVAL_STREAM, Noise
 from mixwell.families.normal import Normal
 from mixwell.families.targets import numbers, require_rows
 from mixwell.families.working import product_at, set_gamma_likelihood, weight_of
@@ -43,6 +43,8 @@ from mixwell.terms.rows import Rows
 MAX_COUNT = 10**7  # Single precision holds every whole number up to here.
 _PILOT_TREES, _PILOT_SWEEPS = 100, 120
 _LEAST_LOG_SD, _MOST_LOG_SD = 0.3, 2.5
+_NO_WEIGHT = 1e-9
+_MOST_UNSEEN = 1e15
 
 
 class _Counts(NamedTuple):
@@ -52,6 +54,7 @@ class _Counts(NamedTuple):
     distinct: Floats
     frequencies: Floats  # of those
     is_reciprocal: bool
+    is_truncated: bool
 
 
 def check_counts(y: Any) -> Floats:
@@ -59,9 +62,16 @@ def check_counts(y: Any) -> Floats:
     require_rows(
         (y >= 0) & (y <= MAX_COUNT) & (y == y.round()),
         y,
-        f"A count is a whole number from 0 to {MAX_COUNT:,}",
+        f"A count is a whole number from 0 to {MAX_COUNT:,} (for other amounts, use family='gamma' or 'hurdle')",
     )
     return y
+
+
+def log_offset(settings: Settings, of_data: float) -> float:
+    offset = of_data if settings.offset is None else float(settings.offset)
+    if abs(offset - of_data) > 10:
+        raise ValueError(f"offset is on the log scale, and {offset:g} is far from the data's {of_data:.3g}.")
+    return offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +83,7 @@ class Count(Family):
 
     name = "count"
     multiplies = True
+    is_truncated: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,29 +102,32 @@ class Count(Family):
     def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:
         column = None if settings.exposure is None else data.columns.position(settings.exposure)
         exposures, y = _exposures(data.rows, column), data.y
-        rate = (data.mean(y) or 0.5 / data.counts.sum()) / data.mean(exposures)
-        offset = math.log(rate) if settings.offset is None else float(settings.offset)
-        if abs(offset - math.log(rate)) > 10:
-            raise ValueError(
-                f"offset is on the log scale, and {offset:g} is far from the data's {math.log(rate):.3g}."
-            )
+        if cls.is_truncated:  # The pilot's regression cannot take a weight of 0.
+            counted = data._replace(weights=data.counts * np.where(y > 0, 1, _NO_WEIGHT))
+        else:
+            counted = data
+        rate = (counted.mean(y) or 0.5 / data.counts.sum()) / counted.mean(exposures)
+        offset = log_offset(settings, math.log(rate))
         # The sd of the log rate, were all of the counts' spread beyond the Poisson's due to the columns.
-        excess = data.mean(y * (y - 1)) / data.mean((rate * exposures) ** 2)
+        excess = counted.mean(y * (y - 1)) / counted.mean((rate * exposures) ** 2)
         sd = float(np.clip(math.sqrt(math.log(max(excess, 1))), _LEAST_LOG_SD, _MOST_LOG_SD))
-        prior = PredictorPrior.of(settings, Role(sd, multiplies=True, is_weighted=True))
         distinct, places = np.unique(y, return_inverse=True)
-        is_reciprocal = _is_overdispersed(settings, data, exposures, pilot)
+        is_reciprocal = _is_overdispersed(settings, counted, exposures, pilot)
+        role = Role(
+            sd, multiplies=True, is_weighted=True, precision_varies=cls.is_truncated and is_reciprocal
+        )
         return Model(
             cls(offset, 1.0, column, is_reciprocal),
             data.values(y, base_mean=exposures * math.exp(offset)),
-            (prior,),
+            (PredictorPrior.of(settings, role),),
             constants={"distinct": distinct, "frequencies": np.bincount(places, data.counts)},
             # Each form starts with the size on the side where its trees can move.
-            start={"size": 1.0 if is_reciprocal else 100 * (1 + data.mean(y))},
+            start={"size": 1.0 if is_reciprocal else 100 * (1 + counted.mean(y))},
         )
 
     def updates(self, model: Model, state: State) -> dict[int, BoundCall]:
-        counts = _Counts(**model.values, **model.constants, is_reciprocal=bool(self.is_reciprocal))
+        forms: dict[str, Any] = {"is_reciprocal": bool(self.is_reciprocal), "is_truncated": self.is_truncated}
+        counts = _Counts(**model.values, **model.constants, **forms)
         return {0: BoundCall(_update, state.predictors[0], counts, state.parameters["size"], state.rng)}
 
     @property
@@ -136,6 +150,10 @@ class Count(Family):
         _exposures(rows, self.exposure)
 
     def mean(self, latent: Latent) -> Floats:
+        return self._expected(latent)
+
+    def _expected(self, latent: Latent) -> Floats:
+        """The negative binomial's mean."""
         exposures = 1 if self.exposure is None else latent.rows.X[:, self.exposure]
         return np.exp(self.link(latent.predictors[0])) * exposures
 
@@ -150,9 +168,40 @@ class Count(Family):
         return quantiles.round()
 
     def log_density(self, latent: Latent, y: Floats) -> Floats:
-        mean, size = self.mean(latent), latent.parameters["size"]
+        mean, size = self._expected(latent), latent.parameters["size"]
         ways = gammaln(y + size) - gammaln(size) - gammaln(y + 1)
         return ways + xlogy(y, mean / size) - (y + size) * np.log1p(mean / size)
+
+
+@dataclass(frozen=True, eq=False)
+class PositiveCount(Count):
+    """Given that it is not 0, for a hurdle. Rows of 0 have no weight.
+
+    Each row is the last of a run of counts whose others were 0 and went unseen. The sampler draws their number.
+    """
+
+    name = "positive count"
+    is_truncated = True
+
+    def mean(self, latent: Latent) -> Floats:
+        return self._expected(latent) / self._positive_share(latent)
+
+    def variance(self, latent: Latent) -> Floats:
+        mean = self.mean(latent)
+        return mean * (1 + self._expected(latent) * (1 + 1 / latent.parameters["size"]) - mean).clip(0)
+
+    def observe(self, latent: Latent, noise: Noise) -> Floats:
+        """As arrivals in a unit of time: when the first comes, and how many follow it."""
+        scale, size = self._expected(latent) / latent.parameters["size"], latent.parameters["size"]
+        first = np.expm1(-np.log1p(-noise.uniform(ARRIVAL_STREAM) * self._positive_share(latent)) / size)
+        return 1 + noise.count((size + 1) * (scale - first).clip(0) / (1 + first), size + 1)
+
+    def log_density(self, latent: Latent, y: Floats) -> Floats:
+        return super().log_density(latent, y) - np.log(self._positive_share(latent))
+
+    def _positive_share(self, latent: Latent) -> Floats:
+        size = latent.parameters["size"]
+        return -np.expm1(-size * np.log1p(self._expected(latent) / size))
 
 
 def _exposures(rows: Rows, column: int | None) -> Floats:
@@ -180,13 +229,23 @@ def _update(predictor: Predictor, counts: _Counts, size: Floats, rng: Generator)
     size[0] = r = _draw_size(predictor, counts, size[0], rng)
     for row in range(len(counts.y)):
         weight, y, mean = weight_of(counts.weights, row), counts.y[row], _mean(predictor, counts, row)
-        gamma = rng.standard_gamma(weight * (r + y))
+        n_counts = weight
+        if counts.is_truncated:
+            n_counts = weight + _draw_unseen(weight, mean, r, rng) if y else 0.0
+        gamma = rng.standard_gamma(weight * (r + y) + (n_counts - weight) * r) if n_counts else 0.0
         if counts.is_reciprocal:
-            set_gamma_likelihood(predictor, row, weight, gamma / (1 + r / mean) / counts.base_mean[row])
+            set_gamma_likelihood(predictor, row, n_counts, gamma / (1 + r / mean) / counts.base_mean[row])
         else:
             set_gamma_likelihood(predictor, row, weight * y, gamma / (r + mean) * counts.base_mean[row])
-    # The rows' precisions stay fixed, and with them the additive term's Gram matrix.
+    # But for unseen zeros, the rows' precisions stay fixed, and with them the additive term's Gram matrix.
     predictor.noise_precision[0] = r if counts.is_reciprocal else 1.0
+
+
+@inlined
+def _draw_unseen(weight: float, mean: float, size: float, rng: Generator) -> int:
+    """The zeros that came before so many positive counts."""
+    odds_against = math.expm1(size * math.log1p(mean / size))
+    return rng.poisson(min(rng.standard_gamma(weight) / odds_against, _MOST_UNSEEN))
 
 
 @inlined
@@ -202,7 +261,12 @@ def _draw_size(predictor: Predictor, counts: _Counts, old: float, rng: Generator
     log_ratio = _log_rest(counts, new) - _log_rest(counts, old)
     for row in range(len(counts.y)):
         mean, y = _mean(predictor, counts, row), counts.y[row]
-        change = (y + old) * math.log(1 + mean / old) - (y + new) * math.log(1 + mean / new)
+        if counts.is_truncated and not y:
+            continue
+        before, after = math.log(1 + mean / old), math.log(1 + mean / new)
+        change = (y + old) * before - (y + new) * after
+        if counts.is_truncated:
+            change += math.log(math.expm1(-old * before) / math.expm1(-new * after))
         log_ratio += weight_of(counts.weights, row) * change
     return new if accepts(log_ratio, rng) else old
 

@@ -14,8 +14,8 @@ MAX_TOTAL_WEIGHT = 10**9
 MAX_CLASSES = 500
 
 
-def find_classes(data: Data) -> tuple[NDArray[Any], NDArray[np.intp], NDArray[np.intp]]:
-    """The sorted classes, the first row of each, and each row's place among them."""
+def find_classes(data: Data, order: Any = None) -> tuple[NDArray[Any], NDArray[np.intp], NDArray[np.intp]]:
+    """The classes, sorted or in this order; the first row of each; and each row's place among them."""
     classes, firsts, codes = np.unique(data.y, return_index=True, return_inverse=True)
     if len(classes) == 1:
         raise ValueError(f"The target has only one class, {classes.tolist()[0]!r}, and needs two.")
@@ -27,12 +27,17 @@ def find_classes(data: Data) -> tuple[NDArray[Any], NDArray[np.intp], NDArray[np
         raise ValueError(
             f"The weights add up to {data.counts.sum():.3g} repeats. A classifier's limit is {MAX_TOTAL_WEIGHT:,}."
         )
-    return classes, firsts, codes
+    if not order:
+        return classes, firsts, codes
+    if strays := [label for label in classes.tolist() if label not in order]:
+        raise ValueError(f"The target has the class {strays[0]!r}, which its order leaves out.")
+    ranked = np.argsort([order.index(label) for label in classes.tolist()])
+    return classes[ranked], firsts[ranked], ranked.argsort()[codes]
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled(Family):
-    classes: NDArray[Any]  # sorted
+    classes: NDArray[Any]  # sorted, or from lowest to highest
 
     has_intervals = False
 

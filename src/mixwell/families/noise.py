@@ -12,6 +12,7 @@ from mixwell.compiling import ufunc
 
 _MOST_SUMMED = 60.0
 _MOST_POISSON = 1e18
+HURDLE_STREAM, ARRIVAL_STREAM = 2, 3  # The laws below use 0 and 1.
 
 
 class RandomNoise:
@@ -20,7 +21,7 @@ class RandomNoise:
     def __init__(self, rng: Generator, shape: tuple[int, int]) -> None:
         self._rng, self._shape = rng, shape
 
-    def uniform(self) -> Floats:
+    def uniform(self, stream: int = 0) -> Floats:
         return self._rng.random(self._shape)
 
     def normal(self) -> Floats:
@@ -29,8 +30,11 @@ class RandomNoise:
     def student(self, df: Floats) -> Floats:
         return self._rng.standard_t(df, self._shape)
 
+    def gamma(self, shape: Floats) -> Floats:
+        return self._rng.standard_gamma(shape, self._shape)
+
     def count(self, mean: Floats, size: Floats) -> Floats:
-        rates = mean / size * self._rng.standard_gamma(size, self._shape)
+        rates = mean / size * self.gamma(size)
         return self._rng.poisson(np.minimum(rates, _MOST_POISSON)).astype(np.float64)
 
 
@@ -41,11 +45,17 @@ class StratifiedNoise:
     """
 
     def __init__(self, n_draws: int) -> None:
-        turns = np.arange(n_draws)[:, None] * [(math.sqrt(5) - 1) / 2, math.sqrt(2)] % 1
-        self._first, self._second = ((turns.argsort(axis=0).argsort(axis=0) + 0.5) / n_draws).T[..., None]
+        turns = (
+            np.arange(n_draws)[:, None]
+            * [(math.sqrt(5) - 1) / 2, math.sqrt(2), math.sqrt(3), math.sqrt(11)]
+            % 1
+        )
+        self._streams = ((turns.argsort(axis=0).argsort(axis=0) + 0.5) / n_draws).T[..., None]
+        self._first, self._second = self._streams[:2]
 
-    def uniform(self) -> Floats:
-        return self._first
+    def uniform(self, stream: int = 0) -> Floats:
+        """Each stream is spread evenly against the others."""
+        return self._streams[stream]
 
     def normal(self) -> Floats:
         return ndtri(self._first)
@@ -53,8 +63,11 @@ class StratifiedNoise:
     def student(self, df: Floats) -> Floats:
         return stdtrit(df, self._first)
 
+    def gamma(self, shape: Floats) -> Floats:
+        return gammaincinv(shape, self._first)
+
     def count(self, mean: Floats, size: Floats) -> Floats:
-        rates = mean * (gammaincinv(size, self._first) / size)
+        rates = mean * (self.gamma(size) / size)
         return _poisson_quantile(rates, self._second, ndtri(self._second))
 
 

@@ -40,7 +40,8 @@ class Student(Numeric):
         if len(values) > 1 and len(places) >= _FEWEST_JUDGED and shares.max() > 0.5:
             raise ValueError(
                 f"{shares.max():.0%} of the target's values are {values[shares.argmax()]:g}, so Student-t noise "
-                "would take all the others for outliers. Use noise='constant' or 'varying', or family='count'."
+                "would take all the others for outliers. Use family='hurdle' for amounts or counts with many zeros, "
+                "and otherwise noise='constant'."
             )
         return settings
 
@@ -48,7 +49,8 @@ class Student(Numeric):
     def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:
         if settings.target_scale == "log":
             raise ValueError(
-                "With Student-t noise on the log scale, the target has no mean. Choose one of the two."
+                "With Student-t noise on the log scale, the target has no mean. "
+                "Choose one of the two, or family='gamma', whose mean holds under heavy tails."
             )
         bulk = standardise(data, _winsorised(data), settings)
         return Model(

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from mixwell.aliases import Floats
+from mixwell.columns.inputs import values_of
 
 
 def or_ones(weights: Floats | None, n_rows: int) -> Floats:
@@ -44,8 +46,27 @@ def side_by_side(**columns: Floats) -> Floats:
     return np.column_stack(list(columns.values()))
 
 
+def declared_order(y: Any) -> list[Any] | None:
+    """An ordered categorical's levels, from lowest to highest."""
+    if getattr(getattr(y, "dtype", None), "ordered", False):  # pandas, whose Categorical is no series
+        return [str(level) if _has_intervals(y) else level for level in y.dtype.categories.tolist()]
+    column = nw.from_native(y, allow_series=True, pass_through=True)
+    if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
+        column = column[:, 0]
+    order = values_of(column.head(1), "y").order if isinstance(column, nw.Series) else None
+    return None if order is None else list(order)
+
+
+def _has_intervals(y: Any) -> bool:
+    """As `pandas.cut` gives. They are labelled by their text."""
+    categories = getattr(getattr(y, "dtype", None), "categories", None)
+    return hasattr(categories, "closed")
+
+
 def check_labels(y: Any) -> NDArray[Any]:
     labels = column_or_1d(y, warn=True)
+    if _has_intervals(y):
+        labels = np.array([label if label != label else str(label) for label in labels], object)
     if labels.dtype.kind in "Of":
         # NaN differs from itself, and pandas' NA gives neither True nor False.
         is_missing = [label is None or (label == label) is not True for label in labels.tolist()]

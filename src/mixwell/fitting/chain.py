@@ -45,9 +45,8 @@ class Chain:
         self.specification, self.schedule, self.clock = specification, schedule, clock
         model = specification.model
         sizes = {name: parameter.size or 1 for name, parameter in model.family.parameters.items()}
-        self._vector = np.repeat([model.start.get(name, 1.0) for name in sizes], list(sizes.values())).astype(
-            float
-        )
+        starts = (np.broadcast_to(model.start.get(name, 1.0), size) for name, size in sizes.items())
+        self._vector = np.concatenate([np.zeros(0), *starts])
         self._places = {
             name: slice(stop - sizes[name], stop)
             for name, stop in zip(sizes, np.cumsum([*sizes.values()]), strict=True)

@@ -78,7 +78,8 @@ class Trials:
 
         def errors(latent: Latent, rows: slice) -> Floats:
             _, expected, observed = model.family.calibration(latent, held.y[rows])
-            return (observed - expected) / model.family.scale
+            misses = (observed - expected) / model.family.scale
+            return misses if misses.ndim == 1 else misses @ np.arange(misses.shape[1])  # in a class's rank
 
         posterior = Posterior(kept.columns, kept.binning, model.family, draws, 1, model.n_observations)
         number = next(k for k, predictor in enumerate(model.predictors) if not predictor.role.prefix)

@@ -81,9 +81,9 @@ class Influence:
 
     def _on_link_scale(self, sums: Singles) -> Floats:
         family = self._posterior.family
-        return (np.moveaxis(sums - sums.mean(axis=0), 0, 2) if family.labels else sums[0]) * np.float64(
-            family.scale
-        )
+        return (
+            np.moveaxis(sums - sums.mean(axis=0), 0, 2) if len(family.labels) == len(sums) else sums[0]
+        ) * np.float64(family.scale)
 
 
 def _size(changes: Floats, resolution: float, level: float) -> tuple[float, ...]:

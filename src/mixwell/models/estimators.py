@@ -1,26 +1,32 @@
 """The public regressors and classifiers: a sum of trees, or a single one."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from mixwell.aliases import Floats, Tabular
-from mixwell.families import FAMILIES, Family
+from mixwell.families import FAMILIES, Family, Latent
 from mixwell.families.count import Count, check_counts
 from mixwell.families.dirichlet import Dirichlet
+from mixwell.families.gamma import Gamma, check_amounts
+from mixwell.families.hurdle import Hurdle
 from mixwell.families.multinomial import Multinomial
+from mixwell.families.noise import StratifiedNoise
 from mixwell.families.normal import Normal
+from mixwell.families.ordinal import Ordinal
 from mixwell.families.probit import Probit
 from mixwell.families.student import Student
-from mixwell.families.targets import check_labels, numbers, require_rows
+from mixwell.families.targets import check_labels, declared_order, numbers, require_rows
 from mixwell.families.varying import VaryingNormal
 from mixwell.fitting.most_probable import most_probable_tree
 from mixwell.fitting.training import Training
 from mixwell.interpretation.rules import TreeRules, rules_of
+from mixwell.io.words import listing
 from mixwell.models.base import SumOfTerms, TreeModel
 from mixwell.models.packing import Arrays
 from mixwell.models.parameters import with_shared_parameters
@@ -56,6 +62,30 @@ class _Regressor(RegressorMixin, TreeModel):
         """
         return self.predict_summary(X, level, of="observation")[:, 1:]
 
+    def predict_quantiles(self, X: Tabular, probabilities: ArrayLike = (0.05, 0.5, 0.95)) -> Floats:
+        """Quantiles of a new observation at each row of `X`.
+
+        Parameters
+        ----------
+        X : table
+        probabilities : float or array-like of shape (quantile,), default=(0.05, 0.5, 0.95)
+            Each between 0 and 1. The draws resolve none beyond about one over their number.
+
+        Returns
+        -------
+        ndarray of shape (row, quantile)
+        """
+        shares = np.atleast_1d(np.asarray(probabilities, float))
+        if not (shares.ndim == 1 and len(shares) and np.all((shares > 0) & (shares < 1))):
+            raise ValueError(f"A quantile's probability lies between 0 and 1, such as 0.95. Got {shares}.")
+        posterior = self._posterior
+        family, noise = posterior.family, StratifiedNoise(len(posterior.draws))
+
+        def quantiles(latent: Latent, _: slice) -> Floats:
+            return family.limits(np.quantile(family.observe(latent, noise), shares, axis=0).T)
+
+        return posterior.reduce(self._rows(X), quantiles, self.n_jobs)
+
     @property
     def sigma_draws_(self) -> Floats:
         """Draws of the noise sd, shape (chain, draw). With a log target, it is on the log scale."""
@@ -69,7 +99,7 @@ class _Regressor(RegressorMixin, TreeModel):
             require_rows(
                 y > 0,
                 y,
-                "A log scale needs a positive target (with zeros, use the linear scale or family='count')",
+                "A log scale needs a positive target (with zeros, use family='hurdle' instead)",
             )
         return y
 
@@ -99,7 +129,7 @@ class _Classifier(ClassifierMixin, TreeModel):
 
     @property
     def classes_(self) -> NDArray[Any]:
-        """The classes' labels, sorted."""
+        """The classes' labels: sorted, or for an ordinal model from lowest to highest."""
         family: Any = self._posterior.family
         return family.classes
 
@@ -107,8 +137,8 @@ class _Classifier(ClassifierMixin, TreeModel):
         return check_labels(y)
 
     def _family(self, settings: Settings, y: NDArray[Any]) -> type[Family]:
-        for_two, for_more = self._families
-        return for_more if len(np.unique(y)) > 2 else for_two
+        for_two, for_more, *_ = self._families
+        return for_two if len(np.unique(y)) <= 2 else Ordinal if settings.ordinal else for_more
 
 
 class OneTree(TreeModel):
@@ -142,14 +172,16 @@ class OneTree(TreeModel):
 @with_shared_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class BARTRegressor(_Regressor, SumOfTerms):
-    """Bayesian additive regression trees, for a number or a count.
+    """Bayesian additive regression trees, for a number, a count or an amount.
 
     Parameters
     ----------
     n_trees : int or "auto", default="auto"
         Hard trees. "auto" gives more to a stronger signal and a larger table, from 100 to 1,300.
-    family : "normal" or "count", default="normal"
-        A count is negative binomial, which includes the Poisson as a limit.
+    family : "normal", "count", "gamma", "hurdle", "hurdle_gamma" or "hurdle_count", default="normal"
+        A count is negative binomial, which includes the Poisson as a limit. "gamma" is for positive amounts, with a
+        tail of any weight. "hurdle" is for amounts or counts with many zeros. It takes whole numbers for counts if
+        nine in ten of the positive ones are at most 100. The last two names say which they are.
     exposure : column or None, default=None
         For counts, a column of X, by name or position, to which the mean is proportional.
     target_scale : "linear" or "log", default="linear"
@@ -163,13 +195,13 @@ class BARTRegressor(_Regressor, SumOfTerms):
         For varying noise, the trees in the log of its precision, and their leaves' prior sd.
     """
 
-    family: Literal["normal", "count"] = "normal"
+    family: Literal["normal", "count", "gamma", "hurdle", "hurdle_gamma", "hurdle_count"] = "normal"
     exposure: str | int | None = None
     noise: Literal["constant", "varying", "student"] = "constant"
     n_noise_trees: int = 40
     noise_leaf_sd: float | None = None
 
-    _families = (Normal, VaryingNormal, Student, Count)
+    _families = (Normal, VaryingNormal, Student, Count, Gamma, Hurdle)
 
     def noise_sd(self, X: Tabular) -> Floats:
         """The posterior mean of the noise's sd at the rows of `X`; for Student's t, of its scale.
@@ -183,36 +215,81 @@ class BARTRegressor(_Regressor, SumOfTerms):
             self._rows(X), lambda at, _: family.noise_sd(at).mean(axis=0) * np.ones(len(at.rows)), self.n_jobs
         )
 
+    def zero_probability(self, X: Tabular) -> Floats:
+        """For a hurdle, the posterior mean probability that the target is 0 at the rows of `X`.
+
+        Returns
+        -------
+        ndarray of shape (row,)
+        """
+        family = self._posterior.family
+        return self._posterior.reduce(
+            self._rows(X), lambda at, _: family.zero_probability(at).mean(axis=0), self.n_jobs
+        )
+
     def _check_target(self, y: Any) -> Floats:
         if self.family in ("auto", "binary"):
             raise ValueError(
                 f"family={self.family!r} is for CausalBART. For two classes, use BARTClassifier."
             )
-        if self.family != "count":
-            if self.exposure is not None:
-                raise ValueError("An exposure is for counts. Give family='count' too.")
+        if self.exposure is not None and self.family != "count":
+            raise ValueError("An exposure is for counts. Give family='count' too, or its log as the offset.")
+        if self.family == "normal":
             return super()._check_target(y)
         if self.noise != "constant" or self.target_scale != "linear":
-            raise ValueError("Counts have their own noise and scale. Leave out noise and target_scale.")
-        return check_counts(y)
+            raise ValueError(
+                f"family={self.family!r} has its own noise and scale. Leave out noise and target_scale."
+            )
+        y = check_counts(y) if self.family in ("count", "hurdle_count") else check_amounts(y)
+        if self.family == "gamma":
+            require_rows(y > 0, y, "A gamma target is positive (with zeros, use family='hurdle')")
+        return y
 
     def _family(self, settings: Settings, y: NDArray[Any]) -> type[Family]:
-        return FAMILIES[settings.family if settings.noise == "constant" else settings.noise]
+        return FAMILIES[settings.family.partition("_")[0] if settings.noise == "constant" else settings.noise]
 
 
 @with_shared_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class BARTClassifier(_Classifier, SumOfTerms):
-    """Bayesian additive regression trees for classes: a probit link for two, and a multinomial logit for more.
+    """Bayesian additive regression trees for classes: a probit for two or for ordered ones, else a multinomial logit.
 
     Parameters
     ----------
     n_trees : int or "auto", default="auto"
         Hard trees. "auto" gives more to a stronger signal and a larger table, from 100 to 1,300.
-        With three or more classes it is 200, for each class.
+        With three or more unordered classes it is 200, for each class.
+    ordinal : "auto", bool or list, default="auto"
+        Whether the classes have an order, so that one latent function with cutpoints serves for all. "auto" says so
+        for an ordered categorical of three or more classes. True also takes numbers in their order. A list gives the
+        classes from lowest to highest.
     """
 
-    _families = (Probit, Multinomial)
+    ordinal: bool | Literal["auto"] | Sequence[Any] = "auto"
+
+    _families = (Probit, Multinomial, Ordinal)
+
+    def _prepare(self, X: Tabular, y: Any, sample_weight: Any, settings: Settings, *rest: Any) -> Training:
+        order = False if y is None or settings.is_format_1 else _class_order(settings.ordinal, y)
+        return super()._prepare(X, y, sample_weight, replace(settings, ordinal=order), *rest)
+
+
+def _class_order(ordinal: Any, y: Any) -> list[Any] | Literal[False]:
+    if np.ndim(ordinal):
+        return list(ordinal)
+    declared = declared_order(y)
+    if not ordinal or (ordinal == "auto" and declared is None):
+        return False
+    present = np.unique(check_labels(y)).tolist()
+    if declared is not None:
+        # Two classes have the same model in either order, and scikit-learn's scorers expect them sorted.
+        return [level for level in declared if level in present] if len(present) > 2 else False
+    if isinstance(present[0], str):
+        raise ValueError(
+            f"Text has no order of its own. Give `ordinal` a list of {listing(present, spell=repr)}, "
+            "from lowest to highest."
+        )
+    return present
 
 
 @with_shared_parameters

@@ -1,0 +1,64 @@
+"""Prentice's generalised gamma distribution, scaled to a mean of 1.
+
+Its log is a constant plus `sigma * log(q**2 * G) / q`, where G is gamma with shape `q**-2`. That is the gamma
+distribution at `q = sigma`, the Weibull at 1 and the lognormal towards 0. Below 0 its tail is a power.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import gammaln
+
+from mixwell.aliases import Floats
+from mixwell.compiling import inlined, kernel
+from mixwell.compiling.randomness import accepts, stepped
+from mixwell.families.noise import Noise
+
+_LEAST_Q = 0.01  # in size. Nearer to the lognormal, the density would lose its digits.
+_LEAST_PRODUCT = -0.5  # of sigma and q, so that the variance is finite
+_Q_SD = 2.0
+
+
+def draw(sigma: Floats, q: Floats, noise: Noise) -> Floats:
+    return np.exp(_locations(sigma, q)) * (q**2 * noise.gamma(q**-2)) ** (sigma / q)
+
+
+def log_density(ratios: Floats, sigma: Floats, q: Floats) -> Floats:
+    shape, scores = q**-2, q / sigma * (np.log(ratios) - _locations(sigma, q))
+    constant = np.log(abs(q) / sigma) + shape * np.log(shape) - gammaln(shape)
+    return constant + shape * (scores - np.exp(scores.clip(max=300))) - np.log(ratios)
+
+
+def _locations(sigma: Floats, q: Floats) -> Floats:
+    return gammaln(q**-2) - gammaln(q**-2 + sigma / q) - sigma / q * np.log(q**2)
+
+
+@kernel
+def move(log_ratios: Floats, weights: Floats, sigma: Floats, q: Floats, rng: Generator) -> None:
+    """A Metropolis step for each parameter. Their priors are a standard exponential and a normal."""
+    old = _log_posterior(log_ratios, weights, sigma[0], q[0])
+    proposed = stepped(sigma[0], len(weights), rng)
+    if accepts((new := _log_posterior(log_ratios, weights, proposed, q[0])) - old, rng):
+        sigma[0], old = proposed, new
+    proposed = q[0] + math.log(stepped(1.0, len(weights), rng))
+    if accepts(_log_posterior(log_ratios, weights, sigma[0], proposed) - old, rng):
+        q[0] = proposed
+
+
+@inlined
+def _log_posterior(log_ratios: Floats, weights: Floats, sigma: float, q: float) -> float:
+    """Of q and the log of sigma."""
+    if abs(q) < _LEAST_Q or sigma * q < _LEAST_PRODUCT:
+        return -math.inf
+    shape, total, n_observations = q**-2, 0.0, 0.0
+    location = math.lgamma(shape) - math.lgamma(shape + sigma / q) + sigma / q * math.log(shape)
+    for row in range(len(weights)):
+        if weights[row]:
+            score = q / sigma * (log_ratios[row] - location)
+            total, n_observations = (
+                total + weights[row] * (score - math.exp(score)),
+                n_observations + weights[row],
+            )
+    constant = math.log(abs(q) / sigma) + shape * math.log(shape) - math.lgamma(shape)
+    return shape * total + n_observations * constant + math.log(sigma) - sigma - (q / _Q_SD) ** 2 / 2
