@@ -52,7 +52,8 @@ def hurdle(rng):
 
 
 def count_hurdle(rng, sign=1):
-    mean, size = np.exp(OFFSET + sign * gamma_forest(rng)), rng.exponential() ** -2
+    size = rng.exponential() ** -2
+    mean = np.exp(OFFSET + sign * gamma_forest(rng)) * size / (1 + size)
     law, p = stats.nbinom(size, size / (size + mean)), special.ndtr(normal_forest(rng))
     y = (rng.random(N_ROWS) < p) * law.isf(rng.random(N_ROWS) * law.sf(0))
     if y.all() or not y.any():

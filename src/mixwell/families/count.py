@@ -17,6 +17,7 @@ from mixwell.columns import Columns
 from mixwell.compiling import callee, inlined
 from mixwell.compiling.calls import BoundCall
 from mixwell.compiling.randomness import accepts, stepped
+from mixwell.families.arrivals import poisson
 from mixwell.families.base import (
     Data,
     Family,
@@ -107,9 +108,11 @@ class Count(Family):
         else:
             counted = data
         rate = (counted.mean(y) or 0.5 / data.counts.sum()) / counted.mean(exposures)
-        offset = log_offset(settings, math.log(rate))
+        pairs = counted.mean(y * (y - 1))
+        level = max(pairs / counted.mean(y), 0.5 / counted.counts.sum()) if cls.is_truncated else rate
+        offset = log_offset(settings, math.log(level))
         # The sd of the log rate, were all of the counts' spread beyond the Poisson's due to the columns.
-        excess = counted.mean(y * (y - 1)) / counted.mean((rate * exposures) ** 2)
+        excess = pairs / counted.mean((rate * exposures) ** 2)
         sd = float(np.clip(math.sqrt(math.log(max(excess, 1))), _LEAST_LOG_SD, _MOST_LOG_SD))
         distinct, places = np.unique(y, return_inverse=True)
         is_reciprocal = _is_overdispersed(settings, counted, exposures, pilot)
@@ -178,6 +181,8 @@ class PositiveCount(Count):
     """Given that it is not 0, for a hurdle. Rows of 0 have no weight.
 
     Each row is the last of a run of counts whose others were 0 and went unseen. The sampler draws their number.
+    Without the zeros the mean m trades off against the size, so the predictor is of `m * (1 + 1 / size)`. That is
+    `E[y * (y - 1)] / E[y]`, which the zeros do not change.
     """
 
     name = "positive count"
@@ -188,7 +193,7 @@ class PositiveCount(Count):
 
     def variance(self, latent: Latent) -> Floats:
         mean = self.mean(latent)
-        return mean * (1 + self._expected(latent) * (1 + 1 / latent.parameters["size"]) - mean).clip(0)
+        return mean * (1 + super()._expected(latent) - mean).clip(0)
 
     def observe(self, latent: Latent, noise: Noise) -> Floats:
         """As arrivals in a unit of time: when the first comes, and how many follow it."""
@@ -198,6 +203,9 @@ class PositiveCount(Count):
 
     def log_density(self, latent: Latent, y: Floats) -> Floats:
         return super().log_density(latent, y) - np.log(self._positive_share(latent))
+
+    def _expected(self, latent: Latent) -> Floats:
+        return super()._expected(latent) / (1 + 1 / latent.parameters["size"])
 
     def _positive_share(self, latent: Latent) -> Floats:
         size = latent.parameters["size"]
@@ -227,25 +235,35 @@ def _is_overdispersed(settings: Settings, data: Data, exposures: Floats, pilot: 
 @callee
 def _update(predictor: Predictor, counts: _Counts, size: Floats, rng: Generator) -> None:
     size[0] = r = _draw_size(predictor, counts, size[0], rng)
+    factor = _mean_factor(counts, r)
     for row in range(len(counts.y)):
-        weight, y, mean = weight_of(counts.weights, row), counts.y[row], _mean(predictor, counts, row)
-        n_counts = weight
+        weight, y = weight_of(counts.weights, row), counts.y[row]
+        base_mean, mean, n_counts = (
+            factor * counts.base_mean[row],
+            factor * _mean(predictor, counts, row),
+            weight,
+        )
         if counts.is_truncated:
             n_counts = weight + _draw_unseen(weight, mean, r, rng) if y else 0.0
         gamma = rng.standard_gamma(weight * (r + y) + (n_counts - weight) * r) if n_counts else 0.0
         if counts.is_reciprocal:
-            set_gamma_likelihood(predictor, row, n_counts, gamma / (1 + r / mean) / counts.base_mean[row])
+            set_gamma_likelihood(predictor, row, n_counts, gamma / (1 + r / mean) / base_mean)
         else:
-            set_gamma_likelihood(predictor, row, weight * y, gamma / (r + mean) * counts.base_mean[row])
+            set_gamma_likelihood(predictor, row, weight * y, gamma / (r + mean) * base_mean)
     # But for unseen zeros, the rows' precisions stay fixed, and with them the additive term's Gram matrix.
     predictor.noise_precision[0] = r if counts.is_reciprocal else 1.0
+
+
+@inlined
+def _mean_factor(counts: _Counts, size: float) -> float:
+    return size / (1 + size) if counts.is_truncated else 1.0
 
 
 @inlined
 def _draw_unseen(weight: float, mean: float, size: float, rng: Generator) -> int:
     """The zeros that came before so many positive counts."""
     odds_against = math.expm1(size * math.log1p(mean / size))
-    return rng.poisson(min(rng.standard_gamma(weight) / odds_against, _MOST_UNSEEN))
+    return poisson(min(rng.standard_gamma(weight) / odds_against, _MOST_UNSEEN), rng)
 
 
 @inlined
@@ -259,14 +277,16 @@ def _draw_size(predictor: Predictor, counts: _Counts, old: float, rng: Generator
     """A Metropolis step, with the rates integrated out."""
     new = stepped(old, len(counts.y), rng)
     log_ratio = _log_rest(counts, new) - _log_rest(counts, old)
+    old_factor, new_factor = _mean_factor(counts, old), _mean_factor(counts, new)
+    log_growth = math.log(new_factor / old_factor)
     for row in range(len(counts.y)):
         mean, y = _mean(predictor, counts, row), counts.y[row]
         if counts.is_truncated and not y:
             continue
-        before, after = math.log(1 + mean / old), math.log(1 + mean / new)
+        before, after = math.log(1 + old_factor * mean / old), math.log(1 + new_factor * mean / new)
         change = (y + old) * before - (y + new) * after
         if counts.is_truncated:
-            change += math.log(math.expm1(-old * before) / math.expm1(-new * after))
+            change += y * log_growth + math.log(math.expm1(-old * before) / math.expm1(-new * after))
         log_ratio += weight_of(counts.weights, row) * change
     return new if accepts(log_ratio, rng) else old
 

@@ -39,7 +39,8 @@ def move(log_ratios: Floats, weights: Floats, sigma: Floats, q: Floats, rng: Gen
     """A Metropolis step for each parameter. Their priors are a standard exponential and a normal."""
     old = _log_posterior(log_ratios, weights, sigma[0], q[0])
     proposed = stepped(sigma[0], len(weights), rng)
-    if accepts((new := _log_posterior(log_ratios, weights, proposed, q[0])) - old, rng):
+    new = _log_posterior(log_ratios, weights, proposed, q[0])
+    if accepts(new - old, rng):
         sigma[0], old = proposed, new
     proposed = q[0] + math.log(stepped(1.0, len(weights), rng))
     if accepts(_log_posterior(log_ratios, weights, sigma[0], proposed) - old, rng):

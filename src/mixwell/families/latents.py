@@ -105,8 +105,10 @@ def normal_between(low: float, high: float, rng: Generator) -> float:
             draw = low + (high - low) * rng.random()
             if 2 * rng.standard_exponential() > draw**2 - max(low, 0.0) ** 2:
                 return sign * draw
-        elif not (draw := normal_above(low, rng)) > high:
-            return sign * draw
+        else:
+            draw = normal_above(low, rng)
+            if not draw > high:
+                return sign * draw
 
 
 @kernel

@@ -16,6 +16,7 @@ from scipy.special import log_ndtr, ndtr, ndtri
 from mixwell.aliases import Floats
 from mixwell.compiling import callee, kernel
 from mixwell.compiling.calls import BoundCall
+from mixwell.families.arrivals import poisson
 from mixwell.families.base import Data, Latent, Meaning, Model, Parameter, Pilot, State
 from mixwell.families.cutpoints import Ratings, move_cutpoints
 from mixwell.families.labelled import Labelled, find_classes
@@ -150,6 +151,6 @@ def _repeated_noise(low: float, high: float, repeats: float, rng: Generator) -> 
     if n_own > repeats:
         below, above = (1 - DAMPING) * mass_above(-low), (1 - DAMPING) * mass_above(high)
         time = rng.standard_gamma(n_own - repeats) / (1 - below - above)
-        n_below, n_above = rng.poisson(time * below), rng.poisson(time * above)
+        n_below, n_above = poisson(time * below, rng), poisson(time * above, rng)
     noise = sum_between(low, high, n_own, rng) + sum_above(high, n_above, rng) - sum_above(-low, n_below, rng)
     return n_own + n_below + n_above, noise

@@ -18,6 +18,7 @@ from scipy.special import log_ndtr, logsumexp, ndtr, ndtri
 from mixwell.aliases import Floats
 from mixwell.compiling import callee, kernel
 from mixwell.compiling.calls import BoundCall
+from mixwell.families.arrivals import certain_arrivals
 from mixwell.families.base import Data, Latent, Model, Pilot, PredictorPrior, State
 from mixwell.families.labelled import Labelled, find_classes
 from mixwell.families.latents import DAMPING, MOST_SUMMED, normal_above, sum_above
@@ -146,12 +147,7 @@ def _repeated_noise(margin: float, repeats: float, rng: Generator) -> tuple[int,
         against = (1 - DAMPING) * math.erfc(margin / math.sqrt(2)) / 2
         odds_against = against / (1 - against)
         # A gamma mixture of Poisson counts, taken as arrivals in that much time.
-        time_left = rng.standard_gamma(n_own - repeats) * odds_against
-        while time_left > MOST_SUMMED:
-            n_certain = int(
-                time_left - 8 * math.sqrt(time_left)
-            )  # Fewer arrive with probability under 1e-15.
-            n_other, time_left = n_other + n_certain, time_left - rng.standard_gamma(n_certain)
+        n_other, time_left = certain_arrivals(rng.standard_gamma(n_own - repeats) * odds_against, rng)
         noise -= sum_above(margin, n_other, rng)
         time_left -= rng.standard_exponential()
         while time_left > 0:
