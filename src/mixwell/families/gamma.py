@@ -80,7 +80,7 @@ class Gamma(Family):
             return settings
         plain = replace(settings, is_skewed=True, n_trees=_PILOT_TREES, leaf_sd=None)
         (predictor,) = pilot(
-            cls.specify(plain, data, pilot), {"grow_prune": 1, "shift": 1}, _PILOT_SWEEPS
+            cls.model_of(plain, data, pilot), {"grow_prune": 1, "shift": 1}, _PILOT_SWEEPS
         ).predictors
         weights, weighted = (
             each[predictor.precision > 0].astype(float) for each in (predictor.precision, predictor.residual)

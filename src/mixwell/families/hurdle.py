@@ -73,7 +73,7 @@ class Hurdle(Family):
         # A given offset is the amount's. It frees the prior from the target, so the hurdle's is then 0.
         own = replace(settings, offset=None if settings.offset is None else 0.0)
         hurdle = Probit.specify(own, data._replace(y=data.y > 0), pilot)
-        role = hurdle.predictors[0].role._replace(prefix=_PREFIX)
+        role = hurdle.predictors[0].role._replace(prefix=_PREFIX, has_groups=True)
         return replace(
             amount,
             family=cls(amount.family.offset, 1.0, amount.family, hurdle.family.offset),
