@@ -66,3 +66,29 @@ def test_three_classes_and_a_holdout(tmp_path):
 )
 def test_a_mistake_is_named(options, message, tmp_path):
     assert message in fit(tmp_path, X.with_columns(y=Y, code=1 + FLAG), *options).error
+
+
+@pytest.mark.parametrize(("y", "family"), [(np.exp(8 * X["x"]), "gamma"), (Y * FLAG * 0.7, "hurdle")])
+def test_the_command_names_the_family_for_amounts_and_fits_it(y, family, tmp_path):
+    table = X.with_columns(y=y)
+    assert f"Use --family {family}." in fit(tmp_path, table, "--trees", 20, "--no-smooth").stderr
+    assert "Use --family" not in fit(tmp_path, table, "--family", family).stderr
+    found = run("predict", tmp_path / "model", tmp_path / "table.csv", "--quantile", 0.5).table()
+    model = mw.BARTRegressor(family=family, **SHORT).fit(X, y)
+    assert_allclose(found[:, :4], np.c_[model.predict_summary(X), model.predict_quantiles(X, 0.5)], rtol=1e-9)
+
+
+def test_a_target_s_order_comes_from_an_option_or_from_its_file(tmp_path):
+    levels, codes = ["low", "mid", "high"], np.digitize(Y, [3, 7])
+    table, few = X.with_columns(y=np.array(levels)[codes]), ["--trees", 20, "--no-smooth"]
+    assert "3 ordered classes" in fit(tmp_path, table, "--ordered", "y=low,mid,high", "--folds", 2, *few).stderr
+    found = run("predict", tmp_path / "model", tmp_path / "table.csv").table()
+    assert found.columns[1:4] == [f"probability_{level}" for level in levels]
+    assert "accuracy" in run("evaluate", tmp_path / "model", tmp_path / "table.csv").stdout
+    assert "Give --ordered" in fit(tmp_path, table, "--ordinal").error
+    assert "'high', which --ordered leaves out" in fit(tmp_path, table, "--ordered", "y=low,mid").error
+    assert "3 ordered classes" in fit(tmp_path, X.with_columns(y=codes), "--ordinal", *few).stderr
+    table.cast({"y": pl.Enum(levels)}).write_parquet(path := tmp_path / "table.parquet")
+    for options, classes in (([], levels), (["--no-ordinal"], sorted(levels))):
+        run("fit", path, "--target", "y", "--out", tmp_path / "model", *SHORT_CHAINS, *few, *options)
+        assert mw.load(tmp_path / "model").classes_.tolist() == classes

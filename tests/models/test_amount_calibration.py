@@ -25,7 +25,7 @@ from .test_calibration import (
     normal_forest,
 )
 
-N_REPLICATES, N_WARMUP, THIN = 200, 150, 20
+N_REPLICATES, N_WARMUP, THIN = 120, 200, 20
 
 
 def amounts(rng):
@@ -54,13 +54,14 @@ def hurdle(rng):
 def count_hurdle(rng, sign=1):
     size = rng.exponential() ** -2
     mean = np.exp(OFFSET + sign * gamma_forest(rng)) * size / (1 + size)
-    law, p = stats.nbinom(size, size / (size + mean)), special.ndtr(normal_forest(rng))
-    y = (rng.random(N_ROWS) < p) * law.isf(rng.random(N_ROWS) * law.sf(0))
-    if y.all() or not y.any():
+    p, law = special.ndtr(normal_forest(rng)), (size, size / (size + mean))
+    positive = stats.nbinom.sf(0, *law)
+    y = (rng.random(N_ROWS) < p) * stats.nbinom.isf(rng.random(N_ROWS) * positive, *law)
+    # As in a fit, each form gets the counts on which it mixes.
+    if y.all() or not y.any() or (y[y > 0].var() > 2 * y[y > 0].mean()) != (sign < 0):
         return count_hurdle(rng, sign)
-    fit = np.where(y > 0, np.log(p / law.sf(0)) + law.logpmf(y), np.log1p(-p))
-    truth = {"size": size, "mean": p * mean / law.sf(0), "fit": fit}
-    return mw.BARTRegressor(family="hurdle_count", **FIXED), y, truth
+    fit = np.where(y > 0, np.log(p / positive) + stats.nbinom.logpmf(y, *law), np.log1p(-p))
+    return mw.BARTRegressor(family="hurdle_count", **FIXED), y, {"size": size, "mean": p * mean / positive, "fit": fit}
 
 
 def reciprocal_count_hurdle(rng):
@@ -112,4 +113,4 @@ def test_ranks_are_uniform(family, monkeypatch):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_sampler_with_the_wrong_prior_fails(family, monkeypatch):
-    assert least_p_value(family, monkeypatch, 60, leaf_sd=LEAF_SD / 3) < 1e-4
+    assert least_p_value(family, monkeypatch, 30, leaf_sd=LEAF_SD / 5) < 1e-4

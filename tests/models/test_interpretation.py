@@ -88,7 +88,17 @@ def test_exported_trees_add_up_to_the_prediction(fitted):
         sums[forest] = sums.get(forest, 0) + np.array(
             [walk(nodes.rows(named=True), row) for row in rows.rows(named=True)]
         )
-    if len(getattr(model, "classes_", ())) > 2:
+    if "latent" in sums:
+        below = special.ndtr(model.parameters_["cutpoints"][1, 2] - sums["latent"][:, None])
+        by_hand = np.diff(below, prepend=0, append=1)
+    elif "hurdle" in sums:
+        by_hand = special.ndtr(sums["hurdle"]) * np.exp(sums["amount"])
+        if "size" in model.parameters_:
+            size = model.parameters_["size"][1, 2]
+            by_hand *= size / (1 + size) / (1 - (1 + np.exp(sums["amount"]) / (1 + size)) ** -size)
+    elif getattr(model, "family", "") == "gamma":
+        by_hand = np.exp(sums["mean"])
+    elif len(getattr(model, "classes_", ())) > 2:
         by_hand = special.softmax([sums[label] for label in model.classes_], axis=0).T
     elif hasattr(model, "classes_"):
         by_hand = special.ndtr(sums["mean"])

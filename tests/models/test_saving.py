@@ -40,7 +40,7 @@ def test_settings_verdict_and_rules_survive(tmp_path):
     assert_array_equal(loaded.fit(X, Y > 4000).mean_draws(X), model.mean_draws(X))
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("*.mixwell")))
 def test_files_of_format_1_still_open(name, tmp_path):
     model, expected = (
         mw.load(FIXTURES / f"{name}.mixwell"),

@@ -129,8 +129,7 @@ class Count(Family):
         )
 
     def updates(self, model: Model, state: State) -> dict[int, BoundCall]:
-        forms: dict[str, Any] = {"is_reciprocal": bool(self.is_reciprocal), "is_truncated": self.is_truncated}
-        counts = _Counts(**model.values, **model.constants, **forms)
+        counts = _Counts(**model.values, **model.constants, is_reciprocal=bool(self.is_reciprocal), is_truncated=self.is_truncated)
         return {0: BoundCall(_update, state.predictors[0], counts, state.parameters["size"], state.rng)}
 
     @property
