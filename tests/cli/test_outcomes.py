@@ -81,7 +81,9 @@ def test_the_command_names_the_family_for_amounts_and_fits_it(y, family, tmp_pat
 def test_a_target_s_order_comes_from_an_option_or_from_its_file(tmp_path):
     levels, codes = ["low", "mid", "high"], np.digitize(Y, [3, 7])
     table, few = X.with_columns(y=np.array(levels)[codes]), ["--trees", 20, "--no-smooth"]
-    assert "3 ordered classes" in fit(tmp_path, table, "--ordered", "y=low,mid,high", "--folds", 2, *few).stderr
+    assert (
+        "3 ordered classes" in fit(tmp_path, table, "--ordered", "y=low,mid,high", "--folds", 2, *few).stderr
+    )
     found = run("predict", tmp_path / "model", tmp_path / "table.csv").table()
     assert found.columns[1:4] == [f"probability_{level}" for level in levels]
     assert "accuracy" in run("evaluate", tmp_path / "model", tmp_path / "table.csv").stdout

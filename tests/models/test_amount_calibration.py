@@ -61,7 +61,11 @@ def count_hurdle(rng, sign=1):
     if y.all() or not y.any() or (y[y > 0].var() > 2 * y[y > 0].mean()) != (sign < 0):
         return count_hurdle(rng, sign)
     fit = np.where(y > 0, np.log(p / positive) + stats.nbinom.logpmf(y, *law), np.log1p(-p))
-    return mw.BARTRegressor(family="hurdle_count", **FIXED), y, {"size": size, "mean": p * mean / positive, "fit": fit}
+    return (
+        mw.BARTRegressor(family="hurdle_count", **FIXED),
+        y,
+        {"size": size, "mean": p * mean / positive, "fit": fit},
+    )
 
 
 def reciprocal_count_hurdle(rng):

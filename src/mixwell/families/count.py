@@ -44,7 +44,7 @@ from mixwell.terms.rows import Rows
 MAX_COUNT = 10**7  # Single precision holds every whole number up to here.
 _PILOT_TREES, _PILOT_SWEEPS = 100, 120
 _LEAST_LOG_SD, _MOST_LOG_SD = 0.3, 2.5
-_NO_WEIGHT = 1e-9
+_NO_WEIGHT, _WIDEST_LOG = 1e-9, 30
 _MOST_UNSEEN = 1e15
 
 
@@ -112,10 +112,11 @@ class Count(Family):
         level = max(pairs / counted.mean(y), 0.5 / counted.counts.sum()) if cls.is_truncated else rate
         offset = log_offset(settings, math.log(level))
         # The sd of the log rate, were all of the counts' spread beyond the Poisson's due to the columns.
-        excess = pairs / counted.mean((rate * exposures) ** 2)
+        known = exposures * _offset_factors(settings, data)
+        excess = pairs / counted.mean((rate * counted.mean(exposures) * known / counted.mean(known)) ** 2)
         sd = float(np.clip(math.sqrt(math.log(max(excess, 1))), _LEAST_LOG_SD, _MOST_LOG_SD))
         distinct, places = np.unique(y, return_inverse=True)
-        is_reciprocal = _is_overdispersed(settings, counted, exposures, pilot)
+        is_reciprocal = _is_overdispersed(settings, counted, known, pilot)
         role = Role(
             sd, multiplies=True, is_weighted=True, precision_varies=cls.is_truncated and is_reciprocal
         )
@@ -129,7 +130,12 @@ class Count(Family):
         )
 
     def updates(self, model: Model, state: State) -> dict[int, BoundCall]:
-        counts = _Counts(**model.values, **model.constants, is_reciprocal=bool(self.is_reciprocal), is_truncated=self.is_truncated)
+        counts = _Counts(
+            **model.values,
+            **model.constants,
+            is_reciprocal=bool(self.is_reciprocal),
+            is_truncated=self.is_truncated,
+        )
         return {0: BoundCall(_update, state.predictors[0], counts, state.parameters["size"], state.rng)}
 
     @property
@@ -216,6 +222,14 @@ def _exposures(rows: Rows, column: int | None) -> Floats:
         return np.ones(len(rows))
     require_rows(rows.X[:, column] > 0, rows.X[:, column], "An exposure must be a positive number")
     return rows.X[:, column]
+
+
+def _offset_factors(settings: Settings, data: Data) -> Floats | float:
+    """A known offset explains spread as an exposure does. Its own term refuses one that is missing or wild."""
+    if settings.offset_column is None:
+        return 1.0
+    logs = np.nan_to_num(data.rows.X[:, data.columns.position(settings.offset_column)])
+    return np.exp(np.maximum(logs - logs.max(), -_WIDEST_LOG))
 
 
 def _is_overdispersed(settings: Settings, data: Data, exposures: Floats, pilot: Pilot) -> bool:
