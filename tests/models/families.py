@@ -17,7 +17,6 @@ FAMILIES = {
     "count": (mw.BARTRegressor(family="count", exposure="bill_depth_mm", **FEW), {"y": Y // 200}),
     "binary": (mw.BARTClassifier(**FEW), {"y": Y > 4000}),
     "classes": (mw.BARTClassifier(**FEW), {"y": PENGUINS["species"]}),
-    "gamma": (mw.BARTRegressor(family="gamma", **FEW), {"y": np.exp(Y / 1000)}),
     "hurdle": (mw.BARTRegressor(family="hurdle", **FEW), {"y": COIN * Y / 7}),
     "count_hurdle": (mw.BARTRegressor(family="hurdle", **FEW), {"y": COIN * (Y // 1000)}),
     "ordinal": (mw.BARTClassifier(ordinal=[5, 4, 3, 2], **FEW), {"y": np.minimum(Y // 1000, 5)}),

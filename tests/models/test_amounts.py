@@ -149,7 +149,8 @@ def test_an_offset_multiplies_the_amount(family):
     y = rng.poisson(2 * np.exp(table["log_years"])) * (rng.random(600) < (1 if family == "gamma" else 0.6))
     model = mw.BARTRegressor(family=family, offset="log_years", **SHORT).fit(table, y)
     above = 1 if family == "gamma" else 1 - model.zero_probability(table)
-    assert_allclose(model.predict(table) / above, 2 * np.exp(table["log_years"]), rtol=0.1)
+    errors = model.predict(table) / above / (2 * np.exp(table["log_years"])) - 1
+    assert np.sqrt(np.mean(errors**2)) < 0.05  # a third of one row's noise
 
 
 @pytest.mark.parametrize(

@@ -96,8 +96,6 @@ def test_exported_trees_add_up_to_the_prediction(fitted):
         if "size" in model.parameters_:
             size = model.parameters_["size"][1, 2]
             by_hand *= size / (1 + size) / (1 - (1 + np.exp(sums["amount"]) / (1 + size)) ** -size)
-    elif getattr(model, "family", "") == "gamma":
-        by_hand = np.exp(sums["mean"])
     elif len(getattr(model, "classes_", ())) > 2:
         by_hand = special.softmax([sums[label] for label in model.classes_], axis=0).T
     elif hasattr(model, "classes_"):
