@@ -111,9 +111,7 @@ def test_a_labelled_event_and_its_opposite():
     pyreadstat.write_sav(table, "trial.sav", variable_value_labels={"dead": {0: "alive", 1: "dead"}})
     expected = predictions("trial.sav", "--event", "dead", "--drop", "CNSR")
     assert predictions("trial.sav", "--censored", "CNSR", "--drop", "dead") == expected
-    remarks = fit("trial.sav", "--event", "CNSR", "--drop", "dead").stderr
-    assert "15 events, 45 censored" in remarks
-    assert "give it to --censored" in remarks
+    assert "15 events and 45 censored rows" in fit("trial.sav", "--censored", "dead", "--drop", "CNSR").stdout
 
 
 def test_an_ordered_category_in_parquet_reaches_the_model():

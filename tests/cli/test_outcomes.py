@@ -57,7 +57,7 @@ def test_three_classes_and_a_holdout(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--event", "code"], "holds 1, 2"),
+        (["--event", "code"], "holds 1, 2. Write 0 or 1"),
         (["--event", "y"], "two options"),
         (["--propensity", "x"], "needs --treatment"),
         (["--noise", "student", "--model", "cart"], "--noise does not apply"),

@@ -29,6 +29,8 @@ def evaluate(
     unweighted: Annotated[bool, _column("Count all rows alike.", "--unweighted", metavar=None)] = False,
     event: Annotated[str | None, _column("Survival: whether the target time ended in an event.")] = None,
     censored: Annotated[str | None, _column("Survival: the opposite of --event.")] = None,
+    upper: Annotated[str | None, _column("Survival: the time by which the event had come.")] = None,
+    entry: Annotated[str | None, _column("Survival: the time from which a row was at risk.")] = None,
     treatment: Annotated[str | None, _column("Causal effects: each row's treatment.")] = None,
     propensity: Annotated[str | None, _column("Its probability of that.")] = None,
     missing: Missing = None,
@@ -54,6 +56,7 @@ def evaluate(
         )
     fitted = mixwell.load(model)
     given = {"event": event, "censoring": censored, "treatment": treatment, "propensity": propensity}
+    given |= {"upper": upper, "entry": entry}
     roles = _roles(fitted, {"target": target, "weights": weights} | given, unweighted)
     request = request_for(fitted.columns_, decimal, date_order, sheet, missing)
     if shared := [name for name in roles.values() if name in request.types]:
@@ -87,7 +90,7 @@ def _roles(fitted: Any, options: dict[str, str | None], unweighted: bool) -> dic
     if strays := sorted(taken - {"target", *arguments}):
         raise ValueError(f"a {type(fitted).__name__} has no {strays[0]}. Leave that option out.")
     for role in ["target", *({"event", "treatment"} & arguments.keys())]:
-        if role not in taken:
+        if role not in taken and not (role == "event" and "upper" in taken):
             raise ValueError(f"the model does not say which column is the {role}. Give --{role}.")
     if len(set(roles.values())) < len(roles):
         raise ValueError("one column is named for two roles. Name another.")
@@ -105,8 +108,7 @@ def _types(fitted: Any, roles: dict[str, str]) -> dict[str, ColumnType]:
     of_target: ColumnType = "boolean" if isinstance(labels[0], bool) else "number"
     types: dict[str, ColumnType] = {
         "target": text_type(labels) if isinstance(labels[0], str) else of_target,
-        "weights": "number",
-        "propensity": "number",
+        **dict.fromkeys(("weights", "propensity", "upper", "entry"), "number"),
     }
     return {name: types.get(role, "unlabelled") for role, name in roles.items()}
 
@@ -116,6 +118,7 @@ def _outcomes(fitted: Any, table: pl.DataFrame, roles: dict[str, str]) -> dict[s
     import polars as pl
 
     from mixwell.cli.outcomes import check_given, check_weights
+    from mixwell.cli.survival_columns import SURVIVAL_ROLES, survival_argument
     from mixwell.io.spellings import respelt
 
     arguments = {}
@@ -127,8 +130,8 @@ def _outcomes(fitted: Any, table: pl.DataFrame, roles: dict[str, str]) -> dict[s
             arguments["y"] = y.to_numpy()
         elif role == "weights":
             arguments["sample_weight"] = check_weights(table[name], name)
-        elif role == "censoring":
-            arguments["event"] = 1 - check_given(role, table[name], name)
+        elif role in SURVIVAL_ROLES:
+            arguments |= survival_argument(role, table[name], name)
         else:
             arguments[role] = check_given(role, table[name], name)
     return arguments

@@ -44,7 +44,7 @@ class Weights(StrEnum):
 
 
 _outcome, _long_run = panel("Other outcomes"), panel("Long runs")
-_terms = panel("Terms (BART only)")
+_terms, _survival = panel("Terms (BART only)"), panel("Survival")
 _column, _sampler = panel("Columns", metavar="COLUMN"), panel("Sampler", min=1, metavar="N")
 
 
@@ -81,12 +81,6 @@ def fit(
         _outcome("Whether the target's classes have an order. By default, if the file or --ordered says so."),
     ] = None,
     exposure: Annotated[str | None, _outcome("What a count is proportional to.", metavar="COLUMN")] = None,
-    event: Annotated[
-        str | None, _outcome("Survival: whether the target time ended in an event.", metavar="COLUMN")
-    ] = None,
-    censored: Annotated[
-        str | None, _outcome("Survival: the opposite of --event, as a trial's CNSR is.", metavar="COLUMN")
-    ] = None,
     treatment: Annotated[
         str | None, _outcome("Causal effects: each row's treatment, arm or dose.", metavar="COLUMN")
     ] = None,
@@ -95,6 +89,32 @@ def fit(
     ] = None,
     propensity: Annotated[
         str | None, _outcome("Its probability of that. By default, estimated.", metavar="COLUMN")
+    ] = None,
+    event: Annotated[
+        str | None, _survival("Whether the target time ended in an event, or in which.", metavar="COLUMN")
+    ] = None,
+    censored: Annotated[
+        str | None, _survival("The opposite of --event, as a trial's CNSR is.", metavar="COLUMN")
+    ] = None,
+    cause: Annotated[
+        list[str] | None,
+        _survival("A value of --event that is an event. Repeat for competing risks.", metavar="VALUE"),
+    ] = None,
+    upper: Annotated[
+        str | None, _survival("The event came after the target time, and by this one.", metavar="COLUMN")
+    ] = None,
+    entry: Annotated[
+        str | None, _survival("The time from which a row was at risk.", metavar="COLUMN")
+    ] = None,
+    proportional: Annotated[bool, _survival("Assume proportional hazards.", "--proportional")] = False,
+    control: Annotated[
+        str | None, _survival("The value of --treatment to compare the others with.", metavar="VALUE")
+    ] = None,
+    at: Annotated[
+        list[float] | None, _survival("Print its effect on survival then. Repeat for more.", metavar="TIME")
+    ] = None,
+    horizon: Annotated[
+        float | None, _survival("Print its effect on the mean time up to then.", metavar="TIME")
     ] = None,
     groups: Annotated[
         list[str] | None,
@@ -162,6 +182,7 @@ def fit(
     from mixwell.cli.held_out import held_out_scores
     from mixwell.cli.outcomes import family_hints
     from mixwell.cli.roles import Roles
+    from mixwell.cli.survival import SurvivalOptions
     from mixwell.cli.training import read_training_table
     from mixwell.interpretation.checks import ModelCheckWarning
     from mixwell.io import check_outputs
@@ -176,11 +197,12 @@ def fit(
         raise ValueError("--groups and --no-groups exclude each other. Give one.")
     if split_by and not (holdout or folds):
         raise ValueError("--split-by is for --holdout or --folds. Give one of them too.")
-    if event and censored:
-        raise ValueError("--event and --censored say the same thing in opposite ways. Give one.")
-    if ((event or censored) and treatment) or (propensity and not treatment):
-        raise ValueError("--propensity needs --treatment, which cannot go with --event.")
-    roles = {"event": event, "censoring": censored, "treatment": treatment, "propensity": propensity}
+    survival = SurvivalOptions(
+        event, censored, upper, entry, cause, proportional, treatment, control, at, horizon
+    )
+    if propensity and (survival.is_survival or not treatment):
+        raise ValueError("--propensity needs --treatment, and is not for survival. Leave it out.")
+    roles = survival.roles if survival.is_survival else {"treatment": treatment, "propensity": propensity}
     given = {role: name for role, name in roles.items() if name is not None}
     said = Roles(
         target,
@@ -226,7 +248,7 @@ def fit(
     plain_kind = "Classifier" if training.is_classification else "Regressor"
     estimator = _estimator(
         model,
-        "BARTSurvival" if event or censored else "CausalBART" if treatment else plain_kind,
+        "BARTSurvival" if survival.is_survival else "CausalBART" if treatment else plain_kind,
         n_trees=trees,
         additive=additive,
         smooth=smooth,
@@ -242,6 +264,7 @@ def fit(
         target_scale="log" if log_target else None,
         sparse=sparse,
         noise=noise and noise.value,
+        **survival.settings(training),
         exposure=training.roles.exposure,
         offset=training.roles.offset,
         groups={} if no_groups else training.roles.groups or None,
@@ -266,6 +289,7 @@ def fit(
 
             stack.enter_context(cluster_at(scheduler))
         estimator.fit(**training.fitted, checkpoint=checkpoint)
+    survival.describe_effects(estimator, training)
     named = {"target": training.roles.target, "weights": training.roles.weights} | training.roles.given
     estimator.overview_ = replace(
         estimator.overview_, roles={role: name for role, name in named.items() if name}

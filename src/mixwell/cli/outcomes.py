@@ -12,7 +12,7 @@ from mixwell.io.missing_codes import suspected_codes
 from mixwell.io.stored_types import TEXT_TYPES
 from mixwell.io.words import counted, listing
 
-_FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y"], 1) | dict.fromkeys(
+FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y"], 1) | dict.fromkeys(
     ["0", "0.0", "false", "no", "n"], 0
 )
 _MIN_ROWS_TO_JUDGE_TEXT, _DISTINCT_SHARE = 10, 0.9
@@ -117,18 +117,22 @@ def check_weights(column: pl.Series, name: str) -> np.ndarray:
     return weights
 
 
-def check_given(role: str, column: pl.Series, name: str) -> np.ndarray:
-    """The propensity, a treatment's arms or doses, or else 1 and 0."""
+def require_filled(role: str, column: pl.Series, name: str) -> None:
     if column.null_count():
         raise ValueError(
             f"column {name!r}, the {role}, has {column.null_count():,} empty cells. Fill them in."
         )
+
+
+def check_given(role: str, column: pl.Series, name: str) -> np.ndarray:
+    """The propensity, a treatment's arms or doses, or else 1 and 0."""
+    require_filled(role, column, name)
     if role == "propensity":
         return column.cast(pl.Float64).to_numpy()
     words = (
         column.cast(pl.Float64 if column.dtype.is_numeric() else pl.String).cast(pl.String).str.to_lowercase()
     )
-    if not words.is_in(list(_FLAGS)).all():
+    if not words.is_in(list(FLAGS)).all():
         if role == "treatment":
             return (
                 column if column.dtype.is_numeric() else respelt(column.cast(pl.String), name, [])
@@ -137,7 +141,7 @@ def check_given(role: str, column: pl.Series, name: str) -> np.ndarray:
         raise ValueError(
             f"column {name!r}, the {role}, holds {found}. Write 1 or 0, true or false, yes or no."
         )
-    return words.replace_strict(_FLAGS).to_numpy()
+    return words.replace_strict(FLAGS).to_numpy()
 
 
 def _whole_if_possible(target: pl.Series, name: str) -> pl.Series:

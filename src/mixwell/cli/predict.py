@@ -40,6 +40,15 @@ def predict(
         list[float] | None,
         typer.Option(metavar="TIME", help="For survival: the probability of outlasting it. Repeat for more."),
     ] = None,
+    horizon: Annotated[
+        float | None, typer.Option(metavar="TIME", help="For survival: predict the mean time up to this one.")
+    ] = None,
+    entry: Annotated[
+        float | None,
+        typer.Option(
+            "--from", metavar="TIME", help="For survival: given that there was no event by this time."
+        ),
+    ] = None,
     quantile: Annotated[
         list[float] | None,
         typer.Option(
@@ -60,6 +69,7 @@ def predict(
 
     import mixwell
     from mixwell.cli.new_rows import request_for
+    from mixwell.cli.survival import survival_results
     from mixwell.columns.findings import Tally
     from mixwell.io import check_outputs, write_csv
     from mixwell.io.cells import naming
@@ -76,8 +86,10 @@ def predict(
             f"predictions are written as CSV or Parquet, not as {suffix}. End --out in .csv or .parquet."
         )
     fitted = mixwell.load(model)
-    if at and not isinstance(fitted, mixwell.BARTSurvival):
-        raise ValueError("--at is for survival models. Leave it out.")
+    is_survival = isinstance(fitted, mixwell.BARTSurvival)
+    for option, value in {"at": at or None, "horizon": horizon, "from": entry}.items():
+        if value is not None and not is_survival:
+            raise ValueError(f"--{option} is for survival models. Leave it out.")
     if quantile and not hasattr(fitted, "predict_quantiles"):
         raise ValueError("--quantile is for regression. Leave it out.")
     if threshold is not None and len(getattr(fitted, "classes_", [])) != 2:
@@ -94,9 +106,9 @@ def predict(
             findings = fitted.check_rows(rows)
         tally.add(findings)
         with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):  # The notes say so.
-            results = _results(fitted, rows, level, interval, threshold or 0.5) | _survival(
-                fitted, rows, level, at or []
-            )
+            results = _results(fitted, rows, level, interval, threshold or 0.5)
+            if is_survival:
+                results |= survival_results(fitted, rows, level, at or [], horizon, entry)
             if quantile:
                 names = (f"quantile_{share:.15g}" for share in quantile)
                 results |= dict(zip(names, fitted.predict_quantiles(rows, quantile).T, strict=True))
@@ -151,13 +163,3 @@ def _results(
     _, lower, upper = summary[range(len(table)), likeliest].T
     probabilities = dict(zip((f"probability_{label}" for label in labels), summary[..., 0].T, strict=True))
     return {"prediction": labels[likeliest]} | probabilities | {"lower": lower, "upper": upper}
-
-
-def _survival(fitted: Any, table: pl.DataFrame, level: float, times: list[float]) -> dict[str, Any]:
-    results: dict[str, Any] = {}
-    if times:
-        probabilities, bands = fitted.survival(table, times), fitted.survival_interval(table, times, level)
-        for index, time in enumerate(times):
-            names = (f"{name}_{time:.15g}" for name in ("survival", "lower", "upper"))
-            results |= dict(zip(names, (probabilities[:, index], *bands[:, index].T), strict=True))
-    return results

@@ -18,7 +18,7 @@ class Roles:
     keep: list[str]
     categorical: list[str]
     orders: dict[str, list[str]]
-    given: dict[str, str]  # the columns for the event or its opposite, the treatment or the propensity
+    given: dict[str, str]  # the columns for survival, the treatment or the propensity
     exposure: str | None
     groups: dict[str, list[str]] = field(default_factory=dict)  # with each one's slopes
     offset: str | None = None
@@ -64,6 +64,11 @@ class Roles:
         """How these roles fix the reading of their columns."""
         types: dict[str, ColumnType] = dict.fromkeys([*self.categorical, *self.orders, *self.groups], "text")
         types |= dict.fromkeys(self.given.values(), "unlabelled")
-        numbers = [self.weights, self.exposure, self.offset, self.given.get("propensity")]
+        numbers = [
+            self.weights,
+            self.exposure,
+            self.offset,
+            *map(self.given.get, ("propensity", "upper", "entry")),
+        ]
         numbers += [self.target] if task == "regression" else []
         return types | {name: "number" for name in numbers if name is not None}

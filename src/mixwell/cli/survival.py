@@ -41,7 +41,9 @@ class SurvivalOptions:
             if getattr(self, name) not in (None, False) and not self.is_survival:
                 raise ValueError(f"--{name} is for survival. Give --event, --censored or --upper too.")
         if not self.treatment and (self.control or self.at or self.horizon is not None):
-            raise ValueError("in fit, --control, --at and --horizon describe an effect. Give --treatment too.")
+            raise ValueError(
+                "in fit, --control, --at and --horizon describe an effect. Give --treatment too."
+            )
         _require_times(self.at or [], self.horizon)
 
     @property
@@ -57,7 +59,9 @@ class SurvivalOptions:
         """The estimator's. Whatever is wrong with the times or the options is found here, before any sampling."""
         if not self.is_survival:
             return {}
-        causes = self.cause and list(dict.fromkeys(as_event_value(each, training.fitted["event"]) for each in self.cause))
+        causes = self.cause and list(
+            dict.fromkeys(as_event_value(each, training.fitted["event"]) for each in self.cause)
+        )
         _check_rows(training, causes)
         treatment = self.treatment and find_columns([self.treatment], training.columns.names)[0]
         if self.control is not None and self.control not in (arms := self._last_times(training)):
@@ -70,7 +74,10 @@ class SurvivalOptions:
             return
         horizon = self.horizon or _rounded_down(min(self._last_times(training).values()))
         causes = estimator.causes_ if len(estimator.causes_) > 1 else []
-        asked = [{"horizon": horizon}, *({"at": at, "cause": each} for at in self.at or [] for each in [None, *causes])]
+        asked = [
+            {"horizon": horizon},
+            *({"at": at, "cause": each} for at in self.at or [] for each in [None, *causes]),
+        ]
         control, notes = self.control or estimator.arms_[0], list(estimator.overview_.notes)
         X, weights = training.fitted["X"], training.fitted.get("sample_weight")
         for arm in [arm for arm in estimator.arms_ if arm != control]:
@@ -89,7 +96,12 @@ class SurvivalOptions:
 
 
 def survival_results(
-    fitted: Any, table: pl.DataFrame, level: float, times: list[float], horizon: float | None, entry: float | None
+    fitted: Any,
+    table: pl.DataFrame,
+    level: float,
+    times: list[float],
+    horizon: float | None,
+    entry: float | None,
 ) -> dict[str, Any]:
     """`predict`'s columns. A `horizon` or an `entry` replaces the usual prediction."""
     _require_times(times, horizon, entry)
@@ -98,12 +110,18 @@ def survival_results(
     if horizon is not None or entry is not None:
         summary = fitted.quantity(horizon=horizon or fitted.horizon_, **since).predict_summary(table, level)
         results |= dict(zip(("prediction", "lower", "upper"), summary.T, strict=True))
-    for time in times:
-        for cause in [None, *fitted.causes_ * (len(fitted.causes_) > 1)]:
-            name, label = ("survival", "") if cause is None else ("incidence", f"{cause}_")
+    curves: dict[tuple[str, str], Any] = {("survival", ""): (fitted.survival, fitted.survival_interval, {})}
+    for cause in fitted.causes_ if len(fitted.causes_) > 1 else []:
+        methods = fitted.cumulative_incidence, fitted.cumulative_incidence_interval
+        curves["incidence", f"{cause}_"] = (*methods, {"cause": cause})
+    for (name, label), (mean, band, options) in curves.items() if times else []:
+        means, bands = (
+            mean(table, times, **options, **since),
+            band(table, times, level=level, **options, **since),
+        )
+        for index, time in enumerate(times):
             names = (f"{each}_{label}{time:.15g}" for each in (name, "lower", "upper"))
-            summary = fitted.quantity(at=time, cause=cause, **since).predict_summary(table, level)
-            results |= dict(zip(names, summary.T, strict=True))
+            results |= dict(zip(names, (means[:, index], *bands[:, index].T), strict=True))
     return results
 
 
@@ -122,7 +140,9 @@ def _check_rows(training: TrainingTable, causes: list[Any] | None) -> None:
         if causes is None:
             numbered_causes(times)
     except ValueError as error:
-        message = re.sub(r"\brow (\d+)", lambda row: f"data row {training.row_numbers[int(row[1])]}", str(error))
+        message = re.sub(
+            r"\brow (\d+)", lambda row: f"data row {training.row_numbers[int(row[1])]}", str(error)
+        )
         message = re.sub(r"causes=\[(\w+)\]", r"--cause \1", message).replace("in `causes`", "with --cause")
         raise ValueError(message.replace("before y,", "before the target,")) from error
 

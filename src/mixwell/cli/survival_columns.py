@@ -12,19 +12,19 @@ SURVIVAL_ROLES = ("event", "censoring", "entry", "upper")
 _CENSORING_NAME = re.compile(r"(?i)(?:^|[^a-z])(?:cens(?![a-z])|cnsr)|censor|cnsr$")
 
 
-def survival_argument(role: str, column: pl.Series, name: str) -> tuple[str, np.ndarray]:
+def survival_argument(role: str, column: pl.Series, name: str) -> dict[str, np.ndarray]:
     """The name and the value of the estimator's argument."""
     if role == "censoring":
-        return "event", 1 - check_given(role, column, name)
+        return {"event": 1 - check_given(role, column, name)}
     if role != "upper":
         require_filled(role, column, name)
     if role != "event":
-        return role, column.cast(pl.Float64).to_numpy()
+        return {role: column.cast(pl.Float64).to_numpy()}
     words = column.cast(pl.Float64 if column.dtype.is_numeric() else pl.String).cast(pl.String)
     if words.str.to_lowercase().is_in(list(FLAGS)).all():
-        return role, check_given(role, column, name)
+        return {role: check_given(role, column, name)}
     is_whole = column.dtype.is_numeric() and (column.cast(pl.Float64) % 1 == 0).all()
-    return role, (column.cast(pl.Int64) if is_whole else words).to_numpy()
+    return {role: (column.cast(pl.Int64) if is_whole else words).to_numpy()}
 
 
 def as_event_value(text: str, events: np.ndarray) -> int | str:
@@ -42,9 +42,9 @@ def refuse_ambiguous_event(name: str) -> None:
         )
 
 
-def require_lower_limits(times: pl.Series, upper: pl.Series) -> None:
+def require_lower_limits(has_time: pl.Series, upper: pl.Series) -> None:
     """A row with no time is skipped, but to skip these would leave out the earliest events."""
-    if n_open := int((times.is_null() & upper.is_not_null()).sum()):
+    if n_open := int((~has_time & upper.is_not_null()).sum()):
         raise ValueError(
             f"the time is empty in {counted(n_open, 'row')} with an upper limit. "
             "Write 0 there if the event came before the first visit."

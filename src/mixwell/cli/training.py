@@ -1,6 +1,5 @@
 """Turn a file and `fit`'s options into predictors, a target and an account of every choice made."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,13 +11,12 @@ from mixwell.cli.outcomes import check_given, check_weights, choose_task, class_
 from mixwell.cli.predictors import Predictors, respelt
 from mixwell.cli.roles import Roles
 from mixwell.cli.splits import Fold, hold_out, make_folds
+from mixwell.cli.survival_columns import SURVIVAL_ROLES, require_lower_limits, survival_argument
 from mixwell.columns import Columns
 from mixwell.io.cells import naming
 from mixwell.io.spellings import find_columns
 from mixwell.io.tables import Request, read_columns
 from mixwell.io.words import counted, printable
-
-_CENSORING_NAME = re.compile(r"(?i)cnsr|.*censor.*")
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ def read_training_table(
         roles = roles.as_in(names)
         readings = dict.fromkeys(roles.drop, "left out by --drop")
         target, _, target_remark = table.pop(roles.target)
-        is_used = target.is_not_null()
+        is_used = has_target = target.is_not_null()
         if not is_used.any():
             raise ValueError(f"no row has a value in the target column {roles.target!r}.")
         remarks = [f"Read {len(target):,} rows from {path}.", *_skipped(~is_used, "no target")]
@@ -86,16 +84,13 @@ def read_training_table(
             )
 
         for role, name in roles.given.items():
-            values, readings[name] = (
-                check_given(role, table.pop(name).values.filter(is_used), name),
-                f"the {role}",
-            )
-            if role in ("event", "censoring"):
-                role, values = "event", values if role == "event" else 1 - values
-                readings[name] += (
-                    f": {counted(int(values.sum()), 'event')}, {len(y) - int(values.sum()):,} censored"
-                )
-            arrays[role] = values
+            column, readings[name] = table.pop(name).values, f"the {role}"
+            if role == "upper":
+                require_lower_limits(has_target, column)
+            if role in SURVIVAL_ROLES:
+                arrays |= survival_argument(role, column.filter(is_used), name)
+            else:
+                arrays[role] = check_given(role, column.filter(is_used), name)
 
         groups = None
         if split_by is not None:
@@ -112,15 +107,11 @@ def read_training_table(
 
     width = min(40, max(len(printable(name)) for name in names))
     remarks += [f"  {printable(name):{width}}  {readings[name]}" for name in names]
-    job = "survival" if "event" in arrays else "causal effects" if roles.given else "regression"
+    job = "survival" if arrays.keys() & SURVIVAL_ROLES else "causal effects" if roles.given else "regression"
     remarks += [
         f"Task: {'classification' if is_classification and not roles.given else job}, {reason}.",
         *predictors.warnings(),
     ]
-    if _CENSORING_NAME.fullmatch(event := roles.given.get("event", "")):
-        remarks.append(
-            f"warning: 1 in {event!r} is taken for an event. If it means censored, give it to --censored."
-        )
     fitted = {"X": X} | {name: values[~held] for name, values in arrays.items()}
     scored = {"X": pl.DataFrame(predictors.held_values)} | {
         name: values[held] for name, values in arrays.items()

@@ -24,6 +24,11 @@ class SurvivalQuantity(Interpretable):
     _encode: Callable[[Tabular], Rows]
     n_jobs: int | None
 
+    @property
+    def name(self) -> str:
+        """What it is, such as "survival at 5"."""
+        return self._posterior.family.quantity
+
     def predict(self, X: Tabular) -> Floats:
         """The posterior mean at the rows of `X`, shape (row,)."""
         return self._posterior.mean(self._rows(X), self.n_jobs)
@@ -47,7 +52,7 @@ class SurvivalQuantity(Interpretable):
         return AverageEffect(self._average_draws(self._rows(X), sample_weight), require_level(level))
 
     def __repr__(self) -> str:
-        return f"SurvivalQuantity({self._posterior.family.quantity})"
+        return f"SurvivalQuantity({self.name})"
 
     @property
     def _posterior(self) -> Posterior:
