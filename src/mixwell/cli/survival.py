@@ -59,8 +59,9 @@ class SurvivalOptions:
         """The estimator's. Whatever is wrong with the times or the options is found here, before any sampling."""
         if not self.is_survival:
             return {}
-        causes = self.cause and list(
-            dict.fromkeys(as_event_value(each, training.fitted["event"]) for each in self.cause)
+        causes = (
+            list(dict.fromkeys(as_event_value(each, training.fitted["event"]) for each in self.cause or []))
+            or None
         )
         _check_rows(training, causes)
         treatment = self.treatment and find_columns([self.treatment], training.columns.names)[0]
@@ -74,7 +75,7 @@ class SurvivalOptions:
             return
         horizon = self.horizon or _rounded_down(min(self._last_times(training).values()))
         causes = estimator.causes_ if len(estimator.causes_) > 1 else []
-        asked = [
+        asked: list[dict[str, Any]] = [
             {"horizon": horizon},
             *({"at": at, "cause": each} for at in self.at or [] for each in [None, *causes]),
         ]

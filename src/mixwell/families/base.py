@@ -158,6 +158,7 @@ class Family(ABC):
     name: ClassVar[str]
     has_intervals: ClassVar[bool] = True  # for a new observation
     multiplies: ClassVar[bool] = False  # its predictors are products of trees
+    usual_trees: ClassVar[int] = 200  # in each such product, beside additive effects
     takes_precisions: ClassVar[bool] = False  # as weights
     extra_columns: ClassVar[tuple[str, ...]] = ()  # encoded after the user's
 

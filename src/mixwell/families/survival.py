@@ -37,7 +37,7 @@ from mixwell.terms import Role
 from mixwell.terms.rows import Rows
 
 _LOG_HAZARD_SD, _PERIOD_SD = 1.0, 0.5
-_TREES_PER_PERIOD_TREE = 10
+_TREES_PER_PERIOD_TREE, _PERIOD_DEPTH_PENALTY = 10, 2.0
 # Of a rate's gamma prior: around the user's offset, and around the piece's own crude rate.
 _GIVEN_SHAPE, _VAGUE_SHAPE = 2.0, 0.3
 _MOST_ARMS = 10
@@ -57,6 +57,7 @@ class Survival(Family):
 
     name = "survival"
     multiplies = True
+    usual_trees = 100  # A time tells little of its hazard, and a weak signal needs few.
     has_intervals = False
 
     def __post_init__(self) -> None:
@@ -112,11 +113,17 @@ class Survival(Family):
         causes_vary = len(self.causes) > 1 and bool(np.any(is_interval * weights % 1))
         first, last = timeline.piece_starting(spans.lower), timeline.piece_ending(spans.upper)
         periods_vary = causes_vary or bool(np.any(timeline.periods[first] < timeline.periods[last]))
-        role = Role(_LOG_HAZARD_SD, multiplies=True, is_weighted=True, precision_varies=causes_vary)
-        few = replace(settings, n_trees=-(-settings.n_trees // _TREES_PER_PERIOD_TREE))
+        # An update of additive effects costs as much as forty trees do, and there may be five for each cause.
+        role = Role(
+            _LOG_HAZARD_SD, multiplies=True, is_weighted=True, precision_varies=causes_vary, additive_thin=2
+        )
         lasting = (PredictorPrior.of(settings, role),) * len(self.causes)
+        few = replace(settings, n_trees=-(-settings.n_trees // _TREES_PER_PERIOD_TREE))
+        if settings.additive:
+            few = replace(few, depth_penalty=max(settings.depth_penalty, _PERIOD_DEPTH_PENALTY))
         passing = PredictorPrior.of(
-            few, role._replace(sd=_PERIOD_SD, prefix="period_", precision_varies=periods_vary)
+            few,
+            role._replace(sd=_PERIOD_SD, prefix="period_", precision_varies=periods_vary, additive_thin=4),
         )
         return lasting + (passing,) * (len(self.predictors) - len(lasting))
 

@@ -47,7 +47,7 @@ def chosen(family: type[Family], settings: Settings, data: Data) -> Settings:
     fixed = {} if settings.leaf_sd is None else {"leaf_df": math.inf}
     settings = settings.filled(fixed | {"depth_penalty": _DEPTH_PENALTY})
     if family.multiplies:
-        return replace(settings.filled({"n_trees": _USUAL_TREES}), smooth=False)
+        return replace(settings.filled({"n_trees": family.usual_trees}), smooth=False)
     is_open = "auto" in (settings.n_trees, settings.smooth, settings.leaf_df) and not settings.is_settled
     if is_open and len(data.y) >= _FEWEST_ROWS and family.can_hold_out(data):
         settings = _piloted(family, settings, data)

@@ -19,6 +19,7 @@ _COMMON_SHARE = 0.02  # of the distinct rows, for a target's value
 _LEAST_EXPECTED_TIES = 0.01
 _FEW_VALUES, _MOST_LISTINGS = 20, 4
 _RESAMPLED_SHARE = 0.25  # A bootstrap repeats 42% of the rows that it draws.
+_CHANCE_RATIO = 4
 _SMALL_COUNT, _CROWD_RATIO = 10, 5
 _FIRST_COLUMNS, _HASHED_AT_ONCE = 8, 2**14
 
@@ -127,8 +128,14 @@ class _Ties:
     def _is_resampled(self) -> bool:
         """Whether even rows with a target of their own are often repeated, which independent rows would not be."""
         outcomes = self._outcome[self._distinct]
-        n_listed = self._n_listed[np.bincount(outcomes)[outcomes] == 1]
-        return bool(len(n_listed) >= _FEW_VALUES and np.mean(n_listed > 1) >= _RESAMPLED_SHARE)
+        n_cells = np.bincount(outcomes)
+        is_repeated = self._n_listed[n_cells[outcomes] == 1] > 1
+        # Among a few cells, as in a trial with no covariates, independent rows with one target often share a cell too.
+        together = np.sum((np.bincount(self._cell) / len(self._cell)) ** 2)
+        is_chance = is_repeated.sum() * (1 - together) <= _CHANCE_RATIO * np.sum(n_cells > 1) * together
+        return bool(
+            len(is_repeated) >= _FEW_VALUES and is_repeated.mean() >= _RESAMPLED_SHARE and not is_chance
+        )
 
     def _mixing(self, counts: Floats | None) -> float:
         sizes, shares = np.bincount(self._cell, counts), np.bincount(self._outcome, counts)

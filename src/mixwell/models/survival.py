@@ -40,7 +40,7 @@ class BARTSurvival(SumOfTerms):
     Parameters
     ----------
     n_trees : int or "auto", default="auto"
-        In the product that multiplies each cause's hazard. "auto" is 200. Each period has a tenth as many more.
+        In the product that multiplies each cause's hazard. "auto" is 100. Each period has a tenth as many more.
     proportional : bool, default=False
         Keep each column's effect the same at all times. Otherwise it may differ between up to four periods.
     causes : list or None, default=None
