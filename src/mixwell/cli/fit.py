@@ -107,9 +107,6 @@ def fit(
         str | None, _survival("The time from which a row was at risk.", metavar="COLUMN")
     ] = None,
     proportional: Annotated[bool, _survival("Assume proportional hazards.", "--proportional")] = False,
-    control: Annotated[
-        str | None, _survival("The value of --treatment to compare the others with.", metavar="VALUE")
-    ] = None,
     at: Annotated[
         list[float] | None, _survival("Print its effect on survival then. Repeat for more.", metavar="TIME")
     ] = None,
@@ -216,7 +213,7 @@ def fit(
         _parse_groups(groups or []),
         offset,
     )
-    if event or censored or family or exposure or noise:
+    if survival.is_survival or family or exposure or noise:
         if task is Task.classification:
             raise ValueError("the options for other outcomes need a numeric target. Leave out --task.")
         task = Task.regression
@@ -242,7 +239,7 @@ def fit(
         raise ValueError("--threshold is for scoring two classes by --holdout or --folds. Leave it out.")
     outcome = (
         ("binary" if training.is_classification else "normal")
-        if treatment and not (event or censored)
+        if treatment and not survival.is_survival
         else None
     )
     plain_kind = "Classifier" if training.is_classification else "Regressor"
@@ -269,8 +266,8 @@ def fit(
         offset=training.roles.offset,
         groups={} if no_groups else training.roles.groups or None,
         family=family.value if family else "count" if exposure else outcome,
-        control=control,
         ordinal=None if treatment else training.order,
+        control=None if survival.is_survival else control,
     )
     is_plain_number = (
         plain_kind == "Regressor" and model is Model.bart and not (given or family or exposure or log_target)

@@ -37,10 +37,10 @@ class SurvivalOptions:
             raise ValueError("--cause names a value of the --event column. Give that too.")
         if self.event and not self.cause:
             refuse_ambiguous_event(self.event)
-        for name in ("entry", "proportional", "control", "at", "horizon"):
+        for name in ("entry", "proportional", "at", "horizon"):
             if getattr(self, name) not in (None, False) and not self.is_survival:
                 raise ValueError(f"--{name} is for survival. Give --event, --censored or --upper too.")
-        if not self.treatment and (self.control or self.at or self.horizon is not None):
+        if self.is_survival and not self.treatment and (self.control or self.at or self.horizon is not None):
             raise ValueError(
                 "in fit, --control, --at and --horizon describe an effect. Give --treatment too."
             )
