@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -59,6 +60,19 @@ def predict(
         list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column to the output. Repeat for more.")
     ] = None,
     threshold: Threshold = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add each column's Shapley value, with an interval.")
+    ] = False,
+    background: Annotated[
+        Path | None,
+        typer.Option(
+            help="For --explain: the rows to compare with, such as the training file. By default, DATA."
+        ),
+    ] = None,
+    explain_of: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="For --explain: one class, or another of the model's predictors."),
+    ] = None,
     missing: Missing = None,
     decimal: DecimalMark = None,
     date_order: DateOrder = None,
@@ -68,6 +82,7 @@ def predict(
     import polars as pl
 
     import mixwell
+    from mixwell.cli.explaining import Background, as_columns
     from mixwell.cli.new_rows import request_for
     from mixwell.cli.survival import survival_results
     from mixwell.columns.findings import Tally
@@ -79,7 +94,9 @@ def predict(
     from mixwell.models.inputs import UnseenLevelWarning
 
     require_level(level, "--level")
-    check_outputs([out], [model, data])
+    check_outputs([out], [model, data, *filter(None, [background])])
+    if (background or explain_of) and not explain:
+        raise ValueError("--background and --explain-of go with --explain. Add that, or leave them out.")
     suffix = out.suffix.lower() if out else ""
     if suffix in _OTHER_SUFFIXES.split():
         raise ValueError(
@@ -96,10 +113,22 @@ def predict(
         raise ValueError("--threshold is for a classifier of two classes. Leave it out.")
     request = request_for(fitted.columns_, decimal, date_order, sheet, missing)
 
+    def batches(path: Path, copy: list[str]) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        for rows, copied in read_batches(path, request, copy):
+            rows.columns = respelt(rows.columns, request.types)
+            yield rows, copied
+
+    if explain:
+        source = background or data
+        if not background and data.exists() and not data.is_file():
+            raise ValueError(
+                f"{data} can be read only once, so it cannot be its own background. Give --background."
+            )
+        usual = Background(fitted, source, (rows for rows, _ in batches(source, [])), is_own=not background)
+
     # Only the answers are kept, so that a fault far down the file leaves no partial output.
     answers, tally = [], Tally()
-    for rows, copied in read_batches(data, request, copy or []):
-        rows.columns = respelt(rows.columns, request.types)
+    for rows, copied in batches(data, copy or []):
         with naming(data):
             if suffix not in _PARQUET_SUFFIXES:
                 copied = pl.DataFrame([as_csv_column(column) for column in copied])
@@ -112,6 +141,9 @@ def predict(
             if quantile:
                 names = (f"quantile_{share:.15g}" for share in quantile)
                 results |= dict(zip(names, fitted.predict_quantiles(rows, quantile).T, strict=True))
+            if explain:
+                found = fitted.explain(rows, usual.rows, level, explain_of)
+                results |= as_columns(found)
         results["note"] = pl.Series(findings.notes()).replace("", None).cast(pl.Categorical)
         answers.append(_beside(copied, results))
     if not answers:
@@ -121,6 +153,8 @@ def predict(
         write_parquet(table.with_columns(pl.col("note").cast(pl.String)), out)
     else:
         write_csv(table, out or sys.stdout)
+    if explain:
+        typer.echo(usual.remark(found), err=True)
     if tally.n_unusual:
         typer.echo(f"{tally}. See the note column.", err=True)
 

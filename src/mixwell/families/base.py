@@ -156,6 +156,7 @@ class Family(ABC):
     scale: float  # of the first predictor
 
     name: ClassVar[str]
+    link_name: ClassVar[str] = ""  # what the first predictor measures, unless that is the mean
     has_intervals: ClassVar[bool] = True  # for a new observation
     multiplies: ClassVar[bool] = False  # its predictors are products of trees
     usual_trees: ClassVar[int] = 200  # in each such product, beside additive effects
@@ -263,9 +264,24 @@ class Family(ABC):
         values += offset
         return values
 
+    def scale_name(self, predictor: int) -> str:
+        """What that predictor's `Meaning` measures, in a few words."""
+        if predictor == 0 and (self.is_linear or self.link_name):
+            return self.quantity if self.is_linear else self.link_name
+        return f"linear predictor {self.predictors[predictor].name!r}"
+
+    @property
+    def explained(self) -> list[int]:
+        """The predictors that Shapley values describe by default."""
+        return [0]
+
     @abstractmethod
     def mean(self, latent: Latent) -> Floats:
         """The mean function."""
+
+    def weighted_mean(self, latent: Latent, weights: Floats) -> Floats:
+        """The mean function's weighted sum over the rows. Partial dependence asks for it at every point of a grid."""
+        return np.tensordot(weights, self.mean(latent), (0, 1))
 
     @abstractmethod
     def variance(self, latent: Latent) -> Floats:

@@ -83,6 +83,7 @@ class Count(Family):
     is_reciprocal: bool
 
     name = "count"
+    link_name = "log of the mean count, for an exposure of 1"
     multiplies = True
     is_truncated: ClassVar[bool] = False
 

@@ -94,6 +94,15 @@ class Multinomial(Labelled):
     def mean(self, latent: Latent) -> Floats:
         return np.moveaxis(softmax(self._logits(latent), axis=0), 0, 2)
 
+    def weighted_mean(self, latent: Latent, weights: Floats) -> Floats:
+        odds = latent.predictors[self.places] + np.log(self.shares, dtype=np.float32)[:, None, None]
+        odds -= odds.max(axis=0)
+        np.exp(odds, out=odds)
+        return np.vecdot(odds, weights.astype(np.float32) / odds.sum(axis=0)).T.astype(np.float64)
+
+    def scale_name(self, predictor: int) -> str:
+        return "log probability, less its mean over the classes"
+
     def observe(self, latent: Latent, noise: Noise) -> NDArray[Any]:
         return self.classes[
             (self.mean(latent).cumsum(axis=2)[..., :-1] < noise.uniform()[..., None]).sum(axis=2)

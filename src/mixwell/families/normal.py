@@ -29,6 +29,7 @@ class Normal(Numeric):
     is_smeared: bool = False  # Otherwise a log target's mean takes the noise to be normal.
 
     name = "normal"
+    link_name = "mean of the log"
     takes_precisions = True
 
     @classmethod

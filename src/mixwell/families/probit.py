@@ -23,6 +23,7 @@ from mixwell.families.base import Data, Latent, Model, Pilot, PredictorPrior, St
 from mixwell.families.labelled import Labelled, find_classes
 from mixwell.families.latents import DAMPING, MOST_SUMMED, normal_above, sum_above
 from mixwell.families.noise import Noise
+from mixwell.families.normal_cdf import sum_normal_cdf
 from mixwell.families.working import sum_at
 from mixwell.forest.routing import Singles
 from mixwell.forest.state import Forest, Predictor
@@ -39,6 +40,7 @@ class Probit(Labelled):
     """The second class has probability `Phi(offset + predictor)`."""
 
     name = "probit"
+    link_name = "probit of the probability"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -65,6 +67,9 @@ class Probit(Labelled):
 
     def mean(self, latent: Latent) -> Floats:
         return ndtr(self.link(latent.predictors[0]))
+
+    def weighted_mean(self, latent: Latent, weights: Floats) -> Floats:
+        return sum_normal_cdf(latent.predictors[0], self.offset, self.scale, weights)
 
     def observe(self, latent: Latent, noise: Noise) -> NDArray[Any]:
         return self.classes[(self.link(latent.predictors[0]) > noise.normal()).astype(np.intp)]

@@ -56,6 +56,7 @@ class Survival(Family):
     arms: list[float] = field(default_factory=list)  # its encoded values
 
     name = "survival"
+    link_name = "log hazard, up to a function of time"
     multiplies = True
     usual_trees = 100  # A time tells little of its hazard, and a weak signal needs few.
     has_intervals = False

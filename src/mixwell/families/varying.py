@@ -90,6 +90,9 @@ class VaryingNormal(Normal):
     def predictors(self) -> list[Meaning]:
         return [*super().predictors, Meaning("noise", 0.0, -0.5, "noise_")]
 
+    def scale_name(self, predictor: int) -> str:
+        return "log of the noise's sd over sigma" if predictor else super().scale_name(predictor)
+
     def noise_sd(self, latent: Latent) -> Floats:
         return super().noise_sd(latent) * np.exp(-0.5 * latent.predictors[1])
 

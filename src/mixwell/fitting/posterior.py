@@ -100,7 +100,7 @@ class Posterior:
                 np.sum([term.at(block).sum(axis=0, dtype=np.float64) for term in averaged], axis=0)
             )
 
-        return _in_blocks(len(X), BLOCK_ROWS, linear_mean, n_jobs)
+        return in_blocks(len(X), BLOCK_ROWS, linear_mean, n_jobs)
 
     def reduce(
         self, X: Rows, summarise: Callable[[Latent, slice], NDArray[Any]], n_jobs: int | None = 1
@@ -110,7 +110,7 @@ class Posterior:
         def by_piece(rows: slice) -> NDArray[Any]:
             return np.concatenate([summarise(*piece) for piece in self._pieces(X, rows)])
 
-        return _in_blocks(len(X), self.block_rows(), by_piece, n_jobs)
+        return in_blocks(len(X), self.block_rows(), by_piece, n_jobs)
 
     def all_draws(self, X: Rows, read: Callable[[Latent, slice], NDArray[Any]]) -> NDArray[Any]:
         """Shape (chain, draw, row, ...)."""
@@ -171,7 +171,7 @@ class Posterior:
             )
 
 
-def _in_blocks(n_rows: int, size: int, compute: Callable[[slice], Floats], n_jobs: int | None) -> Floats:
+def in_blocks(n_rows: int, size: int, compute: Callable[[slice], Floats], n_jobs: int | None) -> Floats:
     parallel = Parallel(n_jobs=n_jobs if n_rows > size else 1, require="sharedmem")
     return np.concatenate(
         parallel(delayed(compute)(slice(start, start + size)) for start in range(0, n_rows, size))

@@ -69,7 +69,8 @@ def _curve_from_json(saved: dict[str, Any], columns: Columns) -> Dependence:
     on_levels = not column.levels or grid.tolist() == list(range(len(column.levels)))
     if not (has_shape and on_levels and np.isfinite(values).all() and np.isfinite(grid).all()):
         raise ValueError("a curve is damaged")
-    return Dependence((column,), (grid,), mean, lower, upper, str(saved["quantity"]), classes)
+    is_thin = np.broadcast_to(np.array(saved.get("is_thin", False), bool), grid.shape)
+    return Dependence((column,), (grid,), mean, lower, upper, str(saved["quantity"]), classes, is_thin)
 
 
 def overview_of(posterior: Posterior, data: Data) -> Overview:

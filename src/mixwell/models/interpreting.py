@@ -1,26 +1,34 @@
 """The estimators' methods of interpretation."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from mixwell.aliases import Tabular
+from mixwell.families.targets import or_ones
 from mixwell.fitting.posterior import Posterior
+from mixwell.interpretation.contrast import ClassContrast, contrast
 from mixwell.interpretation.dependence import Dependence, dependence
+from mixwell.interpretation.effects import AverageEffect
 from mixwell.interpretation.export import tree_table
 from mixwell.interpretation.influence import Influence
+from mixwell.interpretation.shapley import FEWEST_OWN_BACKGROUND, MOST_BACKGROUND, Explanation, explain
+from mixwell.models.inputs import check_weights
 from mixwell.settings import check_settings
 from mixwell.terms.rows import Rows
 
 Key = str | int
+Grid = ArrayLike | Mapping[Key, ArrayLike] | None
 
 
 class Interpretable:
     """A model keeps no rows, so these take the rows to describe."""
 
     if TYPE_CHECKING:
+        n_jobs: int | None
 
         @property
         def _posterior(self) -> Posterior: ...
@@ -78,6 +86,7 @@ class Interpretable:
         level: float = 0.9,
         n_points: int = 30,
         n_draws: int = 1000,
+        grid: Grid = None,
     ) -> Dependence:
         """The mean function's average over the rows, with one column or two set to each point of a grid.
 
@@ -93,19 +102,94 @@ class Interpretable:
             The most points for an ordered column. A category has one for each level.
         n_draws : int, default=1000
             The most draws to use.
+        grid : list of values, or dict of such lists by column, optional
+            The points to use, written as the column is: numbers, levels or dates. For two columns give a dict, which
+            may leave one of them out.
 
         Returns
         -------
         Dependence
-            With `mean`, `lower`, `upper`, `table` and `plot()`.
+            With `mean`, `lower`, `upper`, `is_thin`, `table` and `plot()`.
         """
-        return dependence(self._pool(n_draws), self._rows(X), self._positions(columns), level, n_points, True)
+        return self._dependence(X, columns, level, n_points, n_draws, grid, averaged=True)
 
     def individual_curves(
-        self, X: Tabular, column: Key, level: float = 0.9, n_points: int = 30, n_draws: int = 200
+        self,
+        X: Tabular,
+        column: Key,
+        level: float = 0.9,
+        n_points: int = 30,
+        n_draws: int = 200,
+        grid: Grid = None,
     ) -> Dependence:
         """Each row's own curve along one column. The arguments and the result are as for `partial_dependence`."""
-        return dependence(self._pool(n_draws), self._rows(X), self._positions(column), level, n_points, False)
+        return self._dependence(X, column, level, n_points, n_draws, grid, averaged=False)
+
+    def contrast(
+        self,
+        X_a: Tabular,
+        X_b: Tabular,
+        scale: Literal["difference", "ratio"] = "difference",
+        level: float = 0.95,
+        sample_weight: ArrayLike | None = None,
+    ) -> AverageEffect | ClassContrast:
+        """The mean function's average over `X_a`, less or divided by its average over `X_b`.
+
+        Parameters
+        ----------
+        X_a, X_b : table
+            The same rows with a column changed, or two groups of rows.
+        scale : "difference" or "ratio", default="difference"
+        level : float, default=0.95
+            The interval's probability.
+        sample_weight : array-like of shape (row,), optional
+            For weighted averages. It serves both tables, which must then be equally long.
+
+        Returns
+        -------
+        AverageEffect or ClassContrast
+            With `value`, `interval`, `draws` and `diagnostics`. For three or more classes, each has an axis for them.
+        """
+        tables = [self._rows(X_a), self._rows(X_b)]
+        weighted = [(rows, or_ones(check_weights(sample_weight, len(rows)), len(rows))) for rows in tables]
+        return contrast(self._posterior, weighted, scale, level)
+
+    def explain(
+        self,
+        X: Tabular,
+        background: Tabular | None = None,
+        level: float = 0.9,
+        of: Any = None,
+        n_background: int = MOST_BACKGROUND,
+    ) -> Explanation:
+        """Exact interventional Shapley values: each column's part in each row's prediction, with an interval.
+
+        Parameters
+        ----------
+        X : table
+            The rows to explain.
+        background : table, optional
+            The rows that they are compared with, usually the training rows. By default, `X` itself.
+        level : float, default=0.9
+            The probability of the intervals.
+        of : str, optional
+            One predictor, as `trees()` names it, such as a class or "noise". By default the first, or every class.
+        n_background : int, default=1000
+            From a larger background, this many rows are taken at random, and the same ones in each call.
+
+        Returns
+        -------
+        Explanation
+            `base + values.sum(axis=1)` is the prediction, on the scale that `scale` names.
+        """
+        rows = self._rows(X)
+        if background is None and len(rows) < FEWEST_OWN_BACKGROUND:
+            raise ValueError(
+                f"X has too few rows to be its own background, which takes {FEWEST_OWN_BACKGROUND}. "
+                "Give the rows to compare with, such as the training rows, as background=."
+            )
+        usual = rows if background is None else self._rows(background)
+        return explain(self._posterior, rows, usual, of, level, n_background, self.n_jobs)
 
     def trees(self, draws: slice = slice(None)) -> pl.DataFrame:
         """One line for each node of each tree.
@@ -127,6 +211,21 @@ class Interpretable:
     def _pool(self, n_draws: int) -> Posterior:
         check_settings(n_draws=n_draws)
         return self._posterior.thinned(int(n_draws))
+
+    def _dependence(
+        self, X: Tabular, keys: Any, level: float, n_points: int, n_draws: int, grid: Grid, averaged: bool
+    ) -> Dependence:
+        positions = self._positions(keys)
+        if not isinstance(grid, Mapping):
+            if grid is not None and len(positions) > 1:
+                raise ValueError("For two columns, give grid as a dict: a list of values for each.")
+            grid = {} if grid is None else dict.fromkeys(positions, grid)
+        given = dict(zip(self._positions(list(grid)), grid.values(), strict=True))
+        if not given.keys() <= set(positions):
+            raise ValueError("grid names a column that is not among those asked for.")
+        return dependence(
+            self._pool(n_draws), self._rows(X), positions, level, n_points, averaged, given=given
+        )
 
     def _influence(self, X: Tabular, n_draws: int) -> Influence:
         return Influence(self._pool(n_draws), self._rows(X))

@@ -17,6 +17,7 @@ from mixwell.forest.routing import Singles
 from mixwell.forest.state import Predictor
 from mixwell.settings import Settings
 from mixwell.terms.rows import Block, TrainingRows
+from mixwell.terms.shapley import Explainer, coalition_explainer
 
 # When a step is made: in every sweep; when the residual is rebuilt from the target; for a kept draw;
 # in the first half of the warm-up; and after it.
@@ -112,6 +113,20 @@ class TermDraws(ABC):
                 with rows.holding(dict(zip(columns, values, strict=True))):
                     averages[:, point] += (part.at(rows) - usual).mean(axis=1, dtype=np.float64)
         return averages
+
+    def add_on_grid(self, rows: Block, grid: Block, columns: Sequence[int], sums: Singles) -> None:
+        """Add each row's values, with the columns set so, to `sums`, of shape (point, draw, padded row)."""
+        others = [column for column in range(rows.X.shape[1]) if column not in columns]
+        if not others or self.part(others, jointly=False) is None:
+            sums += self.at(grid).T[..., None]
+            return
+        for values, at_point in zip(grid.X[:, columns], sums, strict=True):
+            with rows.holding(dict(zip(columns, values, strict=True))):
+                self.add_to(rows, at_point)
+
+    def shapley(self, background: Block) -> Explainer:
+        """What adds its interventional Shapley values to an array. `part` must know every column that it uses."""
+        return coalition_explainer(self, background)
 
     def at(self, block: Block) -> Singles:
         """Shape (draw, row)."""

@@ -17,7 +17,11 @@ from mixwell.forest.routing import Singles
 from mixwell.storage import typed
 from mixwell.terms.base import TermDraws
 from mixwell.terms.nodes import node_lines
+from mixwell.terms.ramps import Ramps
 from mixwell.terms.rows import Block
+from mixwell.terms.shapley import Explainer
+from mixwell.terms.tree_grid import add_on_grid
+from mixwell.terms.tree_shapley import add_tree_shapley
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +59,19 @@ class ForestDraws(TermDraws):
     def average_on_grid(self, rows: Block, grid: Block, columns: Sequence[int]) -> NDArray[Any]:
         is_set = np.isin(np.arange(rows.X.shape[1]), columns)
         return average_on_grid(rows.table, grid.table, is_set, self.forests)
+
+    def add_on_grid(self, rows: Block, grid: Block, columns: Sequence[int], sums: Singles) -> None:
+        add_on_grid(self._ramps(rows), self._ramps(grid), columns, self.forests, sums)
+
+    def shapley(self, background: Block) -> Explainer:
+        def explain(rows: Block, values: Singles) -> None:
+            both = Block.of(np.vstack([rows.X, background.X]), rows.binning)
+            add_tree_shapley(self._ramps(both), self.forests, values)
+
+        return explain
+
+    def _ramps(self, block: Block) -> Ramps:
+        return Ramps.none(block.table)
 
     def nodes(self, binning: Binning) -> dict[str, NDArray[Any]]:
         return node_lines(self.forests, binning)

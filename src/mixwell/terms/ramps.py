@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
-from mixwell.compiling import blocks, inlined, kernel
+from mixwell.compiling import blocks, inlined, kernel, summing
 from mixwell.compiling.arrays import aligned_zeros
 from mixwell.compiling.vectors import WORD
 from mixwell.forest.routing import Mask, Singles, divide_rows
@@ -40,6 +40,11 @@ class Ramps(NamedTuple):
             ]
         return cls(table, positions, cut_positions)
 
+    @classmethod
+    def none(cls, table: Table) -> Ramps:
+        """For hard trees."""
+        return cls(table, *np.zeros((2, 0, 0), np.float32))
+
 
 def edge_positions(cuts: Floats) -> Floats:
     """Of the bins' edges, from 0 to 1. They are linear in the value between a few cuts that are evenly spaced in rank.
@@ -54,9 +59,17 @@ def edge_positions(cuts: Floats) -> Floats:
     return np.r_[0, np.where(np.isfinite(blend), blend / 2, ranks), 1]
 
 
-def new_shares(n_padded: int) -> tuple[Singles, Mask]:
-    """Room for each row's share in each leaf of a tree, and the masks that `share_out` needs."""
-    return aligned_zeros((MOST_LEAVES, n_padded), np.float32), np.full((3, n_padded // WORD), ~np.uint64(0))
+def new_shares(n_padded: int, n_nodes: int = MOST_LEAVES) -> tuple[Singles, Mask]:
+    """Room for each row's share in some nodes of a tree, and the masks that `share_out` needs."""
+    return aligned_zeros((n_nodes, n_padded), np.float32), np.full((3, n_padded // WORD), ~np.uint64(0))
+
+
+@summing
+def mean_share(shares: Singles) -> np.floating:
+    total = np.float32(0)
+    for row in range(len(shares)):
+        total += shares[row]
+    return total / len(shares)
 
 
 @inlined
@@ -69,13 +82,29 @@ def fill_root(shares: Singles) -> None:
 def share_out(ramps: Ramps, rule: Any, subset: Mask, left: Singles, right: Singles, masks: Mask) -> None:
     """`left` holds a node's shares, of which its right child's move to `right`."""
     if rule.cut == 0:
-        divide_rows(ramps.table, rule, subset, masks[0], masks[1], masks[2])
-        _share_by_mask(masks[1], left, right)
+        _share_sharply(ramps.table, rule, subset, left, right, masks)
     else:
         centre, slope = ramps.cut_positions[rule.column, rule.cut], np.float32(1 / WIDTHS[rule.width])
         _share_by_ramp(
             ramps.positions[rule.column], centre, slope, np.float32(rule.missing_left), left, right
         )
+
+
+@inlined
+def share_either_way(
+    ramps: Ramps, rule: Any, subset: Mask, left: Singles, right: Singles, masks: Mask
+) -> None:
+    """The same for a soft tree or, with `Ramps.none`, for a hard one."""
+    if len(ramps.positions):
+        share_out(ramps, rule, subset, left, right, masks)
+    else:
+        _share_sharply(ramps.table, rule, subset, left, right, masks)
+
+
+@inlined
+def _share_sharply(table: Table, rule: Any, subset: Mask, left: Singles, right: Singles, masks: Mask) -> None:
+    divide_rows(table, rule, subset, masks[0], masks[1], masks[2])
+    _share_by_mask(masks[1], left, right)
 
 
 @kernel

@@ -23,7 +23,7 @@ from mixwell.forest.routing import Mask, Singles
 from mixwell.forest.scales import ScalePrior
 from mixwell.forest.state import Predictor
 from mixwell.settings import Settings
-from mixwell.terms.base import LATE, Role, Step, TermDraws
+from mixwell.terms.base import LATE, Role, Step
 from mixwell.terms.forest import ForestState, ForestTerm
 from mixwell.terms.forest_draws import ForestDraws
 from mixwell.terms.leaf_scale import LearntScale
@@ -52,12 +52,17 @@ class SoftDraws(ForestDraws):
         return {"soft_leaf_sd": self.leaf_sd}
 
     def add_to(self, block: Block, sums: Singles) -> None:
-        ramps, forests = Ramps.of(block.table, block.binning.cuts), self.forests
+        ramps, forests = self._ramps(block), self.forests
         slots = np.zeros(2 * MOST_LEAVES, np.intp)
         _add_soft_trees(ramps, forests.trees, forests.ends, *new_shares(sums.shape[1]), slots, sums)
 
     def average_on_grid(self, rows: Block, grid: Block, columns: Sequence[int]) -> NDArray[Any]:
-        return TermDraws.average_on_grid(self, rows, grid, columns)
+        averages = np.zeros((len(grid.X), len(self), 1), np.float32)
+        self.add_on_grid(rows, grid, columns, averages)
+        return averages[..., 0].T
+
+    def _ramps(self, block: Block) -> Ramps:
+        return Ramps.of(block.table, block.binning.cuts)
 
     def nodes(self, binning: Binning) -> dict[str, NDArray[Any]]:
         lines, trees = super().nodes(binning), self.forests.trees
