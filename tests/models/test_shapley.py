@@ -63,6 +63,16 @@ def test_every_term_s_values_and_intervals_equal_the_sum_over_coalitions(model):
     assert_allclose(found.base + found.values.sum(axis=1), model.predict(rows), atol=1e-5)
 
 
+def test_random_slopes_and_an_offset_are_exact_without_a_fast_path():
+    groups = {"kind": ["a", "b"], "other": ["a"]}
+    table = X.drop("c").with_columns(other=np.arange(400) % 9)
+    model = mw.BARTRegressor(n_trees=3, groups=groups, offset="d", **RUN | {"n_draws": 5})
+    model.fit(table, Y + table["other"].to_numpy() * X["a"].to_numpy())
+    rows, background = table[:25].with_columns(other=np.arange(25) % 11), table[100:150]
+    assert_exact(found := model.explain(rows, background), by_coalitions(model.mean_draws, rows, background))
+    assert found.table.filter(row=10, column="other")["value"].item() == "new"
+
+
 @pytest.mark.parametrize("most_enumerated", [0, 2, 10])
 def test_a_deep_tree_is_exact_by_pairs_and_by_coalitions(most_enumerated, monkeypatch):
     tree = mw.BayesianCARTRegressor(**RUN | {"n_draws": 4}).fit(X, Y)

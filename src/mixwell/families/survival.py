@@ -56,7 +56,6 @@ class Survival(Family):
     arms: list[float] = field(default_factory=list)  # its encoded values
 
     name = "survival"
-    link_name = "log hazard, up to a function of time"
     multiplies = True
     usual_trees = 100  # A time tells little of its hazard, and a weak signal needs few.
     has_intervals = False
@@ -204,6 +203,16 @@ class Survival(Family):
             Meaning(name or "mean", offset, 1.0, name and f"{name} ".replace(" ", "_"))
             for name, offset in named
         ]
+
+    @property
+    def explained(self) -> list[int]:
+        return list(range(len(self.causes)))
+
+    def scale_name(self, predictor: int) -> str:
+        if predictor >= len(self.causes):
+            return "period's addition to the log hazard"
+        lasting = " that all periods share" * bool(self.period_starts)
+        return f"log hazard{lasting}, up to a function of time" + " and treatment" * bool(self.arms)
 
     def in_user_units(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
         *groups, n_pieces = self._shape

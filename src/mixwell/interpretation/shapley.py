@@ -117,7 +117,9 @@ class Explanation:
 
         places = range(len(self.predictors)) if of is None else [self._place(of)]
         panels = [(self._title(place), np.atleast_3d(self.values)[..., place]) for place in places]
-        ordered = np.where([column.kind != "category" for column in self.columns], self.X, np.nan)
+        ordered = np.where(
+            [column.kind not in ("category", "group") for column in self.columns], self.X, np.nan
+        )
         return plot_summary(self.names, ordered, panels, require_count("n_columns", n_columns))
 
     def to_shap(self) -> Any:
