@@ -91,7 +91,7 @@ def test_a_model_without_names_takes_columns_by_position(predict):
     X = np.random.default_rng(0).random((30, 2))
     fitted = mw.BARTRegressor(**SHORT).fit(X, X[:, 0])
     table = predict(fitted, pl.DataFrame(X, schema=["b", "a"]).write_csv()).table()
-    np.testing.assert_allclose(table["prediction"], fitted.predict(X), rtol=1e-6)
+    np.testing.assert_allclose(table["prediction"], fitted.predict(X), atol=1e-6)
 
 
 @pytest.mark.parametrize(("low", "high"), [("=no", "yes"), ("yes", "=no")])

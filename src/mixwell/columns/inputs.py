@@ -1,6 +1,7 @@
 """One view of NumPy arrays, lists and data frames: a sequence of columns."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,6 +51,15 @@ class FrameInput:
 
     def column(self, position: int, name: str) -> Values:
         return values_of(self.frame.get_column(self.labels[position]), name)
+
+    def numeric_blocks(self, positions: Iterable[int]) -> Iterator[tuple[list[int], np.ndarray]]:
+        """Those of the columns that hold plain numbers, converted together, since each conversion has a fixed cost."""
+        dtypes, by_dtype = self.frame.schema.dtypes(), defaultdict(list)
+        for position in positions:
+            by_dtype[type(dtypes[position])].append(position)
+        for dtype in (nw.Float64, nw.Float32, nw.Int64, nw.Int32, nw.Int16, nw.Int8, nw.UInt8):
+            if (some := by_dtype[dtype]) and (block := self.frame[:, some].to_numpy()).dtype.kind in "iuf":
+                yield some, block
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,9 @@ from .values import Values
 
 Categorical = str | int | Iterable[str | int] | Mapping[Any, Override] | None
 
+# In such a table, fetching the columns one by one would take longer than predicting.
+_FEW_ROWS, _MANY_COLUMNS = 4096, 16
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -114,15 +117,20 @@ class Columns:
         table = as_input(X)
         if isinstance(table, EncodedInput) and table.columns == self.columns:
             return table.array
-        encoded = self._encoded(table)
-        is_plain = all(c.kind in ("number", "boolean") and not c.notation.missing for c in self)
-        if is_plain and isinstance(table, ArrayInput) and table.is_numeric:
+        places = self._places(table)
+        is_plain = [c.kind in ("number", "boolean") and not c.notation.missing for c in self]
+        if all(is_plain) and isinstance(table, ArrayInput) and table.is_numeric:
             numbers = table.array.astype(np.float64, copy=False)
             if not np.isinf(numbers).any():
                 return numbers
-        numbers = np.empty((table.shape[0], len(self)), order="F")
-        for position, (column, _) in enumerate(encoded):
-            numbers[:, position] = column
+        numbers, left = np.empty((table.shape[0], len(self)), order="F"), np.ones(len(self), bool)
+        if isinstance(table, FrameInput) and len(numbers) <= _FEW_ROWS and sum(is_plain) >= _MANY_COLUMNS:
+            own = {places[c.name]: position for position, c in enumerate(self) if is_plain[position]}
+            for some, block in table.numeric_blocks(own):
+                positions = [own[place] for place in some]
+                numbers[:, positions], left[positions] = block, np.isinf(block).any(axis=0)
+        for position in np.flatnonzero(left).tolist():
+            numbers[:, position] = _encode(self.columns[position], table, places)[0]
         return numbers
 
     def check(self, X: Any) -> RowFindings:
@@ -177,11 +185,13 @@ class Columns:
         self, table: ArrayInput | FrameInput | EncodedInput
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """What `Column.encode` gives for each column, converted only when it is reached."""
-        n_rows = table.shape[0]
-        if isinstance(table, EncodedInput):
-            if table.columns != self.columns:
-                raise ValueError("X is already encoded, but for other columns than this model's.")
-            return ((numbers, np.zeros(n_rows, bool)) for numbers in table.array.T)
+        places = self._places(table)
+        return (_encode(column, table, places) for column in self)
+
+    def _places(self, table: ArrayInput | FrameInput | EncodedInput) -> dict[str, int]:
+        """Where the table has each column."""
+        if isinstance(table, EncodedInput) and table.columns != self.columns:
+            raise ValueError("X is already encoded, but for other columns than this model's.")
         places = {name: position for position, name in enumerate(self.names)}
         if self.has_names and table.names is not None:
             require_columns([c.name for c in self if c.kind != "identifier"], table.names)
@@ -190,10 +200,18 @@ class Columns:
             raise ValueError(
                 f"X has {table.shape[1]} features, but mixwell is expecting {len(self)} features as input."
             )
-        unread = Values("", np.broadcast_to(np.nan, n_rows))
-        return (
-            c.encode(unread if c.kind == "identifier" else table.column(places[c.name], c.name)) for c in self
-        )
+        return places
+
+
+def _encode(
+    column: Column, table: ArrayInput | FrameInput | EncodedInput, places: dict[str, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    n_rows = table.shape[0]
+    if isinstance(table, EncodedInput):
+        return table.array[:, places[column.name]], np.zeros(n_rows, bool)
+    if column.kind == "identifier":
+        return column.encode(Values("", np.broadcast_to(np.nan, n_rows)))
+    return column.encode(table.column(places[column.name], column.name))
 
 
 def _is_measure(column: Column) -> bool:

@@ -1,22 +1,24 @@
 """From numbers to bins."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
-from mixwell.compiling import entry_point
+from mixwell.compiling import entry_point, kernel
 from mixwell.forest.table import BIN, MISSING_BIN, Table, describe_columns, make_table
 
 MAX_BINS = 2**15 - 1
+_MOST_CELLS = 2**14  # binned in one call
 
 # Pure quantiles would leave a long tail in one bin, so this share of the cuts is spread evenly in value.
 _EVEN_SHARE = 0.25
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Binning:
     """The cuts of every column. A categorical column holds level numbers 0, 1, ..., one bin each."""
 
@@ -57,17 +59,37 @@ class Binning:
     def table(self, X: Floats) -> Table:
         """Bin the rows of `X`."""
         bins = np.empty(X.shape[::-1], BIN)
-        for column, values in zip(range(len(self.cuts)), X.T, strict=True):
-            bins[column] = self.bins(column, values)
+        if len(bins) != len(self.cuts):
+            raise ValueError(f"X has {len(bins)} columns, where there are cuts for {len(self.cuts)}.")
+        step = max(_MOST_CELLS // max(len(X), 1), 1)
+        for first in range(0, len(bins), step):
+            self._fill(first, X.T[first : first + step], bins[first : first + step])
         return make_table(bins, self.columns)
 
     def bins(self, column: int, values: Floats) -> NDArray[BIN]:
-        bins = np.empty(len(values), BIN)
-        _find_bins(np.array(values, np.float64), self.cuts[column] + 0.0, bins)  # The sum turns -0 into 0.
-        return bins
+        bins = np.empty((1, len(values)), BIN)
+        self._fill(range(len(self.cuts))[column], np.asarray(values)[None], bins)
+        return bins[0]
+
+    def _fill(self, first: int, values: Floats, bins: NDArray[BIN]) -> None:
+        """For some columns from the `first`. Both arrays have shape (column, row)."""
+        cuts, starts = self._joined
+        _bin_columns(np.array(values, np.float64, order="C"), cuts, starts[first:], bins)
+
+    @cached_property
+    def _joined(self) -> tuple[Floats, NDArray[np.intp]]:
+        """All the cuts, and where each column's begin."""
+        # The sum turns -0 into 0.
+        return np.concatenate(self.cuts, dtype=np.float64) + 0.0, np.cumsum([0, *map(len, self.cuts)])
 
 
 @entry_point
+def _bin_columns(values: Floats, cuts: Floats, starts: NDArray[np.intp], bins: NDArray[BIN]) -> None:
+    for column in range(len(values)):
+        _find_bins(values[column], cuts[starts[column] : starts[column + 1]], bins[column])
+
+
+@kernel
 def _find_bins(values: Floats, cuts: Floats, bins: NDArray[BIN]) -> None:
     """Bisect for all rows in step. With no branch to mispredict, that is several times quicker than NumPy."""
     for row in range(len(values)):

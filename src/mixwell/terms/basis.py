@@ -76,7 +76,7 @@ class Basis(NamedTuple):
     def design(self, X: Floats) -> Floats:
         """Shape (feature, row)."""
         used, places = np.unique(self.features["source"], return_inverse=True)
-        values = np.array([source_values(source, X) for source in self.sources[used]], np.float64)[places]
+        values = source_values(self.sources[used], X).T[places].astype(np.float64)
         low, high, mean, factor = (self.features[name][:, None] for name in ("low", "high", "mean", "factor"))
         return (values.clip(low, high) - mean) * factor
 
@@ -105,13 +105,13 @@ class Basis(NamedTuple):
 
 
 def source_values(source: Any, X: Floats) -> NDArray[np.float32]:
-    """A missing value is put at the centre."""
-    values = X[:, source["column"]]
-    if source["kind"] != VALUE:
-        return (np.isnan(values) | (source["kind"] == INTERCEPT)).astype(np.float32)
+    """Shape (row,), or (row, source) for several. A missing value is put at the centre."""
+    values, kind = X[:, source["column"]], source["kind"]
     with np.errstate(over="ignore"):
         standard = ((values - source["centre"]) / source["spread"]).clip(source["low"], source["high"])
-    return np.where(np.isnan(standard), 0, standard).astype(np.float32)
+    is_missing = np.isnan(standard)
+    flags = np.where(is_missing, kind != VALUE, kind == INTERCEPT)
+    return np.where(is_missing | (kind != VALUE), flags, standard).astype(np.float32)
 
 
 def _value_source(values: Floats, column: int) -> tuple[Any, ...] | None:

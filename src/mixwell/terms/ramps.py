@@ -5,6 +5,7 @@ over a ramp that is centred on the cut. Levels and missing values go wholly to o
 """
 
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from mixwell.aliases import Floats
 from mixwell.compiling import blocks, inlined, kernel, summing
 from mixwell.compiling.arrays import aligned_zeros
 from mixwell.compiling.vectors import WORD
+from mixwell.forest.binning import Binning
 from mixwell.forest.routing import Mask, Singles, divide_rows
 from mixwell.forest.table import Table
 
@@ -20,6 +22,9 @@ WIDTHS = (0.04, 0.12, 0.3, 0.7, 1.5)
 MOST_DEPTH = 4
 MOST_LEAVES = 2**MOST_DEPTH
 _N_KNOTS = 7
+_MOST_CELLS = 2**18  # looked up at once
+# Finding these takes far longer than predicting one wide row.
+_LAYOUTS: WeakKeyDictionary[Binning, Any] = WeakKeyDictionary()
 
 
 class Ramps(NamedTuple):
@@ -28,22 +33,33 @@ class Ramps(NamedTuple):
     cut_positions: Singles  # (column, cut)
 
     @classmethod
-    def of(cls, table: Table, cuts: list[Floats]) -> Ramps:
+    def of(cls, table: Table, binning: Binning) -> Ramps:
+        if binning not in _LAYOUTS:
+            _LAYOUTS[binning] = _layout(binning)
+        ordered, middles, cut_positions = _LAYOUTS[binning]
         positions = aligned_zeros(table.bins.shape, np.float32)
-        ordered = np.flatnonzero((table.columns["n_subset_words"] == 0) & (table.columns["n_bins"] > 1))
-        cut_positions = np.zeros((len(cuts), table.columns["n_bins"][ordered].max(initial=1) + 1), np.float32)
-        for column in ordered:
-            edges = edge_positions(cuts[column])
-            cut_positions[column, : len(edges)] = edges
-            positions[column] = np.r_[np.nan, (edges[1:] + edges[:-1]) / 2].astype(np.float32)[
-                table.bins[column]
-            ]
+        for some in np.array_split(ordered, 1 + positions.size // _MOST_CELLS):
+            positions[some] = middles[some[:, None], table.bins[some]]
         return cls(table, positions, cut_positions)
 
     @classmethod
     def none(cls, table: Table) -> Ramps:
         """For hard trees."""
         return cls(table, *np.zeros((2, 0, 0), np.float32))
+
+
+def _layout(binning: Binning) -> tuple[NDArray[np.intp], Singles, Singles]:
+    """The ordered columns, and for every column the positions of its bins and of its cuts."""
+    layouts = binning.columns
+    ordered = np.flatnonzero((layouts["n_subset_words"] == 0) & (layouts["n_bins"] > 1))
+    middles, cut_positions = np.zeros(
+        (2, len(layouts), layouts["n_bins"][ordered].max(initial=1) + 1), np.float32
+    )
+    for column in ordered:
+        edges = edge_positions(binning.cuts[column])
+        middles[column, : len(edges)] = np.r_[np.nan, (edges[1:] + edges[:-1]) / 2]
+        cut_positions[column, : len(edges)] = edges
+    return ordered, middles, cut_positions
 
 
 def edge_positions(cuts: Floats) -> Floats:

@@ -62,7 +62,7 @@ class SoftDraws(ForestDraws):
         return averages[..., 0].T
 
     def _ramps(self, block: Block) -> Ramps:
-        return Ramps.of(block.table, block.binning.cuts)
+        return Ramps.of(block.table, block.binning)
 
     def nodes(self, binning: Binning) -> dict[str, NDArray[Any]]:
         lines, trees = super().nodes(binning), self.forests.trees
@@ -112,7 +112,7 @@ class SoftTerm(ForestTerm):
         return _COST * self.n_trees
 
     def prepared(self, X: Floats, training: TrainingRows) -> Self:
-        return replace(self, ramps=Ramps.of(training.table, training.binning.cuts))
+        return replace(self, ramps=Ramps.of(training.table, training.binning))
 
     def new_state(self, training: TrainingRows, predictor: Predictor) -> _State:
         nothing = np.zeros_like(predictor.residual)
