@@ -122,7 +122,7 @@ def test_every_predictor_of_every_family_adds_up_on_the_scale_that_is_named(name
         assert (one.lower <= one.upper).all()
     if name == "causal":
         assert_allclose(found.prediction, model.effect(rows), atol=0.01)
-        with pytest.raises(ValueError, match="depends on the propensity"):
+        with pytest.raises(ValueError, match="lacks the propensity"):
             model.explain(families.X, of="baseline")
 
 

@@ -196,6 +196,16 @@ class Causal(Family):
     def reserved(self) -> list[int]:
         return self.outcome.reserved
 
+    @property
+    def explained(self) -> list[int]:
+        return list(range(self.n_effects))
+
+    def scale_name(self, predictor: int) -> str:
+        if predictor >= self.n_effects:
+            return self.outcome.scale_name(predictor - self.n_effects)
+        scale = self.outcome.scale_name(self.baselines[predictor // self.treatment.n_effects][0])
+        return f"effect on the {scale}" if self.treatment.arms else f"dose's coefficient in the {scale}"
+
     def check_rows(self, rows: Rows) -> None:
         self.outcome.check_rows(rows)
 

@@ -255,6 +255,6 @@ def _chosen(posterior: Posterior, of: Any) -> list[int]:
         for (number, _), term in posterior.draws.terms.items():
             if number in numbers and term.part([position], jointly=False) is not None:
                 raise ValueError(
-                    f"{names[number]!r} cannot be explained: it depends on the {extra.strip('()')}, which is not in X."
+                    f"{names[number]!r} cannot be explained: X lacks the {extra.strip('()')}, which it uses."
                 )
     return numbers
