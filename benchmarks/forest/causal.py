@@ -1,6 +1,6 @@
-"""Causal forests: IHDP beside stochtree, coverage under confounding, and the NSW job-training data.
+"""Causal forests: IHDP beside stochtree, ACIC 2016, coverage under confounding, subgroups, NHEFS and the NSW data.
 
-python -m benchmarks.forest.causal ihdp FOLDER [alone] | speed FOLDER | coverage | nsw
+python -m benchmarks.forest.causal ihdp FOLDER [alone] | speed FOLDER | acic FOLDER | coverage | subgroups | nhefs | nsw
 """
 
 import time
@@ -13,7 +13,7 @@ from scipy import special, stats
 
 import mixwell as mw
 from benchmarks.common import run_job
-from benchmarks.forest.families import table
+from benchmarks.forest.data import table
 
 
 def read_ihdp(folder):
@@ -67,6 +67,52 @@ def speed(folder):
         )
 
 
+def acic(folder):
+    """The effect on the treated, with errors in sds of the outcome."""
+    X, errors, hits = pd.read_csv(Path(folder, "x.csv")), [], 0
+    for path in sorted(Path(folder).glob("zymu_*.csv")):
+        rows = pd.read_csv(path)
+        y, truth = rows.y1.where(rows.z == 1, rows.y0), (rows.mu1 - rows.mu0)[rows.z == 1].mean()
+        model = mw.CausalBART(random_state=0, n_jobs=1).fit(X, y, treatment=rows.z)
+        found = model.average_effect(X, where=rows.z)
+        errors.append((found.value - truth) / y.std())
+        hits += found.interval[0] < truth < found.interval[1]
+        print(f"{path.stem}: truth {truth:.4g}, error {errors[-1]:+.4f}; {found}", flush=True)
+    print(f"root mean square error {np.sqrt(np.mean(np.square(errors))):.4f}; {hits} of {len(errors)} cover")
+
+
+def subgroups(n_runs=50, n_rows=500):
+    """An effect of one noise sd in all rows, or that and one more in a quarter of them. Treatment is confounded."""
+    for is_planted, count in ((False, int(n_runs)), (True, int(n_runs) // 3)):
+        claimed = found = 0
+        for seed in range(count):
+            rng = np.random.default_rng(seed)
+            X = rng.normal(size=(n_rows, 8))
+            baseline, gains = X[:, 0] + np.abs(X[:, 1]) + X[:, 2] * (X[:, 3] > 0), X[:, 4] > 0.67
+            treated = rng.random(n_rows) < 0.2 + 0.6 * special.ndtr(X[:, 0])
+            y = baseline + (1 + is_planted * gains) * treated + rng.normal(size=n_rows)
+            summary = mw.CausalBART(random_state=seed, n_jobs=1).fit(X, y, treatment=treated).subgroups_
+            claimed += summary.varies
+            found += "x4 >" in summary.table["rule"][0]
+        print(
+            f"{'planted' if is_planted else 'none'}: claimed in {claimed} of {count}, by the right column in {found}",
+            flush=True,
+        )
+
+
+def nhefs():
+    """Quitting smoking, with Hernan and Robins' confounders."""
+    rows = table("causaldata", "nhefs").dropna(subset="wt82_71")
+    X = rows[["sex", "race", "age", "education", "smokeintensity", "smokeyrs", "exercise", "active", "wt71"]]
+    print(
+        "Weight gained:",
+        mw.CausalBART(random_state=0).fit(X, rows.wt82_71, treatment=rows.qsmk).average_effect(X),
+    )
+    model = mw.CausalBART(random_state=0).fit(X, rows.death, treatment=rows.qsmk)
+    risks = np.r_[model.predict(X, treatment=0), model.predict(X, treatment=1)]
+    print(f"Death: {model.average_effect(X)} Risks run from {risks.min():.3g} to {risks.max():.3g}.")
+
+
 def coverage(n_runs=100, n_rows=500):
     """Those with the better prospects are the likelier to be treated."""
     hits, errors, naive = 0, [], []
@@ -101,4 +147,4 @@ def nsw():
 
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore"):
-        run_job(__doc__, ihdp, speed, coverage, nsw)
+        run_job(__doc__, ihdp, speed, acic, coverage, subgroups, nhefs, nsw)
