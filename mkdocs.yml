@@ -52,6 +52,8 @@ nav:
       - columns.md
       - weights.md
       - outcomes.md
+      - groups.md
+      - causal.md
       - interpretation.md
       - prior.md
       - own-sampler.md

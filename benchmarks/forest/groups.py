@@ -56,7 +56,8 @@ def variances():
                 cattle[["herd", "period"]], cattle.ill, cattle.n
             ),
             in_r(
-                f"m <- glmer(cbind(incidence, size - incidence) ~ factor(period) + (1 | herd), d, binomial('probit')); {components}",
+                "m <- glmer(cbind(incidence, size - incidence) ~ factor(period) + (1 | herd), d,"
+                f"binomial('probit')); {components}",
                 d=herds,
             ),
             ["sd(herd)"],
@@ -99,7 +100,8 @@ def placebos(n_runs=60):
         )
         ours, theirs, widths, converged = np.sum(found, axis=0)
         print(
-            f"of {len(found)}: {ours:.0f} exclude 0 (lme4 {theirs:.0f}), width {widths / len(found):.2f} of lme4's, {converged:.0f} converged",
+            f"of {len(found)}: {ours:.0f} exclude 0 (lme4 {theirs:.0f}), "
+            f"width {widths / len(found):.2f} of lme4's, {converged:.0f} converged",
             flush=True,
         )
 
@@ -125,7 +127,7 @@ def new_schools():
         theirs += zip(mixed.error.abs() < mixed.half, 2 * mixed.half, strict=True)
     for name, found in (("mixwell", ours), ("lme4", theirs)):
         print(
-            f"{name}: {sum(hit for hit, _ in found)} of {len(found)} covered, mean width {np.mean(found, axis=0)[1]:.3f}"
+            f"{name}: {sum(hit for hit, _ in found)} of {len(found)} covered, width {np.mean(found, axis=0)[1]:.3f}"
         )
 
 

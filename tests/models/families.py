@@ -23,5 +23,9 @@ FAMILIES = {
     "tree": (mw.BayesianCARTRegressor(**TINY), {"y": Y}),
     "tree_of_classes": (mw.BayesianCARTClassifier(**TINY), {"y": PENGUINS["species"]}),
     "survival": (mw.BARTSurvival(**FEW), {"y": Y, "event": COIN}),
+    "groups": (
+        mw.BARTRegressor(groups={"island": ["bill_depth_mm"]}, offset="flipper_length_mm", **FEW),
+        {"y": Y},
+    ),
     "causal": (mw.CausalBART(n_effect_trees=4, **FEW), {"y": Y, "treatment": COIN}),
 }

@@ -6,6 +6,17 @@ from mixwell.fitting.posterior import Posterior, interval
 from mixwell.terms.groups_draws import GroupDraws
 
 
+def group_notes(posterior: Posterior) -> list[str]:
+    """A line for each sd and correlation."""
+    return [
+        "{}: {:.3g} (90% interval {:.3g} to {:.3g}).".format(
+            name, draws.mean(), *interval(draws.ravel(), 0.9)
+        )
+        for name, draws in posterior.parameters.items()
+        if name.endswith(")")
+    ]
+
+
 def group_table(posterior: Posterior, level: float) -> pl.DataFrame:
     tables, columns = [], posterior.columns
     for (number, _), term in posterior.draws.terms.items():

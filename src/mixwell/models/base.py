@@ -30,7 +30,7 @@ from mixwell.fitting.posterior import Posterior
 from mixwell.fitting.sampling import Fit
 from mixwell.fitting.training import Training, prepare
 from mixwell.interpretation.checks import Checks, ModelCheckWarning, run_checks
-from mixwell.interpretation.groups import group_table
+from mixwell.interpretation.groups import group_notes, group_table
 from mixwell.interpretation.left_out import LeftOut
 from mixwell.interpretation.overview import Overview, notebook_summary, overview_of
 from mixwell.interpretation.scoring import Evaluation, Forecasts, LeaveOneOut, leave_one_out
@@ -346,7 +346,13 @@ class TreeModel(Interpretable, BaseEstimator):
         sample = LeftOut.sample(
             fit.posterior, training.data, training.specification.model.weights_are_precisions
         )
-        self._adopt(fit, replace(overview_of(fit.posterior, training.data), notes=training.notes))
+        self._adopt(
+            fit,
+            replace(
+                overview_of(fit.posterior, training.data),
+                notes=[*training.notes, *group_notes(fit.posterior)],
+            ),
+        )
         self.checks_ = run_checks(sample, training, self.get_params())
         self._describe(training)
         if not fit.diagnostics.converged:
