@@ -49,7 +49,7 @@ def test_arms_a_dose_and_an_outcome_of_labels(tmp_path):
     table = X.drop("school_id").with_columns(
         y=np.where(Y > 0, "died", "alive"), arm=RNG.choice(list("ABC"), 200)
     )
-    assert "for A against B" in fit(tmp_path, table, "--treatment", "arm", "--control", "b").stdout
+    assert "for A against B" in fit(tmp_path, table, "--treatment", "arm", "--control", "B").stdout
     assert predicted(tmp_path).columns[:4] == ["effect_A", "lower_A", "upper_A", "effect_C"]
     assert "Brier" in run("evaluate", tmp_path / "model", tmp_path / "table.csv").stdout
     assert "average outcome under each" in fit(tmp_path, table.with_columns(y=Y), "--treatment", "x").stdout
