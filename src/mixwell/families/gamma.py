@@ -67,6 +67,7 @@ class Gamma(Family):
 
     name = "gamma"
     multiplies = True
+    is_piloted = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -47,7 +47,9 @@ def chosen(family: type[Family], settings: Settings, data: Data) -> Settings:
     fixed = {} if settings.leaf_sd is None else {"leaf_df": math.inf}
     settings = settings.filled(fixed | {"depth_penalty": _DEPTH_PENALTY})
     if family.multiplies:
-        return replace(settings.filled({"n_trees": family.usual_trees}), smooth=False)
+        settings = replace(settings, smooth=False)
+        if not family.is_piloted:
+            return settings.filled({"n_trees": family.usual_trees})
     is_open = "auto" in (settings.n_trees, settings.smooth, settings.leaf_df) and not settings.is_settled
     if is_open and len(data.y) >= _FEWEST_ROWS and family.can_hold_out(data):
         settings = _piloted(family, settings, data)
@@ -62,14 +64,17 @@ def _piloted(family: type[Family], settings: Settings, data: Data) -> Settings:
         replace(settings, n_trees=n_trees, smooth=settings.smooth is True, is_skewed=True)
     )
     is_heavy_tailed = (
-        family.has_intervals and max(_kurtosis(free.errors), _kurtosis(data.y)) > _HEAVY_KURTOSIS
+        family.has_intervals
+        and not family.multiplies
+        and max(_kurtosis(free.errors), _kurtosis(data.y)) > _HEAVY_KURTOSIS
     )
     if is_heavy_tailed and settings.leaf_df == "auto":
         best = _restrained(trials, free)
     is_restrained = best is not free
     if settings.smooth == "auto" and not is_restrained and free.signal("forest") > _SIGNAL_FOR_SOFT:
         best = _softened(trials, free)
-    factor = float(np.interp(n_rows, _TABLE_SIZES, _SHRINKAGE)) * trials.share_used**-_GROWTH
+    shrinkage = max(_SHRINKAGE) if family.multiplies else np.interp(n_rows, _TABLE_SIZES, _SHRINKAGE)
+    factor = float(shrinkage) * trials.share_used**-_GROWTH
     limited = _limited(best, factor, _SOFT_HEADROOM)
     if best is free and not is_heavy_tailed and free.signal("forest") < _WEAK_SIGNAL:
         # The pilot cannot tell such a scale from 0, and that doubt belongs in the posterior.
