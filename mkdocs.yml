@@ -54,6 +54,7 @@ nav:
       - outcomes.md
       - groups.md
       - causal.md
+      - amounts.md
       - interpretation.md
       - prior.md
       - own-sampler.md

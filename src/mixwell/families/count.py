@@ -192,6 +192,7 @@ class PositiveCount(Count):
     """
 
     name = "positive count"
+    link_name = "log of E[y * (y - 1)] / E[y]"
     is_truncated = True
 
     def mean(self, latent: Latent) -> Floats:

@@ -66,6 +66,7 @@ class Gamma(Family):
     is_cut: bool
 
     name = "gamma"
+    link_name = "log of the mean"
     multiplies = True
     is_piloted = True
 

@@ -104,6 +104,9 @@ class Hurdle(Family):
     def quantity(self) -> str:
         return self.amount.quantity
 
+    def scale_name(self, predictor: int) -> str:
+        return "probit of P(y > 0)" if predictor else f"{self.amount.scale_name(0)}, given y > 0"
+
     def mean(self, latent: Latent) -> Floats:
         return ndtr(self._margins(latent)) * self.amount.mean(latent)
 

@@ -39,6 +39,7 @@ class Ordinal(Labelled):
     anchor: int  # the cutpoint that is 0
 
     name = "ordinal"
+    link_name = "latent function, in sds of its noise"
 
     def __post_init__(self) -> None:
         super().__post_init__()
