@@ -7,8 +7,8 @@ additive : bool, default=True
     Add a slope and a small spline for each ordered column, and an effect for each level of a category.
 smooth : bool or "auto", default="auto"
     Add soft trees, whose splits are smooth ramps. "auto" does if a pilot run finds that they predict better.
-    With ``additive=False, smooth=False`` the model is a plain sum of trees. Counts, amounts, survival times and three or
-    more unordered classes have no soft trees.
+    With ``additive=False, smooth=False`` the model is a plain sum of trees. Counts, amounts, survival times and
+    three or more unordered classes have no soft trees.
 groups : column, list of columns, dict or None, default=None
     Columns of X, by name or position, that say which group a row is in: a school, a patient. Each group gets a random
     intercept. A dict gives each column's random slopes too, as in ``{"subject": ["days"]}``. A group that training
