@@ -37,7 +37,7 @@ def test_the_cavity_is_a_linear_model_s_exact_leave_one_out(are_precisions):
     draws = (rng.multivariate_normal(*law(weights), n_draws) @ design.T).astype(np.float32)
     fitted = Latent(draws[None], {"sigma": np.ones((n_draws, 1))}, Rows(design))
     with np.errstate(all="ignore"):
-        (found,), _, _ = _cavity(Normal(0.0, 1.0), fitted, y, weights, are_precisions)
+        _, (found,), _, _ = _cavity(Normal(0.0, 1.0), fitted, y, weights, are_precisions)
     laws = [law(weights * (np.arange(n_rows) != row)) for row in range(n_rows)]
     errors = (y - [x @ mean for x, (mean, _) in zip(design, laws, strict=True)]) * weights**0.5
     variances = [x @ covariance @ x for x, (_, covariance) in zip(design, laws, strict=True)] * weights
@@ -50,7 +50,7 @@ def test_the_cavity_is_a_linear_model_s_exact_leave_one_out(are_precisions):
 @pytest.mark.parametrize("name", ["normal", "varying", "count", "binary", "classes", "survival", "causal"])
 def test_a_right_model_passes(name):
     model, arguments = right_model(name, np.random.default_rng(1), 400)
-    assert model.set_params(**QUICK).fit(**arguments).checks_.failed == []
+    assert model.set_params(**RUN, n_trees=50, smooth=False).fit(**arguments).checks_.failed == []
     assert model.checks_.passed is True
 
 

@@ -37,6 +37,12 @@ class Family(StrEnum):
     hurdle_count = "hurdle_count"
 
 
+class Split(StrEnum):
+    random = "random"
+    groups = "groups"
+    time = "time"
+
+
 class Weights(StrEnum):
     counts = "counts"
     survey = "survey"
@@ -125,7 +131,15 @@ def fit(
             "The rows are independent, though a column seems to group them.", "--no-groups", metavar=None
         ),
     ] = False,
-    split_by: Annotated[str | None, _column("Keep its groups whole in --holdout and --folds.")] = None,
+    split_by: Annotated[
+        str | None, _column("For --holdout and --folds: groups to keep whole, or dates.")
+    ] = None,
+    split: Annotated[
+        Split | None,
+        _column(
+            "How they pick rows. By default, by time if a date drives the fit.", metavar="random|groups|time"
+        ),
+    ] = None,
     offset: Annotated[str | None, _column("A known offset, on the link's scale.")] = None,
     drop: Annotated[list[str] | None, _column("Leave a column out. Repeat for more.")] = None,
     keep: Annotated[
@@ -192,8 +206,8 @@ def fit(
         raise ValueError("--holdout and --folds are two ways to score the model. Give one.")
     if groups and no_groups:
         raise ValueError("--groups and --no-groups exclude each other. Give one.")
-    if split_by and not (holdout or folds):
-        raise ValueError("--split-by is for --holdout or --folds. Give one of them too.")
+    if (split or split_by) and not (holdout or folds):
+        raise ValueError("--split and --split-by are for --holdout or --folds. Give one of them too.")
     survival = SurvivalOptions(
         event, censored, upper, entry, cause, proportional, treatment, control, at, horizon
     )
@@ -233,6 +247,7 @@ def fit(
         seed,
         folds,
         split_by,
+        split,
         ordinal=ordinal if model is Model.bart else False,
     )
     if threshold is not None and not ((holdout or folds) and len(set(training.fitted["y"].tolist())) == 2):

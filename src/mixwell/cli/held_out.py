@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from mixwell.cli.splits import Mask
 from mixwell.cli.training import TrainingTable
+from mixwell.interpretation.appraisal import unappraised
 from mixwell.interpretation.scoring import Forecasts, Scores
 from mixwell.running.cluster import cluster_at
 
@@ -20,15 +21,14 @@ def held_out_scores(
     """The folds' forecasts are pooled, and then scored."""
     if not (folds := training.folds):
         forecasts: Forecasts = estimator.evaluate(**training.held).forecasts
-        return forecasts.scores(threshold)
+        return forecasts.scores(threshold, training.split)
     parts, n_unconverged = [], 0
     with nullcontext() if scheduler is None else cluster_at(scheduler):
         for number, fold in enumerate(folds, 1):
             typer.echo(f"Fold {number} of {len(folds)}.", err=True)
             try:
-                with warnings.catch_warnings(
-                    action="ignore"
-                ):  # The fit to all the rows has said what matters.
+                # The fit to all the rows has said what matters.
+                with warnings.catch_warnings(action="ignore"), unappraised():
                     model = clone(estimator).fit(**_among(training.fitted, fold.fitted))
                     parts.append(model.evaluate(**_among(training.fitted, fold.held)).forecasts)
                 if len(getattr(model, "classes_", ())) != len(getattr(estimator, "classes_", ())):
@@ -42,7 +42,8 @@ def held_out_scores(
         typer.echo(
             f"warning: the chains of {n_unconverged} of {len(folds)} folds have not converged.", err=True
         )
-    return Forecasts.joined(parts).scores(threshold, f"{len(folds)}-fold cross-validation")
+    method = ", ".join(filter(None, [f"{len(folds)}-fold cross-validation", training.split]))
+    return Forecasts.joined(parts).scores(threshold, method)
 
 
 def _among(arguments: dict[str, Any], rows: Mask) -> dict[str, Any]:

@@ -10,11 +10,11 @@ import polars as pl
 from mixwell.cli.outcomes import check_given, check_weights, choose_task, class_order, refuse_codes
 from mixwell.cli.predictors import Predictors, respelt
 from mixwell.cli.roles import Roles
+from mixwell.cli.split_rule import SplitRule, split_rule
 from mixwell.cli.splits import Fold, hold_out, make_folds
 from mixwell.cli.survival_columns import SURVIVAL_ROLES, require_lower_limits, survival_argument
 from mixwell.columns import Columns
 from mixwell.io.cells import naming
-from mixwell.io.spellings import find_columns
 from mixwell.io.tables import Request, read_columns
 from mixwell.io.words import counted, printable
 
@@ -32,6 +32,7 @@ class TrainingTable:
     remarks: list[str]
     folds: list[Fold]
     order: list[Any] | None  # of ordered classes
+    split: str  # how rows are held out, unless at random
 
 
 def read_training_table(
@@ -43,6 +44,7 @@ def read_training_table(
     seed: int | None,
     n_folds: int | None = None,
     split_by: str | None = None,
+    split: str | None = None,
     *,
     ordinal: bool | None = None,
 ) -> TrainingTable:
@@ -92,12 +94,18 @@ def read_training_table(
             else:
                 arrays[role] = check_given(role, column.filter(is_used), name)
 
-        groups = None
-        if split_by is not None:
-            (split_by,) = find_columns([split_by], list(table))
-            groups = table[split_by].values.filter(is_used).rank("dense").fill_null(0).to_numpy()
-        held = hold_out(y, is_classification, holdout, seed, groups)
-        folds = make_folds(y, is_classification, n_folds, seed, groups) if n_folds else []
+        rule = (
+            split_rule(table, is_used, y, is_classification, split, split_by)
+            if holdout or n_folds
+            else SplitRule()
+        )
+        remarks += rule.remarks
+        held = hold_out(y, is_classification, holdout, seed, rule.groups, rule.times)
+        folds = make_folds(y, is_classification, n_folds, seed, rule.groups, rule.times) if n_folds else []
+        if holdout and rule.times is not None:
+            remarks.append(
+                "The saved model lacks the latest rows. To forecast, use --folds, which keeps them."
+            )
         numbers = np.empty((len(y) - held.sum(), len(table)), order="F")
         predictors = Predictors(
             roles, _among(is_used, ~held), _among(is_used, held), numbers, remarks=remarks
@@ -118,7 +126,16 @@ def read_training_table(
     }
     row_numbers = predictors.fitted.arg_true().to_numpy() + 1
     return TrainingTable(
-        roles, Columns.learn(X), fitted, scored, row_numbers, is_classification, remarks, folds, order
+        roles,
+        Columns.learn(X),
+        fitted,
+        scored,
+        row_numbers,
+        is_classification,
+        remarks,
+        folds,
+        order,
+        rule.method,
     )
 
 

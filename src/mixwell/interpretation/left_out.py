@@ -19,6 +19,7 @@ from mixwell.families.noise import StratifiedNoise
 from mixwell.fitting.posterior import Posterior, spread_evenly
 from mixwell.forest.prediction import BLOCK_ROWS
 from mixwell.forest.routing import Singles
+from mixwell.interpretation.scoring import Scores, scores_of
 from mixwell.terms.rows import Rows
 
 N_DRAWS = 256
@@ -38,6 +39,13 @@ class _Evaluated(Posterior):
 
     def latent(self, rows: Rows) -> Latent:
         return Latent(self.predictors[..., rows.given[_PLACE].astype(np.intp)], self.draws.parameters, rows)
+
+
+class Cavity(NamedTuple):
+    predictors: Singles  # with each row left out
+    rescaled: Singles  # the same, with each row's error at the noise of a precision of 1
+    pulls: Floats  # (predictor, row): the log likelihood's slopes
+    leverages: Floats  # the share of its own fit that each row decides
 
 
 class Residuals(NamedTuple):
@@ -64,9 +72,8 @@ class LeftOut:
     places: NDArray[np.intp]  # among the training rows. One of large weight comes several times.
     y: NDArray[Any]
     fitted: Latent
-    latent: Latent
-    pulls: Floats  # (predictor, row): the log likelihood's slopes
-    leverages: Floats  # the share of its own fit that each row decides
+    powers: Floats  # of the likelihood that is left out
+    are_precisions: bool
 
     @classmethod
     def sample(cls, posterior: Posterior, data: Data, are_precisions: bool) -> Self:
@@ -83,9 +90,7 @@ class LeftOut:
         fitted = Latent(predictors, posterior.draws.parameters, rows)
         # Of a count, one observation is left out. A row with any other weight goes whole.
         powers = weights if are_precisions or (data.counts % 1).any() else np.ones(len(y))
-        with np.errstate(all="ignore"):
-            left_out, pulls, leverages = _cavity(posterior.family, fitted, y, powers, are_precisions)
-        return cls(posterior, places, y, fitted, fitted._replace(predictors=left_out), pulls, leverages)
+        return cls(posterior, places, y, fitted, powers, are_precisions)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -94,14 +99,35 @@ class LeftOut:
     def family(self) -> Family:
         return self.posterior.family
 
-    def as_posterior(self, latent: Latent) -> Posterior:
-        """One that answers with `fitted` or `latent`, for their rows alone."""
+    @cached_property
+    def cavity(self) -> Cavity:
+        with np.errstate(all="ignore"):
+            return _cavity(self.family, self.fitted, self.y, self.powers, self.are_precisions)
+
+    @property
+    def forecast(self) -> Latent:
+        return self.fitted._replace(predictors=self.cavity.predictors)
+
+    @property
+    def latent(self) -> Latent:
+        """The forecast to check. It differs only if the rows have precisions."""
+        return self.fitted._replace(predictors=self.cavity.rescaled)
+
+    def scores(self, latent: Latent) -> Scores:
+        """Of `fitted` or `forecast`. The observations of one row are scored together."""
         fields = {name: vars(self.posterior)[name] for name in Posterior.__dataclass_fields__}
-        return _Evaluated(**fields, predictors=latent.predictors)
+        _, firsts, rows = np.unique(self.places, return_index=True, return_inverse=True)
+        evaluated = _Evaluated(**fields, predictors=latent.predictors)
+        weights = np.bincount(rows, self.powers**self.are_precisions)
+        return scores_of(evaluated, latent.rows[firsts], self.y[firsts], weights, 1)
 
     @cached_property
     def residuals(self) -> Residuals:
-        return Residuals.of(self.family, self.latent, self.y)
+        residuals = Residuals.of(self.family, self.latent, self.y)
+        if not self.are_precisions:
+            return residuals
+        # A rescaled prediction depends on the target, so rows must not be grouped by it.
+        return residuals._replace(forecast=Residuals.of(self.family, self.forecast, self.y).forecast)
 
     @cached_property
     def log_densities(self) -> Floats:
@@ -150,14 +176,9 @@ def _sampled(data: Data, are_precisions: bool, most: int) -> NDArray[np.intp]:
     return np.sort(order[np.searchsorted(ends, (picks + 0.5) * (ends[-1] / n_observations))])
 
 
-def _cavity(
-    family: Family, fitted: Latent, y: NDArray[Any], powers: Floats, are_precisions: bool
-) -> tuple[Singles, Floats, Floats]:
-    """The predictors without each row, the likelihood's slopes, and the rows' leverages."""
-    expected, some = (
-        _given_parameters(family, fitted),
-        spread_evenly(fitted.predictors.shape[1], _SLOPE_DRAWS),
-    )
+def _cavity(family: Family, fitted: Latent, y: NDArray[Any], powers: Floats, are_precisions: bool) -> Cavity:
+    expected = _given_parameters(family, fitted)
+    some = spread_evenly(fitted.predictors.shape[1], _SLOPE_DRAWS)
     centred, few = fitted.predictors - expected, expected[:, some]
     parameters = {name: values[some] for name, values in fitted.parameters.items()}
 
@@ -179,11 +200,11 @@ def _cavity(
     slope, curvature = finite((up - down) / (2 * _STEP)), finite((2 * level - up - down) / _STEP**2)
     kept = 1 - (powers * curvature).clip(0, _MOST_LEVERAGE)
     moved = along / np.sqrt(kept) - powers * slope / kept
+    left_out = rescaled = fitted.predictors + direction * (moved - along).astype(np.float32)
     if are_precisions:  # The family knows one noise level, so the row's errors are rescaled to it.
-        target = finite(slope / curvature)
-        moved = target + (moved - target) * np.sqrt(powers)
-    left_out = fitted.predictors + direction * (moved - along).astype(np.float32)
-    return left_out, pulls * np.sqrt(powers), 1 - kept
+        shift = (moved - finite(slope / curvature)) * (np.sqrt(powers) - 1)
+        rescaled = left_out + direction * shift.astype(np.float32)
+    return Cavity(left_out, rescaled, pulls * np.sqrt(powers), 1 - kept)
 
 
 def _given_parameters(family: Family, fitted: Latent) -> Singles:

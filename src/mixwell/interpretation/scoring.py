@@ -198,14 +198,11 @@ def _calibration(forecast: Floats, expected: Floats, observed: Floats, weights: 
     n_groups, groups = min(_MOST_GROUPS, len(order) // _FEWEST_IN_A_GROUP), []
     for rows in np.array_split(order, n_groups) if n_groups else []:
         shares, errors = weights[rows] / weights[rows].sum(), observed[rows] - expected[rows]
-        groups.append(
-            [
-                shares @ expected[rows],
-                shares @ observed[rows],
-                np.linalg.norm(shares * (errors - shares @ errors)),
-            ]
-        )
-    return [list(map(float, group)) for group in groups if np.isfinite(np.array(group)).all()]
+        variance = shares**2 @ (errors - shares @ errors) ** 2
+        if np.ptp(observed[rows]) == 0 and observed[rows[0]] in (0, 1):  # That spread would claim certainty.
+            variance = max(variance, shares**2 @ abs(errors))
+        groups.append([shares @ expected[rows], shares @ observed[rows], math.sqrt(variance)])
+    return [group for group in np.array(groups, float).tolist() if np.isfinite(group).all()]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -29,10 +29,11 @@ from mixwell.fitting.limits import require_room_for_table
 from mixwell.fitting.posterior import Posterior
 from mixwell.fitting.sampling import Fit
 from mixwell.fitting.training import Training, prepare
-from mixwell.interpretation.checks import Checks, ModelCheckWarning, run_checks
+from mixwell.interpretation.appraisal import appraise
+from mixwell.interpretation.checks import Checks, ModelCheckWarning
 from mixwell.interpretation.groups import group_notes, group_table
 from mixwell.interpretation.left_out import LeftOut
-from mixwell.interpretation.overview import Overview, notebook_summary, overview_of
+from mixwell.interpretation.overview import Overview, Table, notebook_summary
 from mixwell.interpretation.scoring import Evaluation, Forecasts, LeaveOneOut, leave_one_out
 from mixwell.models.inputs import check_weights, encode_new_rows, take_rows
 from mixwell.models.interpreting import Interpretable
@@ -289,14 +290,17 @@ class TreeModel(Interpretable, BaseEstimator):
         run = RunSettings.among(self.get_params())
         requested = requested or self._settings()
         training = self._prepare(X, y, sample_weight, settings_to_resume(checkpoint, requested), None, given)
-        return self._finish(training, sampling.sample(training, run, checkpoint, requested))
+        roles = {"target": name} if isinstance(name := getattr(y, "name", None), str) and name else {}
+        return self._finish(training, sampling.sample(training, run, checkpoint, requested), roles)
 
     def _extend(self, X: Tabular, y: Any, sample_weight: Any, n_draws: int | None, **given: Floats) -> Self:
         n_draws = self._posterior.n_draws if n_draws is None else n_draws
         check_settings(n_draws=n_draws)
         run = RunSettings.among(self.get_params())
         training = self._prepare(X, y, sample_weight, self._fit.settings, self._posterior, given)
-        return self._finish(training, sampling.extend(training, run, self._fit, int(n_draws)))
+        return self._finish(
+            training, sampling.extend(training, run, self._fit, int(n_draws)), self.overview_.roles
+        )
 
     def _settings(self) -> Settings:
         return Settings.among(self.get_params())
@@ -342,24 +346,20 @@ class TreeModel(Interpretable, BaseEstimator):
             raise ValueError(f"X has {n_rows} rows but y has {len(y)}: inconsistent numbers of samples.")
         return y
 
-    def _finish(self, training: Training, fit: Fit) -> Self:
-        sample = LeftOut.sample(
-            fit.posterior, training.data, training.specification.model.weights_are_precisions
-        )
-        self._adopt(
-            fit,
-            replace(
-                overview_of(fit.posterior, training.data),
-                notes=[*training.notes, *group_notes(fit.posterior)],
-            ),
-        )
-        self.checks_ = run_checks(sample, training, self.get_params())
+    def _finish(self, training: Training, fit: Fit, roles: dict[str, str]) -> Self:
+        overview, checks = appraise(fit.posterior, training, self.get_params(), self._tables)
+        self._adopt(fit, replace(overview, roles=roles, notes=[*overview.notes, *group_notes(fit.posterior)]))
+        self.checks_ = checks
         self._describe(training)
         if not fit.diagnostics.converged:
             warnings.warn(" ".join(fit.diagnostics.verdict.split()), ConvergenceWarning, stacklevel=4)
         if self.checks_.failed:
             warnings.warn(str(self.checks_), ModelCheckWarning, stacklevel=4)
         return self
+
+    def _tables(self, sample: LeftOut) -> dict[str, Table]:
+        """Averages for the report that this kind of model alone has."""
+        return {}
 
     def _describe(self, training: Training) -> None:
         """Work out whatever else needs the training rows."""

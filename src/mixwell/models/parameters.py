@@ -4,7 +4,8 @@ import inspect
 
 _OF_SUMS = """\
 additive : bool, default=True
-    Add a slope and a small spline for each ordered column, and an effect for each level of a category.
+    Add a slope and a small spline for each ordered column, an effect for each level of a category, and a date's
+    weekday, time of day and season.
 smooth : bool or "auto", default="auto"
     Add soft trees, whose splits are smooth ramps. "auto" does if a pilot run finds that they predict better.
     With ``additive=False, smooth=False`` the model is a plain sum of trees. Counts, amounts, survival times and
@@ -60,6 +61,8 @@ Attributes
 ----------
 diagnostics_ : FitDiagnostics
     Whether the chains have converged, and how far another seed would move a prediction.
+checks_ : Checks
+    Whether the model fits the rows, and if not what to do.
 parameters_ : dict of ndarray
     Draws of the scalar parameters by name, shape (chain, draw, ...).
 columns_ : Columns

@@ -1,16 +1,21 @@
 """Figures about a fitted model. Users' names are never read as mathematics."""
 
+import warnings
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, num2date
 from matplotlib.figure import Figure
 
 from mixwell.aliases import Floats
 from mixwell.plots.style import new_figure, short
 
 _MOST_TICKS, _MOST_LINES, _MOST_CLASSES = 40, 200, 10
+_MOST_LETTERS = 40  # that fit along an axis
+_EPOCH, _FIRST_DATE, _LAST_DATE = datetime(1970, 1, 1, tzinfo=UTC), -3e10, 1e11
 
 
 class Axis(NamedTuple):
@@ -18,6 +23,7 @@ class Axis(NamedTuple):
     values: Floats
     labels: list[str] | None  # for each value, unless they are plain numbers
     is_continuous: bool
+    is_date: bool = False  # in seconds
 
 
 def plot_dependence(
@@ -65,24 +71,34 @@ def _surfaces(axes: Sequence[Axis], mean: Floats, names: list[str]) -> Figure:
     return figure
 
 
-def plot_importance(lines: Sequence[tuple[str, float, float, float]]) -> Figure:
-    """Each line is a name, a value and its interval."""
+def plot_intervals(
+    lines: Sequence[tuple[str, float, float, float]], label: str, usual: float | None
+) -> Figure:
+    """Each line is a name, a value and its interval. A rule marks the `usual` value."""
     names, values, lower, upper = zip(*lines, strict=True)
-    panel = _panel(0.9 + 0.24 * len(lines))
-    panel.barh(range(len(lines)), values, color="C0", alpha=0.6)
-    panel.hlines(range(len(lines)), lower, upper, "black", linewidth=1)
+    panel = _panel(0.9 + 0.2 * len(lines))
+    if usual is not None:
+        panel.axvline(usual, color="0.6", linewidth=1)
+    panel.plot(values, range(len(lines)), "o", markersize=4)
+    panel.hlines(range(len(lines)), lower, upper, "C0")
     panel.set_yticks(range(len(lines)), list(map(short, names)), parse_math=False, fontsize=9)
-    panel.set(xlabel="importance", ylim=(len(lines) - 0.4, -0.6))
+    panel.set_xlabel(short(label), parse_math=False)
+    panel.set_ylim(len(lines) - 0.4, -0.6)
+    panel.locator_params("x", nbins=4)
     return _figure_of(panel)
 
 
-def plot_calibration(groups: Sequence[Sequence[float]], title: str) -> Figure:
+def plot_calibration(groups: Sequence[Sequence[float]], label: str) -> Figure:
     """Each group has what was expected, what was seen, and the standard error of the gap."""
     expected, seen, errors = np.transpose(groups)
     panel = _panel(3.6)
     panel.axline((expected[0], expected[0]), slope=1, color="0.6", linewidth=1)
-    panel.errorbar(expected, seen, 2 * np.abs(errors), fmt="o", markersize=4)
-    panel.set(xlabel="expected", ylabel="seen", title=title)
+    floor = 0 if min(expected.min(), seen.min()) >= 0 else -np.inf
+    panel.plot(expected, seen, "o", markersize=4)
+    panel.vlines(expected, np.maximum(seen - 2 * abs(errors), floor), seen + 2 * abs(errors), "C0")
+    panel.set_xlabel(f"predicted {short(label)}", parse_math=False)
+    panel.set_ylabel(f"actual {short(label)}", parse_math=False)
+    panel.locator_params("x", nbins=5)
     return _figure_of(panel)
 
 
@@ -106,10 +122,32 @@ def _figure_of(panel: Axes) -> Figure:
 
 def _label(side: Any, axis: Axis) -> None:
     side.set_label_text(short(axis.name), parse_math=False)
-    if axis.labels is not None:
-        step = -(-len(axis.labels) // (4 if axis.is_continuous else _MOST_TICKS))
-        labels = list(map(short, axis.labels[::step]))
-        turned = (
-            {"rotation": 90, "fontsize": 7} if side.axis_name == "x" and len("".join(labels)) > 40 else {}
-        )
-        side.set_ticks(axis.values[::step], labels, parse_math=False, **turned)
+    if axis.is_date and _FIRST_DATE < axis.values.min() < axis.values.max() < _LAST_DATE:
+        side.set_ticks(*_date_ticks(axis.values.min(), axis.values.max()), fontsize=9)
+    elif axis.labels is not None:
+        step = -(-len(axis.labels) // _MOST_TICKS)
+        shown = np.arange(0, len(axis.labels), step)
+        if axis.is_continuous:  # whose points may crowd together
+            shown = np.unique(
+                abs(axis.values - np.linspace(axis.values[0], axis.values[-1], 3)[:, None]).argmin(axis=1)
+            )
+        labels = [short(axis.labels[point]) for point in shown]
+        is_crowded = side.axis_name == "x" and len(labels) * max(map(len, labels)) > _MOST_LETTERS
+        turned = {"rotation": 90, "fontsize": 7} if is_crowded else {}
+        side.set_ticks(axis.values[shown], labels, parse_math=False, **turned)
+
+
+def _date_ticks(first: float, last: float) -> tuple[list[float], list[str]]:
+    """A few round times, written no more finely than they need."""
+    ends = (_EPOCH + timedelta(seconds=float(each)) for each in (first, last))
+    with warnings.catch_warnings(action="ignore"):  # that no interval suits so few ticks
+        days = AutoDateLocator(minticks=2, maxticks=6).tick_values(*ends)
+    times = [time for time in num2date(days) if first <= (time - _EPOCH).total_seconds() <= last]
+    times = times[:: -(-len(times) // 6) or 1]
+    forms = {"second": "%H:%M:%S\n%d %b", "minute": "%H:%M\n%d %b", "hour": "%H:%M\n%d %b"}
+    forms |= {"day": "%d %b\n%Y", "month": "%b\n%Y"}
+    varying = (
+        form for part, form in forms.items() if any(getattr(t, part) != getattr(_EPOCH, part) for t in times)
+    )
+    form = next(varying, "%Y")
+    return [(time - _EPOCH).total_seconds() for time in times], [time.strftime(form) for time in times]

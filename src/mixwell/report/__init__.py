@@ -11,39 +11,60 @@ from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
 from mixwell.aliases import FilePath
-from mixwell.diagnostics.convergence import MEDIAN_ESS, MEDIAN_RHAT
+from mixwell.io.words import counted, printable
 from mixwell.models.base import TreeModel
 from mixwell.models.estimators import OneTree
-from mixwell.plots.models import plot_calibration, plot_importance, plot_rhat
+from mixwell.report import panels, wording
 from mixwell.storage import atomic_write
 
 
-def write_report(model: TreeModel, path: FilePath, title: str | None = None) -> None:
-    """The verdict on mixing, the fit and its calibration, and each column's importance and effect."""
+def write_report(
+    model: TreeModel, path: FilePath, title: str | None = None, *, target: str | None = None
+) -> None:
+    """Describe a fitted model on one page, for a reader who is not a statistician.
+
+    It says what was predicted from what, how well, what matters and how, and what to be careful of.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    path : path
+        Of the HTML file.
+    title : str, optional
+        By default it names the target.
+    target : str, optional
+        The target's name. By default, that of its column or series.
+    """
     check_is_fitted(model)
-    overview, function = model.overview_, model.diagnostics_.function
-    labelled = {"Held out": overview.held_out, "In-sample": overview.in_sample}
+    overview, subject = model.overview_, wording.Subject.of(model, target)
+    scores = overview.held_out or overview.left_out or overview.in_sample
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["picture"] = _as_address
+    environment.filters |= {
+        "picture": _as_address,
+        "number": wording.number,
+        "counted": counted,
+        "printable": printable,
+        "measures": wording.measures,
+    }
     page = environment.from_string(files(__name__).joinpath("page.html").read_text("utf-8")).render(
-        title=title or type(model).__name__,
+        title=title or subject.title,
+        subject=subject,
         kind=type(model).__name__,
-        n_columns=model.n_features_in_,
-        quantity=model._posterior.family.quantity,
-        diagnostics=model.diagnostics_,
-        mixing=plot_rhat(function.rhat, function.ess, (MEDIAN_RHAT, MEDIAN_ESS))
-        if function.n_chains > 1
-        else None,
+        columns=wording.used_columns(model),
         overview=overview,
-        scores=[
-            (label, scores, plot_calibration(scores.calibration, label) if scores.calibration else None)
-            for label, scores in labelled.items()
-            if scores is not None
-        ],
-        importance=plot_importance(overview.importance) if overview.importance else None,
+        scores=scores,
+        skill=wording.skill(scores, subject),
+        calibration=panels.calibration(scores, subject),
+        findings=panels.findings(model, subject),
+        curves=panels.curves(model, subject),
+        groups=panels.groups(model),
         rules=model.most_probable_tree() if isinstance(model, OneTree) else None,
+        cautions=wording.cautions(model, subject),
+        checks=model.checks_,
+        diagnostics=model.diagnostics_,
+        mixing=panels.mixing(model),
     )
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))

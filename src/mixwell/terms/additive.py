@@ -8,7 +8,7 @@ import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -89,7 +89,7 @@ class AdditiveTerm(Term):
     design: Any = field(default=None, repr=False, compare=False)
 
     kind = "additive"
-    draws = AdditiveDraws
+    draws: ClassVar[type[AdditiveDraws]] = AdditiveDraws
 
     @classmethod
     def for_role(cls, settings: Settings, role: Role) -> Self | None:
@@ -146,7 +146,7 @@ class AdditiveTerm(Term):
 class _State(CoefficientState):
     def __init__(self, term: AdditiveTerm, predictor: Predictor) -> None:
         design = term.design
-        empty = AdditiveDraws(np.zeros((0, len(design.features)), np.float32), np.zeros((0, 0)), term.basis)
+        empty = term.draws(np.zeros((0, len(design.features)), np.float32), np.zeros((0, 0)), term.basis)
         super().__init__(empty, design.prior_scales, design.multiplies)
         self._design, self._predictor = design, predictor
         self._blocks = [GaussianBlock.of(design, members, predictor) for members in term.blocks()]

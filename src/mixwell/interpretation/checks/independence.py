@@ -90,9 +90,8 @@ def _orders(evidence: Evidence) -> Iterator[tuple[str | None, NDArray[np.intp]]]
     """Each training row's rank: by each date, by each column that counts the rows off, and as they came."""
     data = evidence.training.data
     X, n_rows = data.rows.X, len(data.y)
-    shuffled = np.random.default_rng(0).permutation(
-        n_rows
-    )  # to break ties, which may be sorted by the target
+    # Ties are broken at random, since they may be sorted by the target.
+    shuffled = np.random.default_rng(0).permutation(n_rows)
     for position in [*date_columns(data), *filter(lambda k: _counts_off(X[:, k]), range(len(data.columns)))]:
         order = shuffled[np.argsort(X[shuffled, position], kind="stable")]
         if not _is_sorted(data.y[order]):

@@ -56,18 +56,22 @@ def check_bias(evidence: Evidence) -> Check:
 def check_skill(evidence: Evidence) -> Check | None:
     """The trivial model predicts each row from the other rows' predictors, so it knows all but the columns."""
     sample = evidence.sample
-    if (
-        "treatment" in sample.latent.rows.given or evidence.options.get("treatment") is not None
-    ):  # An effect can be found where no column predicts the outcome.
+    # An effect can be found where no column predicts the outcome.
+    if "treatment" in sample.latent.rows.given or evidence.options.get("treatment") is not None:
         return None
-    predictors = sample.latent.predictors
+    predictors = sample.forecast.predictors
     _, n_draws, n_rows = predictors.shape
     others = (np.arange(n_rows) + np.random.default_rng(0).integers(1, n_rows, (n_draws, n_rows))) % n_rows
     # Their fits have seen this row, so they are moved as far as leaving it out moves the average row.
     shuffled = np.take_along_axis(predictors, others[None], axis=2)
     shuffled += (predictors - sample.fitted.predictors).mean(axis=1, keepdims=True) * _common_share(evidence)
     trivial = log_predictive(sample.family, sample.latent._replace(predictors=shuffled), sample.y)
-    gains = np.nan_to_num(sample.log_densities - trivial).clip(-_MOST_ROW_GAIN, _MOST_ROW_GAIN)
+    own = (
+        log_predictive(sample.family, sample.forecast, sample.y)
+        if sample.are_precisions
+        else sample.log_densities
+    )
+    gains = np.nan_to_num(own - trivial).clip(-_MOST_ROW_GAIN, _MOST_ROW_GAIN)
     if gains.mean() > max(_LEAST_GAIN, _GAIN_ERRORS * gains.std() / math.sqrt(n_rows)):
         return Check("skill", True, "It predicts better than a trivial model that ignores the columns.")
     return Check(

@@ -29,15 +29,18 @@ def check_outliers(evidence: Evidence) -> tuple[Check, bool]:
     # In a small table one wild row sets the noise, and cannot be many sds from anything.
     is_far |= distances > max(_SMALL_TABLE_DISTANCE, _SMALL_TABLE_RATIO * np.sort(distances)[-2:][0])
     # Trees may pass right through a wild target, and no draw then shows what the other rows would predict.
-    is_absorbed = _stands_apart(y, training.data.y) & (suspects.leverages > _ABSORBING_LEVERAGE)
+    is_apart = _stands_apart(y, training.data.y)
+    is_absorbed = is_apart & (suspects.cavity.leverages > _ABSORBING_LEVERAGE)
     distances[is_absorbed] = np.inf
     is_far |= is_absorbed
     is_usual = ~np.isin(sample.places, suspects.places[is_far])
-    pull = np.square(suspects.pulls[:, is_far]).sum(axis=1)
-    others = np.square(sample.pulls[:, is_usual]).mean(axis=1) * n_rows if is_usual.any() else 0
+    pull = np.square(suspects.cavity.pulls[:, is_far]).sum(axis=1)
+    others = np.square(sample.cavity.pulls[:, is_usual]).mean(axis=1) * n_rows if is_usual.any() else 0
     if not (is_absorbed.any() or np.any(pull > _LEAST_PULL * (pull + others))):
         return Check("outliers", True, "No outlier pulls on the fit."), False
-    worst = np.flatnonzero(is_far)[np.argsort(-distances[is_far])]
+    # A wild target drags its neighbours' predictions far from theirs, and they are not to blame.
+    is_blamed = is_far & is_apart if (is_far & is_apart).any() else is_far
+    worst = np.flatnonzero(is_blamed)[np.argsort(-distances[is_blamed])]
     rows = tuple(dict.fromkeys(training.row_numbers[suspects.places[worst]].tolist()))
     subject = (
         "One row's target is an outlier" if len(rows) == 1 else f"{len(rows):,} rows' targets are outliers"
@@ -47,7 +50,7 @@ def check_outliers(evidence: Evidence) -> tuple[Check, bool]:
     if evidence.offers_noise and evidence.switch(noise="student"):
         beside = "".join(f" with {each}" for each in evidence.switch(target_scale="linear"))
         remedy += f' If they are real, noise="student"{beside} keeps them from swaying the rest.'
-    is_gross = distances[worst[0]] > _GROSS_RATIO * distances[~is_far].max(initial=0)
+    is_gross = is_apart[worst[0]] or distances[worst[0]] > _GROSS_RATIO * distances[~is_far].max(initial=0)
     return Check("outliers", False, finding, remedy, rows), bool(is_gross)
 
 

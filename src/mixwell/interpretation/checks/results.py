@@ -66,12 +66,12 @@ class Checks:
         None if no check was made.
     failed : list of Check
         The one to mend first comes first.
-    why_none : str
-        Why no check was made, if none was.
+    why_missing : str
+        Why some or all of the checks were not made, if so.
     """
 
     checks: tuple[Check, ...] = ()
-    why_none: str = ""
+    why_missing: str = ""
 
     @property
     def failed(self) -> list[Check]:
@@ -100,14 +100,19 @@ class Checks:
 
     def __str__(self) -> str:
         if not self.checks:
-            return f"Not checked: {self.why_none}"
+            return f"Not checked: {self.why_missing}"
+        missing = [f"Not fully checked: {self.why_missing}"] * bool(self.why_missing)
         if self.passed:
-            return textwrap.fill(f"The model passes its checks: {_names(self.checks)}.", 100)
+            return textwrap.fill(
+                " ".join([f"The model passes its checks: {_names(self.checks)}.", *missing]), 100
+            )
         paragraphs = (f"- {check}{self.symptoms_of(check)}" for check in self.failed if not check.cause)
         lines = (
             textwrap.fill(text, 100, subsequent_indent="  ", break_on_hyphens=False) for text in paragraphs
         )
-        return "\n".join([f"The model fails {len(self.failed)} of its {len(self.checks)} checks.", *lines])
+        return "\n".join(
+            [f"The model fails {len(self.failed)} of its {len(self.checks)} checks.", *lines, *missing]
+        )
 
     __repr__ = __str__
 
@@ -144,7 +149,7 @@ class Checks:
             )
             for each in saved["checks"]
         )
-        return cls(tuple(checks), str(saved["why_none"]))
+        return cls(tuple(checks), str(saved["why_missing"]))
 
 
 def _names(checks: Sequence[Check]) -> str:

@@ -1,0 +1,116 @@
+"""The report's figures, each with its caption."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from mixwell.diagnostics.convergence import MEDIAN_ESS, MEDIAN_RHAT
+from mixwell.interpretation.dependence import Dependence
+from mixwell.interpretation.scoring import Scores
+from mixwell.io.words import counted, printable
+from mixwell.models.base import SumOfTerms, TreeModel
+from mixwell.plots.models import plot_calibration, plot_intervals, plot_rhat
+from mixwell.report.wording import Subject, number
+
+_MOST_GROUPS = 16
+
+
+class Panel(NamedTuple):
+    heading: str
+    figure: Figure
+    caption: str = ""
+
+
+def calibration(scores: Scores, subject: Subject) -> Panel | None:
+    if not scores.calibration:
+        return None
+    is_timed = "concordance" in scores.figures
+    label = "events per row" if is_timed else "share" if subject.is_probability else subject.target
+    figure = plot_calibration(scores.calibration, label.removeprefix("the "))
+    if subject.is_probability:
+        for side in (figure.axes[0].xaxis, figure.axes[0].yaxis):
+            side.set_major_formatter(PercentFormatter(1))
+    caption = "Each dot is a group of rows with similar predictions. Its bar should reach the diagonal."
+    return Panel("Predicted against actual", figure, caption)
+
+
+def findings(model: TreeModel, subject: Subject) -> list[Panel]:
+    return []
+
+
+def curves(model: TreeModel, subject: Subject) -> list[Panel]:
+    """In order of importance. A date's cycles follow its trend."""
+    overview, found = model.overview_, []
+    by_name = {curve.columns[0].name: curve for curve in overview.curves}
+    for name, *_ in overview.importance:
+        cycles = overview.cycles.get(name, [])
+        if name in by_name:
+            found.append(_curve(by_name[name], subject, ": the trend" * bool(cycles)))
+        found += [_curve(cycle, subject) for cycle in cycles]
+    return found
+
+
+def _curve(curve: Dependence, subject: Subject, suffix: str = "") -> Panel:
+    (column,), (grid,) = curve.columns, curve.grids
+    caption = ""
+    if column.bounds and len(grid) < len(column.levels):
+        caption = f"The {len(grid)} commonest of its {len(column.levels):,} values. "
+    if column.kind in ("category", "group") and not curve.classes:
+        order = np.argsort(-curve.mean, kind="stable")
+        lines = [(column.spell(grid[k]), curve.mean[k], curve.lower[k], curve.upper[k]) for k in order]
+        figure = plot_intervals(lines, subject.label, None)
+        side = figure.axes[0].xaxis
+    else:
+        figure = replace(curve, quantity=subject.label).plot()
+        side = figure.axes[0].yaxis  # type: ignore[assignment]
+    if subject.is_probability:
+        side.set_major_formatter(PercentFormatter(1))
+    if not curve.classes:
+        spell = "{:.1%}".format if subject.is_probability else number
+        caption += (
+            f"From {spell(curve.mean.min())} at the lowest to {spell(curve.mean.max())} at the highest."
+        )
+    return Panel(printable(column.name) + suffix, figure, caption)
+
+
+def groups(model: TreeModel) -> list[Panel]:
+    has_groups = isinstance(model, SumOfTerms) and any(column.kind == "group" for column in model.columns_)
+    return list(_groups(model)) if isinstance(model, SumOfTerms) and has_groups else []
+
+
+def _groups(model: SumOfTerms) -> Iterator[Panel]:
+    table = model.group_effects()
+    keys = [name for name in ("column", "slope", "predictor") if name in table.columns]
+    is_linear = model._posterior.family.is_linear
+    for (column, slope, *predictor), part in table.sort("effect", descending=True).group_by(
+        keys, maintain_order=True
+    ):
+        n_clear = len(part.filter((pl.col("lower") > 0) | (pl.col("upper") < 0)))
+        caption = f"Of {counted(len(part), 'group')}, {n_clear:,} clearly differ{'s' * (n_clear == 1)} from the usual."
+        if len(part) > _MOST_GROUPS:
+            part = pl.concat([part.head(_MOST_GROUPS // 2), part.tail(_MOST_GROUPS // 2)])
+            caption += f" The {_MOST_GROUPS // 2} highest and lowest are shown."
+        if not is_linear:
+            caption += " Sizes are on the model's own scale: read their signs and their order."
+        heading = (
+            f"{column}"
+            + f": the effect of {slope}" * bool(slope)
+            + "".join(f" ({each})" for each in predictor)
+        )
+        lines = part.select("group", "effect", "lower", "upper").rows()
+        yield Panel(printable(heading), plot_intervals(lines, "difference from the usual", 0), caption)
+
+
+def mixing(model: TreeModel) -> Panel | None:
+    function = model.diagnostics_.function
+    if function.n_chains < 2:
+        return None
+    caption = "Each dot is one row's prediction. Most should lie below and to the right of the lines."
+    return Panel(
+        "Agreement of the chains", plot_rhat(function.rhat, function.ess, (MEDIAN_RHAT, MEDIAN_ESS)), caption
+    )
