@@ -38,5 +38,6 @@ def appraise(
         return Overview(len(data.y), Scores(0, {}, []), [], [], []), Checks((), "the fit was only a trial.")
     sample = LeftOut.sample(posterior, data, training.specification.model.weights_are_precisions)
     checks = run_checks(sample, training, options)
-    overview = overview_of(posterior, data, sample, can_leave_out=checks.passed is not None)
-    return replace(overview, notes=training.notes, tables=tabulate(sample)), checks
+    can_leave_out = checks.passed is not None
+    overview = overview_of(posterior, data, sample, can_leave_out)
+    return replace(overview, notes=training.notes, tables=tabulate(sample) if can_leave_out else {}), checks

@@ -18,6 +18,9 @@ from mixwell.families.targets import numbers, require_rows, side_by_side
 from mixwell.fitting.posterior import interval
 from mixwell.fitting.training import Training
 from mixwell.interpretation.effects import AverageEffect
+from mixwell.interpretation.left_out import LeftOut
+from mixwell.interpretation.overview import Table
+from mixwell.interpretation.risk_groups import survival_by_risk
 from mixwell.interpretation.scoring import Evaluation, LeaveOneOut
 from mixwell.io.words import counted, listing
 from mixwell.models.base import SumOfTerms
@@ -368,6 +371,9 @@ class BARTSurvival(SumOfTerms):
 
     def _check_target(self, y: Any) -> Floats:
         return np.column_stack(self._times(y))
+
+    def _tables(self, sample: LeftOut) -> dict[str, Table]:
+        return {"survival": survival_by_risk(self._survival, sample)}
 
     def _describe(self, training: Training) -> None:
         super()._describe(training)

@@ -1,7 +1,7 @@
 """Figures about a fitted model. Users' names are never read as mathematics."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, num2date
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from mixwell.aliases import Floats
 from mixwell.plots.style import new_figure, short
@@ -99,6 +100,31 @@ def plot_calibration(groups: Sequence[Sequence[float]], label: str) -> Figure:
     panel.set_xlabel(f"predicted {short(label)}", parse_math=False)
     panel.set_ylabel(f"actual {short(label)}", parse_math=False)
     panel.locator_params("x", nbins=5)
+    return _figure_of(panel)
+
+
+def plot_survival(curves: Mapping[str, Mapping[str, Sequence[float]]], label: str) -> Figure:
+    """By name, each curve's `time`, its `predicted` survival and perhaps the `observed`."""
+    panel = _panel(3.6)
+    for index, (name, curve) in enumerate(curves.items()):
+        panel.plot(curve["time"], curve["predicted"], color=f"C{index}", label=name)
+        if "observed" in curve:
+            panel.plot(curve["time"], curve["observed"], ".", color=f"C{index}")
+    panel.set_xlabel(short(label), parse_math=False)
+    panel.set(ylabel="share without the event", ylim=(0, 1.02))
+    panel.yaxis.set_major_formatter(PercentFormatter(1))
+    panel.legend(fontsize=9, frameon=False)
+    return _figure_of(panel)
+
+
+def plot_propensities(edges: Floats, treated: Sequence[float], untreated: Sequence[float]) -> Figure:
+    """The number of each kind of row between each two edges."""
+    panel = _panel(3.2)
+    for counts, name in ((untreated, "untreated"), (treated, "treated")):
+        panel.stairs(counts, edges, fill=True, alpha=0.5, label=name)
+    panel.set(xlabel="probability of being treated", ylabel="rows", xlim=(0, 1))
+    panel.xaxis.set_major_formatter(PercentFormatter(1))
+    panel.legend(fontsize=9, frameon=False)
     return _figure_of(panel)
 
 

@@ -14,7 +14,7 @@ from mixwell.interpretation.dependence import Dependence
 from mixwell.interpretation.scoring import Scores
 from mixwell.io.words import counted, printable
 from mixwell.models.base import SumOfTerms, TreeModel
-from mixwell.plots.models import plot_calibration, plot_intervals, plot_rhat
+from mixwell.plots.models import plot_calibration, plot_intervals, plot_rhat, plot_survival
 from mixwell.report.wording import Subject, number
 
 _MOST_GROUPS = 16
@@ -40,7 +40,26 @@ def calibration(scores: Scores, subject: Subject) -> Panel | None:
 
 
 def findings(model: TreeModel, subject: Subject) -> list[Panel]:
-    return []
+    """What one kind of model alone has."""
+    tables = {name: pl.DataFrame(table) for name, table in model.overview_.tables.items() if table}
+    return [make(tables[name], subject) for name, make in _FINDINGS.items() if name in tables]
+
+
+def _survival(table: pl.DataFrame, subject: Subject) -> Panel:
+    curves = {
+        f"{risk} risk": part.to_dict(as_series=False)
+        for (risk,), part in table.group_by("risk", maintain_order=True)
+    }
+    caption = "Rows are split into thirds by predicted risk. Lines are the model's predictions."
+    if "observed" in table.columns:
+        caption += " Dots are what happened (Kaplan-Meier), and should follow them."
+    if (start := table["time"][0]) > 0:
+        caption += f" Rows enter late, so the curves are for those who lasted until {number(start)}."
+    label = "time" if subject.target == "the outcome" else subject.target
+    return Panel("Share without the event, over time", plot_survival(curves, label), caption)
+
+
+_FINDINGS = {"survival": _survival}
 
 
 def curves(model: TreeModel, subject: Subject) -> list[Panel]:
