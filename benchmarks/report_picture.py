@@ -16,7 +16,9 @@ from benchmarks.common import new_parser
 
 def main(out):
     penguins = mw.datasets.penguins().drop_nulls("body_mass_g")
-    model = mw.BARTRegressor(random_state=0, n_jobs=1).fit(penguins.drop("body_mass_g"), penguins["body_mass_g"])
+    model = mw.BARTRegressor(random_state=0, n_jobs=1).fit(
+        penguins.drop("body_mass_g"), penguins["body_mass_g"]
+    )
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         mw.write_report(model, path := Path(folder, "report.html"))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -28,6 +28,7 @@ from mixwell.interpretation.overlap import Overlap
 from mixwell.interpretation.potential import SCALES, average_outcomes, compare
 from mixwell.interpretation.scoring import Evaluation, LeaveOneOut, leave_one_out
 from mixwell.interpretation.subgroups import MOST_SUBGROUPS, Subgroups, find_subgroups
+from mixwell.interpretation.treatment_tables import effect_table, overlap_tables
 from mixwell.models.base import SumOfTerms
 from mixwell.models.estimators import BARTClassifier, BARTRegressor
 from mixwell.models.inputs import check_weights, take_rows
@@ -511,25 +512,30 @@ class CausalBART(SumOfTerms):
         self._reach = (
             None if described.arms else Reach.of(values, propensities[:, 0], weights, described.knots)
         )
+        groups = {"all rows": weights} | (
+            {"the treated": weights * values} if len(described.arms) == 2 else {}
+        )
+        effects = []
         for pair in described.comparisons:
-            notes.append(f"Average effect on all rows: {self._average(rows, weights, pair, 0.95)}")
-            if len(described.arms) == 2:
-                notes.append(
-                    f"Average effect on the treated: {self._average(rows, weights * values, pair, 0.95)}"
-                )
+            found = [(name, self._average(rows, each, pair, 0.95)) for name, each in groups.items()]
+            effects += found
             if not self._causal.outcome.is_linear:
-                notes.append(
-                    f"Average effect on all rows: {self._average(rows, weights, pair, 0.95, 'ratio')}"
-                )
+                found.append(("all rows", self._average(rows, weights, pair, 0.95, "ratio")))
+            notes += [f"Average effect on {name}: {effect}" for name, effect in found]
+        tables = {"effects": effect_table(effects)}
         self.subgroups_ = None
         if len(described.comparisons) == 1:
             self.subgroups_ = self._subgroups(rows, weights, described.comparisons[0], MOST_SUBGROUPS, 0.95)
             notes.append(str(self.subgroups_))
         if described.arms:
-            notes.append(self._overlap(propensities, weights).headline)
+            notes.append((overlap := self._overlap(propensities, weights)).headline)
+            tables |= overlap_tables(overlap, values)
         else:
-            notes.append(str(self._dose_response(rows, weights, self._doses(_N_NOTED_DOSES), 0.95, False)))
-        self.overview_ = replace(self.overview_, notes=[*self.overview_.notes, *notes])
+            notes.append(
+                str(curve := self._dose_response(rows, weights, self._doses(_N_NOTED_DOSES), 0.95, False))
+            )
+            tables["doses"] = curve.table.to_dict(as_series=False)
+        self.overview_ = replace(self.overview_, notes=[*self.overview_.notes, *notes], tables=tables)
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
         metadata, arrays = super()._pack()

@@ -117,14 +117,16 @@ def plot_survival(curves: Mapping[str, Mapping[str, Sequence[float]]], label: st
     return _figure_of(panel)
 
 
-def plot_propensities(edges: Floats, treated: Sequence[float], untreated: Sequence[float]) -> Figure:
-    """The number of each kind of row between each two edges."""
+def plot_propensities(counts: Mapping[str, Sequence[float]], label: str) -> Figure:
+    """By arm, the number of its rows in each of some equal bins from 0 to 1."""
     panel = _panel(3.2)
-    for counts, name in ((untreated, "untreated"), (treated, "treated")):
-        panel.stairs(counts, edges, fill=True, alpha=0.5, label=name)
-    panel.set(xlabel="probability of being treated", ylabel="rows", xlim=(0, 1))
+    steps = [
+        panel.stairs(each, np.linspace(0, 1, len(each) + 1), fill=True, alpha=0.5) for each in counts.values()
+    ]
+    panel.set(xlabel=label, ylabel="rows", xlim=(0, 1))
     panel.xaxis.set_major_formatter(PercentFormatter(1))
-    panel.legend(fontsize=9, frameon=False)
+    for text in panel.legend(steps, list(map(short, counts)), fontsize=9, frameon=False).get_texts():
+        text.set_parse_math(False)
     return _figure_of(panel)
 
 

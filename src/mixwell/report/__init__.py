@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from functools import partial
 from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
@@ -45,6 +46,7 @@ def write_report(
         "picture": _as_address,
         "number": wording.number,
         "counted": counted,
+        "effect": partial(wording.effect, subject=subject),
         "printable": printable,
         "measures": wording.measures,
     }
@@ -57,11 +59,13 @@ def write_report(
         scores=scores,
         skill=wording.skill(scores, subject),
         calibration=panels.calibration(scores, subject),
+        effects=list(wording.effects(model, subject)),
+        subgroups=getattr(model, "subgroups_", None),
         findings=panels.findings(model, subject),
         curves=panels.curves(model, subject),
         groups=panels.groups(model),
         rules=model.most_probable_tree() if isinstance(model, OneTree) else None,
-        cautions=wording.cautions(model, subject),
+        cautions=wording.cautions(model),
         checks=model.checks_,
         diagnostics=model.diagnostics_,
         mixing=panels.mixing(model),

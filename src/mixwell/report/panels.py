@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,17 @@ from matplotlib.ticker import PercentFormatter
 from mixwell.diagnostics.convergence import MEDIAN_ESS, MEDIAN_RHAT
 from mixwell.interpretation.dependence import Dependence
 from mixwell.interpretation.scoring import Scores
-from mixwell.io.words import counted, printable
+from mixwell.io.words import counted, listing, printable
 from mixwell.models.base import SumOfTerms, TreeModel
-from mixwell.plots.models import plot_calibration, plot_intervals, plot_rhat, plot_survival
+from mixwell.plots.models import (
+    Axis,
+    plot_calibration,
+    plot_dependence,
+    plot_intervals,
+    plot_propensities,
+    plot_rhat,
+    plot_survival,
+)
 from mixwell.report.wording import Subject, number
 
 _MOST_GROUPS = 16
@@ -42,7 +50,12 @@ def calibration(scores: Scores, subject: Subject) -> Panel | None:
 def findings(model: TreeModel, subject: Subject) -> list[Panel]:
     """What one kind of model alone has."""
     tables = {name: pl.DataFrame(table) for name, table in model.overview_.tables.items() if table}
-    return [make(tables[name], subject) for name, make in _FINDINGS.items() if name in tables]
+    found = [_survival(tables["survival"], subject)] if "survival" in tables else []
+    if "doses" in tables:
+        found.append(_doses(tables["doses"], subject))
+    if "propensities" in tables:
+        found.append(_propensities(tables["propensities"], getattr(model, "arms_", [])))
+    return found
 
 
 def _survival(table: pl.DataFrame, subject: Subject) -> Panel:
@@ -59,7 +72,29 @@ def _survival(table: pl.DataFrame, subject: Subject) -> Panel:
     return Panel("Share without the event, over time", plot_survival(curves, label), caption)
 
 
-_FINDINGS = {"survival": _survival}
+def _doses(table: pl.DataFrame, subject: Subject) -> Panel:
+    dose, mean, lower, upper = (table[name].to_numpy() for name in ("dose", "mean", "lower", "upper"))
+    figure = plot_dependence([Axis("dose", dose, None, True)], mean, lower, upper, subject.target, [])
+    caption = "The average outcome, had every row that dose, with its 95% band."
+    if beyond := table.filter("is_extrapolated")["dose"].to_list():
+        caption += f" The data hardly reach doses of {listing(beyond, spell=number)}."
+    return Panel("At each dose", figure, caption)
+
+
+def _propensities(table: pl.DataFrame, arms: list[Any]) -> Panel:
+    names = ["untreated", "treated"] if arms == [0, 1] else list(map(str, arms))
+    counts = {names[int(each.name)]: each.to_list() for each in table}
+    if len(names) > 2:
+        label, caption = "probability of the row's own arm", "A row near 100% has no like in the other arms."
+    else:
+        label = "probability of treatment" if arms == [0, 1] else "probability of the second arm"
+        caption = "Where both colours have rows, like can be compared with like. Elsewhere the effect is extrapolated."
+    figure = plot_propensities(counts, label)
+    return Panel(
+        "Can the arms be compared?",
+        figure,
+        f"How likely each row was to get its treatment, given its columns. {caption}",
+    )
 
 
 def curves(model: TreeModel, subject: Subject) -> list[Panel]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 from mixwell.interpretation.scoring import Scores
 from mixwell.io.words import listing, printable
@@ -31,6 +31,7 @@ _HEADINGS = {
     "autocorrelation": "Errors run on from row to row",
     "skill": "The columns do not predict the outcome",
 }
+_EFFECT = ("rows", "comparison", "effect", "lower", "upper")
 _LEAST_GAIN = 0.01  # in the share of right answers
 
 
@@ -55,16 +56,14 @@ class Subject(NamedTuple):
             [printable(str(each)) for each in getattr(model, "classes_", ())],
         )
         if hasattr(model, "overlap"):
-            treatment = printable(roles.get("treatment", "the treatment"))
-            effect = f"effect of {treatment} on {name}"
-            return cls(
-                name,
-                f"The {effect}",
-                f"estimates the {effect}, allowing for",
-                effect,
-                "effect",
-                is_causal=True,
+            treatment, is_binary = (
+                printable(roles.get("treatment", "the treatment")),
+                "accuracy" in model.overview_.in_sample.figures,
             )
+            case = printable(str(cast(Any, family).outcome.classes[1])) if is_binary else ""
+            effect = f"effect of {treatment} on {name}"
+            purpose = f"estimates the {effect}, allowing for"
+            return cls(name, f"The {effect}", purpose, effect, "effect", case, is_binary, is_causal=True)
         if len(classes) == 2:
             quantity = f"probability that {name} is “{classes[1]}”"
             label = f"probability of “{classes[1]}”"
@@ -150,9 +149,36 @@ def skill(scores: Scores, subject: Subject) -> str:
     return sentence
 
 
-def cautions(model: TreeModel, subject: Subject) -> list[Caution]:
+def effect(value: float, subject: Subject) -> str:
+    """With its sign. One on a probability is in percentage points."""
+    return "+" * (value > 0) + number(value * (100 if subject.is_probability else 1))
+
+
+def effects(model: TreeModel, subject: Subject) -> Iterator[str]:
+    """Each average effect, in a sentence."""
+    table = model.overview_.tables.get("effects", {})
+    outcome = f"the probability that {subject.target} is “{subject.case}”" if subject.case else subject.target
+    for rows, comparison, value, lower, upper in zip(
+        *(table[name] for name in _EFFECT if table), strict=True
+    ):
+        size = effect(value, subject) + " percentage points" * subject.is_probability
+        yield (
+            f"Averaged over {rows}, the effect on {outcome} is {size}{f', {printable(comparison)}' * bool(comparison)} "
+            f"(95% range {effect(lower, subject)} to {effect(upper, subject)})."
+            + " That range includes no effect."
+            * (lower <= 0 <= upper)
+        )
+
+
+def cautions(model: TreeModel) -> list[Caution]:
     """Those that this fit has earned. The page adds the ones that hold for every fit."""
-    return [*_of_checks(model), *_of_sampling(model)]
+    return [*_of_overlap(model), *_of_checks(model), *_of_sampling(model)]
+
+
+def _of_overlap(model: TreeModel) -> Iterator[Caution]:
+    overlap = model.overview_.tables.get("overlap")
+    if overlap and overlap["is_poor"][0]:
+        yield Caution("Some rows have no like in another arm", overlap["headline"][0])
 
 
 def _of_checks(model: TreeModel) -> Iterator[Caution]:

@@ -39,8 +39,10 @@ def check_bias(evidence: Evidence) -> Check:
     excess, bias, where, index = max(found)
     if excess <= 1:
         return Check("bias", True, "On average, the predictions are neither too high nor too low.")
-    labels = sample.family.labels
-    subject = f"The probabilities of {labels[index]}" if len(labels) == errors.shape[1] else "The predictions"
+    labels = sample.family.target_labels
+    subject = (
+        f"The probabilities of {labels[index]}" if len(labels) == errors.shape[1] > 1 else "The predictions"
+    )
     finding = (
         f"{subject} are too {'low' if bias > 0 else 'high'}{where}, by {abs(bias):.2f} of a typical error."
     )
