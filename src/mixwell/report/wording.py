@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 from mixwell.interpretation.scoring import Scores
 from mixwell.io.words import listing, printable
@@ -51,19 +51,11 @@ class Subject(NamedTuple):
     def of(cls, model: TreeModel, target: str | None) -> Self:
         roles, family = model.overview_.roles, model._posterior.family
         name = printable(target or roles.get("target", "the outcome"))
-        title, classes = (
-            f"Predicting {name}",
-            [printable(str(each)) for each in getattr(model, "classes_", ())],
-        )
+        title, classes = f"Predicting {name}", [printable(str(each)) for each in family.target_labels]
         if hasattr(model, "overlap"):
-            treatment, is_binary = (
-                printable(roles.get("treatment", "the treatment")),
-                "accuracy" in model.overview_.in_sample.figures,
-            )
-            case = printable(str(cast(Any, family).outcome.classes[1])) if is_binary else ""
-            effect = f"effect of {treatment} on {name}"
-            purpose = f"estimates the {effect}, allowing for"
-            return cls(name, f"The {effect}", purpose, effect, "effect", case, is_binary, is_causal=True)
+            effect = f"effect of {printable(roles.get('treatment', 'the treatment'))} on {name}"
+            purpose, case = f"estimates the {effect}, allowing for", "".join(classes[1:])
+            return cls(name, f"The {effect}", purpose, effect, "effect", case, bool(classes), is_causal=True)
         if len(classes) == 2:
             quantity = f"probability that {name} is “{classes[1]}”"
             label = f"probability of “{classes[1]}”"
