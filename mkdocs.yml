@@ -55,7 +55,10 @@ nav:
       - groups.md
       - causal.md
       - amounts.md
+      - dates.md
       - interpretation.md
+      - checks.md
+      - report.md
       - prior.md
       - own-sampler.md
   - In practice:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from mixwell.fitting.posterior import Posterior, interval
 from mixwell.forest.binning import round_between
 from mixwell.forest.prediction import BLOCK_ROWS
 from mixwell.interpretation.on_grid import at_points, on_grid
+from mixwell.terms.calendar import holding_cycles
 from mixwell.terms.rows import Rows
 
 if TYPE_CHECKING:
@@ -77,7 +78,13 @@ class Dependence:
         from mixwell.plots.thin import mark_thin
 
         axes = [
-            Axis(c.name, grid, None if c.kind == "number" else list(map(c.spell, grid)), not c.levels)
+            Axis(
+                c.name,
+                grid,
+                None if c.kind == "number" else list(map(c.spell, grid)),
+                not c.levels,
+                c.kind == "date",
+            )
             for c, grid in zip(self.columns, map(np.sort, self.grids), strict=True)
         ]
         order = np.ix_(*map(np.argsort, self.grids))
@@ -111,6 +118,9 @@ def dependence(
     family, columns = posterior.family, posterior.columns
     if set(family.reserved) & set(positions):
         raise ValueError("The mean is simply proportional to the exposure. Name another column.")
+    # Between the points of a default grid, a date's cycles would turn many times. So each row keeps its own.
+    held = holding_cycles(posterior.draws.terms, [each for each in positions if each not in (given or {})])
+    posterior = replace(posterior, draws=replace(posterior.draws, terms=held))
     grids = tuple(
         _encoded(columns[position], given[position])
         if given and position in given

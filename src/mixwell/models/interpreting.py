@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from mixwell.aliases import Tabular
 from mixwell.families.targets import or_ones
 from mixwell.fitting.posterior import Posterior
+from mixwell.interpretation.calendar import calendar_curves
 from mixwell.interpretation.contrast import ClassContrast, contrast
 from mixwell.interpretation.dependence import Dependence, dependence
 from mixwell.interpretation.effects import AverageEffect
@@ -124,6 +125,32 @@ class Interpretable:
     ) -> Dependence:
         """Each row's own curve along one column. The arguments and the result are as for `partial_dependence`."""
         return self._dependence(X, column, level, n_points, n_draws, grid, averaged=False)
+
+    def calendar_effects(
+        self, X: Tabular, column: Key, level: float = 0.9, n_draws: int = 1000
+    ) -> dict[str, Dependence]:
+        """The mean function's average over the rows, with a date moved to each weekday, hour and month.
+
+        Parameters
+        ----------
+        X, level, n_draws
+            As for `partial_dependence`, which shows the date's trend.
+        column : column
+            Of dates, by name or position.
+
+        Returns
+        -------
+        dict of Dependence
+            For those of "weekday", "hour" and "month" that the training dates supported.
+        """
+        posterior = self._pool(n_draws)
+        position = posterior.columns.position(column)
+        if not (curves := calendar_curves(posterior, self._rows(X), position, level)):
+            raise ValueError(
+                f"Column {posterior.columns[position].name!r} has no calendar effects in these rows. "
+                "They need dates that span one and a half days, weeks or years, and additive=True."
+            )
+        return curves
 
     def contrast(
         self,

@@ -4,7 +4,7 @@ They are functions of the date's own column, so every explanation counts them as
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from mixwell.compiling.arrays import aligned_zeros
 from mixwell.forest.binning import Binning
 from mixwell.terms.additive import AdditiveDraws, AdditiveTerm
 from mixwell.terms.additive_update import Design
+from mixwell.terms.base import TermDraws
 from mixwell.terms.basis import FEATURE
 from mixwell.terms.cycles import WEEK, Cycles
 from mixwell.terms.rows import TrainingRows
@@ -40,6 +41,14 @@ class CalendarDraws(AdditiveDraws):
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], binning: Binning) -> Self:
         cycles = Cycles.from_arrays(arrays, len(binning.columns))
         return cls(*cls.checked(arrays, len(cycles.features)), cycles)
+
+
+def holding_cycles[Key](terms: Mapping[Key, TermDraws], columns: Sequence[int]) -> dict[Key, TermDraws]:
+    """The same terms, but setting these columns no longer moves their calendar effects."""
+    return {
+        key: replace(term, held=tuple(columns)) if isinstance(term, CalendarDraws) else term
+        for key, term in terms.items()
+    }
 
 
 @dataclass(frozen=True)
