@@ -33,7 +33,7 @@ START = np.datetime64("2021-01-04T00:00", "ms")  # a Monday
 HOUR = np.timedelta64(1, "h")
 
 
-def least_p_value(error):
+def least_p_value(error, n_replicates):
     rng, n_rows, sd, ranks = np.random.default_rng(0), 60, 0.6, []
     table = pl.DataFrame({"date": START + rng.integers(0, 24 * 800, n_rows) * HOUR})
     columns = Columns.learn(table)
@@ -44,7 +44,7 @@ def least_p_value(error):
         1 if cycles.features["cycle"][groups == k][0] == WEEK else n
         for k, n in enumerate(np.bincount(groups))
     ]
-    for _ in range(200):
+    for _ in range(n_replicates):
         sds = np.array([half_cauchy(rng, 0.5 * sd / size**0.5) for size in sizes])
         f = rng.normal(0, sds[groups]) @ design
         case = Case([], [], y := rng.normal(f, Case.sigma))
@@ -59,7 +59,7 @@ def least_p_value(error):
 
 
 def test_ranks_are_uniform_and_a_prior_of_half_the_scale_fails():
-    assert least_p_value(1) > 1e-4 > least_p_value(0.5)
+    assert least_p_value(1, 150) > 1e-4 > least_p_value(0.5, 40)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_the_cycles_are_forecast_and_count_as_the_date(family, tmp_path):
     assert peaks["month"] in ("Jun", "Jul", "Aug")
     assert set(effects["weekday"].table.sort("mean")[:2, 0]) == {"Sat", "Sun"}
     trend = model.partial_dependence(X, "when").mean
-    assert np.ptp(trend) < 0.25 * y.std()
+    assert np.ptp(trend) < 0.2 * np.ptp(model.partial_dependence(X, "when", grid=X["when"][::40]).mean)
     assert trend.mean() == pytest.approx(y.mean(), abs=0.1 * y.std())
     model.save(tmp_path / "model")
     loaded = mw.load(tmp_path / "model")

@@ -1,6 +1,7 @@
 """Survival in each third of the rows by risk: as a model predicts it, and as Kaplan and Meier estimate it."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
 from mixwell.families import Latent
@@ -40,7 +41,7 @@ def survival_by_risk(family: Survival, sample: LeftOut) -> Table:
     return table
 
 
-def _at_risk(times: Times, moments: Floats) -> Floats:
+def _at_risk(times: Times, moments: Floats) -> NDArray[np.intp]:
     entries = np.sort(np.where(times.entry > 0, times.entry, -1))
     return np.searchsorted(entries, moments) - np.searchsorted(np.sort(times.time), moments)
 

@@ -373,7 +373,7 @@ class BARTSurvival(SumOfTerms):
         return np.column_stack(self._times(y))
 
     def _tables(self, sample: LeftOut) -> dict[str, Table]:
-        return {"survival": survival_by_risk(self._survival, sample)}
+        return {"survival": survival_by_risk(cast(Survival, sample.family), sample)}
 
     def _describe(self, training: Training) -> None:
         super()._describe(training)
