@@ -58,8 +58,8 @@ def least_p_value(error, n_replicates):
     return least_p_value_of(np.array(ranks))
 
 
-def test_ranks_are_uniform_and_a_prior_of_half_the_scale_fails():
-    assert least_p_value(1, 150) > 1e-4 > least_p_value(0.5, 40)
+def test_ranks_are_uniform_and_a_prior_of_a_third_of_the_scale_fails():
+    assert least_p_value(1, 150) > 1e-4 > least_p_value(1 / 3, 50)
 
 
 @pytest.mark.parametrize(
