@@ -1,5 +1,7 @@
 """The families for amounts and for ordered classes beside their usual rivals, by five-fold cross-validation.
 
+Every fit has the default model, and a fixed short run.
+
 python -m benchmarks.forest.amounts medexp|housing|wvs|tails|terms
 """
 
@@ -16,19 +18,17 @@ from benchmarks.common import print_header, print_row, run_job
 from benchmarks.forest.data import table
 from benchmarks.forest.families import covers, held_out, log_scores
 
-ONE_CORE = {"n_jobs": 1, "random_state": 0, "progress": False}
+RUN = {"n_chains": 2, "n_warmup": 300, "n_draws": 300, "n_jobs": 1, "random_state": 0, "progress": False}
 
 
 def fitted(model, X, y, **given):
     """Prints its verdict's figures, its CPU time and the checks that it fails."""
     started = time.process_time()
     with warnings.catch_warnings(action="ignore"):
-        found = model.set_params(**ONE_CORE).fit(X, y, **given).diagnostics_
+        found = model.set_params(**RUN).fit(X, y, **given).diagnostics_
     failed = [check.name for check in model.checks_.failed]
     seconds = time.process_time() - started
-    print(
-        f"  converged: {found.converged}, R-hat {found.rhat:.3f}, {seconds:.1f} s, fails {failed}", flush=True
-    )
+    print(f"  R-hat {found.rhat:.3f}, ESS {found.ess:.0f}, {seconds:.1f} s, fails {failed}", flush=True)
     return model
 
 

@@ -217,3 +217,23 @@ def test_an_ordinal_model_finds_an_interaction():
 def test_a_target_that_does_not_suit_is_refused_with_the_remedy(model, y, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y)
+
+
+move = numba.njit(
+    lambda log_ratios, weights, law, rng: generalised_gamma.move(log_ratios, weights, law[:1], law[1:], rng)
+)
+
+
+def test_the_residuals_law_has_the_exact_posterior():
+    rng, law, draws = np.random.default_rng(0), np.ones(2), np.empty((6000, 2))
+    ratios, weights = rng.lognormal(-0.5, 1, 30), rng.uniform(0.5, 2, 30)
+    for draw in draws:
+        move(np.log(ratios), weights, law, rng)
+        draw[:] = law
+    log_sigma, q = np.meshgrid(np.linspace(-2, 1.5, 200), np.arange(-2.995, 4, 0.01))
+    is_allowed = (abs(q) > 0.01) & (np.exp(log_sigma) * q > -0.5)
+    log_sigma, q = log_sigma[is_allowed], q[is_allowed]
+    likelihood = generalised_gamma.log_density(ratios, np.exp(log_sigma)[:, None], q[:, None]) @ weights
+    prior, drawn = log_sigma - np.exp(log_sigma) - q**2 / 8, draws.T.reshape(2, 2, -1)
+    assert errors_from_grid((np.log(drawn[0]), drawn[1]), (log_sigma, q), prior + likelihood) < 4
+    assert errors_from_grid((np.log(drawn[0]), drawn[1]), (log_sigma, q), prior + 1.5 * likelihood) > 4

@@ -12,12 +12,13 @@ from scipy.special import gammaln
 
 from mixwell.aliases import Floats
 from mixwell.compiling import inlined, kernel
-from mixwell.compiling.randomness import accepts, stepped
+from mixwell.compiling.randomness import accepts
 from mixwell.families.noise import Noise
 
 _LEAST_Q = 0.01  # in size. Nearer to the lognormal, the density would lose its digits.
 _LEAST_PRODUCT = -0.5  # of sigma and q, so that the variance is finite
 _Q_SD = 2.0
+_ROUNDS, _STEP, _LEAP_SHARE = 3, 2.0, 0.1
 
 
 def draw(sigma: Floats, q: Floats, noise: Noise) -> Floats:
@@ -36,15 +37,16 @@ def _locations(sigma: Floats, q: Floats) -> Floats:
 
 @kernel
 def move(log_ratios: Floats, weights: Floats, sigma: Floats, q: Floats, rng: Generator) -> None:
-    """A Metropolis step for each parameter. Their priors are a standard exponential and a normal."""
+    """Metropolis steps for each parameter in turn. Their priors are a standard exponential and a normal."""
     old = _log_posterior(log_ratios, weights, sigma[0], q[0])
-    proposed = stepped(sigma[0], len(weights), rng)
-    new = _log_posterior(log_ratios, weights, proposed, q[0])
-    if accepts(new - old, rng):
-        sigma[0], old = proposed, new
-    proposed = q[0] + math.log(stepped(1.0, len(weights), rng))
-    if accepts(_log_posterior(log_ratios, weights, sigma[0], proposed) - old, rng):
-        q[0] = proposed
+    for turn in range(2 * _ROUNDS):
+        # Mostly of the size that the rows call for, and at times large enough to cross the prior.
+        width = 1.0 if rng.random() < _LEAP_SHARE else _STEP / math.sqrt(len(weights))
+        step = width * rng.standard_normal()
+        new_sigma, new_q = (sigma[0], q[0] + 2 * step) if turn % 2 else (sigma[0] * math.exp(step), q[0])
+        new = _log_posterior(log_ratios, weights, new_sigma, new_q)
+        if accepts(new - old, rng):
+            sigma[0], q[0], old = new_sigma, new_q, new
 
 
 @inlined
