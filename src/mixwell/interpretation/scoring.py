@@ -15,13 +15,12 @@ from mixwell.families import Family, Latent
 from mixwell.families.accuracy import decision_accuracy
 from mixwell.families.noise import StratifiedNoise
 from mixwell.families.targets import or_ones
-from mixwell.fitting.posterior import Posterior, interval, spread_evenly
+from mixwell.fitting.posterior import Posterior, interval
 from mixwell.io.words import counted
 from mixwell.terms.rows import Rows
 
 LEVELS = (0.5, 0.8, 0.9, 0.95)
 _MOST_GROUPS, _FEWEST_IN_A_GROUP = 10, 10
-_WORST_PARETO_K, _FEWEST_LOO_DRAWS, _EFFICIENCY_ROWS = 0.7, 100, 64
 
 
 @dataclass(frozen=True, repr=False)
@@ -203,72 +202,3 @@ def _calibration(forecast: Floats, expected: Floats, observed: Floats, weights: 
             variance = max(variance, shares**2 @ abs(errors))
         groups.append([shares @ expected[rows], shares @ observed[rows], math.sqrt(variance)])
     return [group for group in np.array(groups, float).tolist() if np.isfinite(group).all()]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class LeaveOneOut:
-    """Leave-one-out cross-validation, by Pareto-smoothed importance sampling.
-
-    Attributes
-    ----------
-    elpd, error : float
-        The sum of `pointwise`, and its standard error.
-    pointwise : ndarray of shape (row,)
-        Each row's log predictive density, had it been left out.
-    pareto_k : ndarray of shape (row,)
-        Above `good_k`, a row's estimate is unreliable.
-    good_k : float
-        0.7, or less with few draws.
-    n_parameters : float
-        The effective number.
-    r_eff : float
-        The effective sample size of the rows' likelihoods, as a share of the draws.
-    """
-
-    pointwise: Floats
-    pareto_k: Floats
-    n_parameters: float
-    good_k: float
-    r_eff: float
-
-    @property
-    def elpd(self) -> float:
-        return float(self.pointwise.sum())
-
-    @property
-    def error(self) -> float:
-        return float(self.pointwise.std() * math.sqrt(len(self.pointwise)))
-
-    def __repr__(self) -> str:
-        n_poor = np.count_nonzero(~(self.pareto_k <= self.good_k))
-        caution = f" Pareto k is above {self.good_k:.2g} in {n_poor:,} rows, so this is too hopeful: cross-validate."
-        figures = (
-            f"elpd {self.elpd:.1f} +/- {self.error:.1f}, with {self.n_parameters:.1f} effective parameters."
-        )
-        return figures + caution * bool(n_poor)
-
-
-def leave_one_out(posterior: Posterior, rows: Rows, y: NDArray[Any]) -> LeaveOneOut:
-    from arviz_stats.base import array_stats  # slow to import
-
-    n_draws = len(posterior.draws)
-    if n_draws < _FEWEST_LOO_DRAWS or posterior.n_draws < 4:
-        raise ValueError(
-            f"Leave-one-out needs {_FEWEST_LOO_DRAWS} draws in all and 4 in each chain, and this fit has "
-            f"{posterior.n_chains} x {posterior.n_draws}. Call extend, or fit with more."
-        )
-
-    def log_densities(latent: Latent, part: Any) -> Floats:
-        return posterior.family.log_density(latent, y[part]).T.reshape(
-            len(latent.rows), posterior.n_chains, -1
-        )
-
-    chosen = spread_evenly(len(y), _EFFICIENCY_ROWS)
-    some = log_densities(posterior.latent(rows[chosen]), chosen)
-    sizes = array_stats.ess(np.exp(some - some.max(axis=(1, 2), keepdims=True)), method="mean")
-    r_eff = float(np.clip(np.nan_to_num(sizes, nan=n_draws).mean() / n_draws, 1 / n_draws, 1))
-    pointwise, pareto_k, n_parameters = posterior.reduce(
-        rows, lambda *piece: np.column_stack(array_stats.loo(log_densities(*piece), r_eff=r_eff))
-    ).T
-    good_k = min(1 - 1 / math.log10(n_draws), _WORST_PARETO_K)
-    return LeaveOneOut(pointwise, pareto_k, float(n_parameters.sum()), good_k, r_eff)

@@ -33,8 +33,9 @@ from mixwell.interpretation.appraisal import appraise
 from mixwell.interpretation.checks import Checks, ModelCheckWarning
 from mixwell.interpretation.groups import group_notes, group_table
 from mixwell.interpretation.left_out import LeftOut
+from mixwell.interpretation.loo import LeaveOneOut, leave_one_out
 from mixwell.interpretation.overview import Overview, Table, notebook_summary
-from mixwell.interpretation.scoring import Evaluation, Forecasts, LeaveOneOut, leave_one_out
+from mixwell.interpretation.scoring import Evaluation, Forecasts
 from mixwell.models.inputs import check_weights, encode_new_rows, take_rows
 from mixwell.models.interpreting import Interpretable
 from mixwell.models.packing import KIND, VERSION, Arrays, pack_fit, unpack_fit
@@ -193,15 +194,23 @@ class TreeModel(Interpretable, BaseEstimator):
         """
         return self._log_likelihood(*self._scored_rows(X, y))
 
-    def loo(self, X: Tabular, y: ArrayLike) -> LeaveOneOut:
+    def loo(self, X: Tabular, y: ArrayLike, *, by: str | int | None = None) -> LeaveOneOut:
         """The log score of each training row had it been left out, by ArviZ's Pareto-smoothed importance sampling.
+
+        Parameters
+        ----------
+        X, y
+            The training rows.
+        by : column, optional
+            Leave out together the rows that share a value in this column of X. If it is one of `groups`, each
+            group's effects are integrated out, so the score is that for a new group.
 
         Returns
         -------
         LeaveOneOut
             With `elpd`, its `error`, and each row's `pareto_k`.
         """
-        return leave_one_out(self._posterior, *self._scored_rows(X, y))
+        return leave_one_out(self._posterior, *self._scored_rows(X, y), by)
 
     def evaluate(self, X: Tabular, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Evaluation:
         """Accuracy and calibration on these rows, which should be new ones.

@@ -24,9 +24,10 @@ from mixwell.fitting.training import Training
 from mixwell.interpretation.dependence import average_over_rows
 from mixwell.interpretation.dose import DoseResponse, Reach
 from mixwell.interpretation.effects import AverageEffect
+from mixwell.interpretation.loo import LeaveOneOut, leave_one_out
 from mixwell.interpretation.overlap import Overlap
 from mixwell.interpretation.potential import SCALES, average_outcomes, compare
-from mixwell.interpretation.scoring import Evaluation, LeaveOneOut, leave_one_out
+from mixwell.interpretation.scoring import Evaluation
 from mixwell.interpretation.subgroups import MOST_SUBGROUPS, Subgroups, find_subgroups
 from mixwell.interpretation.treatment_tables import effect_table, overlap_tables
 from mixwell.models.base import SumOfTerms
@@ -352,11 +353,17 @@ class CausalBART(SumOfTerms):
         return self._log_likelihood(rows, self._target(y, len(rows)))
 
     def loo(  # type: ignore[override]
-        self, X: Tabular, y: ArrayLike, *, treatment: ArrayLike, propensity: ArrayLike | None = None
+        self,
+        X: Tabular,
+        y: ArrayLike,
+        *,
+        treatment: ArrayLike,
+        propensity: ArrayLike | None = None,
+        by: str | int | None = None,
     ) -> LeaveOneOut:
-        """The log score of each training row had it been left out. The arguments are those given to `fit`."""
+        """The log score of each training row, or group in the column `by`, had it been left out. See `fit`."""
         rows = self._treated_rows(X, treatment, propensity)
-        return leave_one_out(self._posterior, rows, self._target(y, len(rows)))
+        return leave_one_out(self._posterior, rows, self._target(y, len(rows)), by)
 
     def evaluate(  # type: ignore[override]
         self,

@@ -19,9 +19,10 @@ from mixwell.fitting.posterior import interval
 from mixwell.fitting.training import Training
 from mixwell.interpretation.effects import AverageEffect
 from mixwell.interpretation.left_out import LeftOut
+from mixwell.interpretation.loo import LeaveOneOut
 from mixwell.interpretation.overview import Table
 from mixwell.interpretation.risk_groups import survival_by_risk
-from mixwell.interpretation.scoring import Evaluation, LeaveOneOut
+from mixwell.interpretation.scoring import Evaluation
 from mixwell.io.words import counted, listing
 from mixwell.models.base import SumOfTerms
 from mixwell.models.parameters import with_shared_parameters
@@ -328,9 +329,10 @@ class BARTSurvival(SumOfTerms):
         censored: ArrayLike | None = None,
         upper: ArrayLike | None = None,
         entry: ArrayLike | None = None,
+        by: str | int | None = None,
     ) -> LeaveOneOut:
-        """The log score of each training row had it been left out. The arguments are those given to `fit`."""
-        return super().loo(X, self._times(y, event, censored, upper, entry))
+        """The log score of each training row, or group in the column `by`, had it been left out. See `fit`."""
+        return super().loo(X, self._times(y, event, censored, upper, entry), by=by)
 
     def evaluate(
         self,
