@@ -83,7 +83,7 @@ class Count(Family):
     is_reciprocal: bool
 
     name = "count"
-    link_name = "log of the mean count, for an exposure of 1"
+    link_name = "log of the mean count"
     multiplies = True
     is_truncated: ClassVar[bool] = False
 
@@ -154,6 +154,9 @@ class Count(Family):
     @property
     def reserved(self) -> list[int]:
         return [] if self.exposure is None else [self.exposure]
+
+    def scale_name(self, predictor: int) -> str:
+        return self.link_name + " for an exposure of 1" * (self.exposure is not None)
 
     def check_rows(self, rows: Rows) -> None:
         _exposures(rows, self.exposure)

@@ -104,6 +104,10 @@ class Hurdle(Family):
     def quantity(self) -> str:
         return self.amount.quantity
 
+    @property
+    def explained(self) -> list[int]:
+        return [0, 1]
+
     def scale_name(self, predictor: int) -> str:
         return "probit of P(y > 0)" if predictor else f"{self.amount.scale_name(0)}, given y > 0"
 

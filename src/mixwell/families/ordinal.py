@@ -22,6 +22,7 @@ from mixwell.families.cutpoints import Ratings, move_cutpoints
 from mixwell.families.labelled import Labelled, find_classes
 from mixwell.families.latents import DAMPING, mass_above, normal_between, sum_above, sum_between
 from mixwell.families.noise import Noise
+from mixwell.families.normal_cdf import sum_normal_cdf
 from mixwell.families.probit import latent_model, probit_offset
 from mixwell.families.working import sum_at
 from mixwell.forest.state import Predictor
@@ -105,6 +106,11 @@ class Ordinal(Labelled):
         # Each side of the function is measured from its own end, so that a small probability keeps its digits.
         tails = np.copysign(ndtr(-abs(scores)), -scores)
         return np.diff(tails, prepend=0, append=0) + np.diff(~np.signbit(scores), prepend=False, append=True)
+
+    def weighted_mean(self, latent: Latent, weights: Floats) -> Floats:
+        cutpoints = self._cutpoints(latent.parameters).T.astype(np.float32)[..., None]
+        above = [sum_normal_cdf(latent.predictors[0] - cut, self.offset, 1.0, weights) for cut in cutpoints]
+        return (-np.diff(np.transpose(above), prepend=weights.sum(), append=0)).clip(0)
 
     def observe(self, latent: Latent, noise: Noise) -> NDArray[Any]:
         values = self.link(latent.predictors[0]) + noise.normal()

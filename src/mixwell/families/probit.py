@@ -40,7 +40,6 @@ class Probit(Labelled):
     """The second class has probability `Phi(offset + predictor)`."""
 
     name = "probit"
-    link_name = "probit of the probability"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,6 +66,9 @@ class Probit(Labelled):
 
     def mean(self, latent: Latent) -> Floats:
         return ndtr(self.link(latent.predictors[0]))
+
+    def scale_name(self, predictor: int) -> str:
+        return f"probit of {self.quantity}"
 
     def weighted_mean(self, latent: Latent, weights: Floats) -> Floats:
         return sum_normal_cdf(latent.predictors[0], self.offset, self.scale, weights)

@@ -50,11 +50,15 @@ class Explanation:
     lower: Floats
     upper: Floats
     base: Any
-    scale: str
+    scales: list[str]  # one for each predictor
     predictors: list[str]
     level: float
     columns: tuple[Column, ...]
     X: Floats  # as encoded
+
+    @property
+    def scale(self) -> str:
+        return "; ".join(dict.fromkeys(self.scales))
 
     @property
     def names(self) -> list[str]:
@@ -84,14 +88,15 @@ class Explanation:
         row : int, default=0
             Its position.
         of : str, optional
-            One of `predictors`, if there are several. By default, the one that is highest for this row.
+            One of `predictors`, if there are several. By default the first or, if they share a scale, the highest.
         n_columns : int, default=10
             The most to name. The others make one step.
         """
         from mixwell.plots.explanations import plot_waterfall
 
         row = require_count("row", row, 0, len(self.X) - 1)
-        place = int(np.argmax(self.prediction[row])) if of is None else self._place(of)
+        place = int(np.argmax(self.prediction[row])) if len(set(self.scales)) == 1 else 0
+        place = place if of is None else self._place(of)
         values, lower, upper = (
             np.atleast_3d(a)[row, :, place] for a in (self.values, self.lower, self.upper)
         )
@@ -147,7 +152,7 @@ class Explanation:
         return self.predictors.index(str(of))
 
     def _title(self, place: int) -> str:
-        return f"{self.predictors[place]}: {self.scale}" if self.values.ndim > 2 else self.scale
+        return f"{self.predictors[place]}: {self.scales[place]}" if self.values.ndim > 2 else self.scale
 
     def _spelt(self, rows: slice) -> NDArray[np.object_]:
         pairs = zip(self.columns, self.X[rows].T, strict=True)
@@ -228,7 +233,7 @@ def explain(
         lower,
         upper,
         float(base[0]) if is_one else base,
-        "; ".join(dict.fromkeys(map(family.scale_name, numbers))),
+        list(map(family.scale_name, numbers)),
         [meanings[k].name for k in numbers],
         level,
         posterior.columns.columns,

@@ -200,7 +200,7 @@ class Interpretable:
         level : float, default=0.9
             The probability of the intervals.
         of : str, optional
-            One predictor, as `trees()` names it, such as a class or "noise". By default the first, or every class.
+            One predictor, as `trees()` names it, such as a class or "noise". By default, those of the mean.
         n_background : int, default=1000
             From a larger background, this many rows are taken at random, and the same ones in each call.
 
