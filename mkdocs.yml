@@ -59,6 +59,7 @@ nav:
       - interpretation.md
       - checks.md
       - report.md
+      - explanations.md
       - prior.md
       - own-sampler.md
   - In practice:

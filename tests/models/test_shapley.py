@@ -73,6 +73,16 @@ def test_random_slopes_and_an_offset_are_exact_without_a_fast_path():
     assert found.table.filter(row=10, column="other")["value"].item() == "new"
 
 
+def test_each_arm_has_its_own_values():
+    arms = np.array(["a", "b", "c"])[np.arange(400) % 3]
+    model = mw.CausalBART(n_trees=3, n_effect_trees=3, **RUN | {"n_draws": 4})
+    model.fit(X, Y * (arms == "c"), treatment=arms, propensity=np.full((400, 3), 1 / 3))
+    found = model.explain(X[:20])
+    assert (found.predictors, found.scale) == (["effect b", "effect c"], "effect on the mean")
+    assert_allclose(found.prediction, model.effect(X[:20]), atol=1e-5)
+    assert len(found.plot_summary().axes) == 3
+
+
 @pytest.mark.parametrize("most_enumerated", [0, 2, 10])
 def test_a_deep_tree_is_exact_by_pairs_and_by_coalitions(most_enumerated, monkeypatch):
     tree = mw.BayesianCARTRegressor(**RUN | {"n_draws": 4}).fit(X, Y)
