@@ -73,6 +73,13 @@ def test_random_slopes_and_an_offset_are_exact_without_a_fast_path():
     assert found.table.filter(row=10, column="other")["value"].item() == "new"
 
 
+def test_a_date_s_trend_and_cycles_are_exact_together():
+    table = X.select("a", "kind").with_columns(day=np.datetime64("2020-01-01") + np.arange(400))
+    model = mw.BARTRegressor(n_trees=3, **RUN | {"n_draws": 4}).fit(table, Y + 3 * (np.arange(400) % 7 < 2))
+    assert (0, "calendar") in model._posterior.draws.terms
+    assert_exact(model.explain(table[:9], table[::9]), by_coalitions(model.mean_draws, table[:9], table[::9]))
+
+
 def test_each_arm_has_its_own_values():
     arms = np.array(["a", "b", "c"])[np.arange(400) % 3]
     model = mw.CausalBART(n_trees=3, n_effect_trees=3, **RUN | {"n_draws": 4})
