@@ -33,6 +33,7 @@ def right_model(name, rng, n_rows):
     times, ends = rng.exponential(np.exp(-0.8 * f)), rng.exponential(2, n_rows)
     treated = rng.random(n_rows) < 0.25 + a / 2
     amounts = rng.gamma(2, np.exp(0.7 * f) / 2)
+    site = np.arange(n_rows) // 10
     regressor, classifier = mw.BARTRegressor, mw.BARTClassifier
     kind, options, y, given = {
         "normal": (regressor, {}, f + noise * rng.choice([0.2, 0.5, 1.0]), {}),
@@ -49,11 +50,13 @@ def right_model(name, rng, n_rows):
             (np.c_[f, -f, 2 * a - 1] + rng.gumbel(size=(n_rows, 3))).argmax(axis=1),
             {},
         ),
-        "ordinal": (classifier, {"family": "ordinal"}, np.digitize(f + noise, [-1, 0, 1.5]), {}),
+        "ordinal": (classifier, {"ordinal": True}, np.digitize(f + noise, [-1, 0, 1.5]), {}),
         "survival": (mw.BARTSurvival, {}, np.minimum(times, ends), {"event": times < ends}),
         "causal": (mw.CausalBART, {}, f + a * treated + 0.5 * noise, {"treatment": treated}),
         "tree": (mw.BayesianCARTRegressor, {}, 2 * (a > 0.5) + (X["b"].to_numpy() > 0.3) + noise, {}),
+        "groups": (regressor, {"groups": "site"}, f + 0.7 * noise + rng.normal(0, 0.7, n_rows)[site], {}),
     }[name]
+    X = X.with_columns(site=site) if name == "groups" else X
     return kind(**options), {"X": X, "y": y, **given}
 
 
@@ -90,7 +93,7 @@ def wrong_model(name, rng, n_rows):
 
 RIGHT = [
     *("normal", "log", "varying", "student", "count", "gamma", "hurdle"),
-    *("binary", "classes", "ordinal", "survival", "causal", "tree"),
+    *("binary", "classes", "ordinal", "survival", "causal", "tree", "groups"),
 ]
 WRONG = [
     *(

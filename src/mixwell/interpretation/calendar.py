@@ -59,7 +59,7 @@ def calendar_curves(posterior: Posterior, rows: Rows, position: int, level: floa
 
 
 def _moved(dates: Floats, cycle: int) -> Iterator[tuple[int, Floats]]:
-    """Each weekday, hour or month that occurs, with all the dates moved there. The other cycles stay as they were."""
+    """Each weekday, hour or month that occurs, with all the dates spread over it. The other cycles stay as they were."""
     known, length = dates[~np.isnan(dates)], SECONDS[cycle]
     if cycle == WEEK:
         for day in np.unique(weekday(known)):
@@ -69,7 +69,6 @@ def _moved(dates: Floats, cycle: int) -> Iterator[tuple[int, Floats]]:
     points = known.astype("datetime64[s]").astype(f"datetime64[{'h' if is_daily else 'M'}]").astype(int)
     points %= 24 if is_daily else 12
     for point in np.unique(points):
-        turns = np.exp(2j * np.pi * known[points == point] / length)
-        shifts = (np.angle(turns.mean()) / (2 * np.pi) % 1 - dates / length % 1) * length
+        shifts = np.resize(known[points == point], len(dates)) % length - dates % length
         step = 1 if is_daily else SECONDS[WEEK]
         yield int(point), dates + np.round(shifts / step) * step

@@ -23,7 +23,7 @@ _MEASURES = {
 }
 _HEADINGS = {
     "outliers": "A few extreme values sway the model",
-    "skew": "The predicted ranges are lopsided",
+    "skew": "Large errors fall mostly on one side",
     "changing noise": "Some rows are harder to predict than it says",
     "coverage": "The predicted ranges are the wrong width",
     "bias": "Predictions are off on average",

@@ -45,12 +45,14 @@ def check_skew(evidence: Evidence) -> Check:
     side, other = ("above", "below")[:: 1 if skewness > 0 else -1]
     finding = (
         f"The target strays further {side} its predictions than the model expects, and less far {other} "
-        f"(skewness {skewness:.1f}), so the intervals are lopsided."
+        f"(skewness {skewness:.1f}), so the intervals miss mostly on one side."
     )
     choices = (
         amount_models(evidence) if skewness > 0 else evidence.switch(target_scale="linear", family="normal")
     )
     remedy = f"Use {either(choices)}." if choices else "Transform the target, or rely on the means alone."
+    if not choices and _is_plain(evidence) and evidence.switch(noise="student"):
+        remedy += ' If a few unusual rows cause it, add a column that marks them, or use noise="student".'
     return Check("skew", False, finding, remedy)
 
 
