@@ -123,7 +123,8 @@ def right(n_fits=30, run="short", *names):
         failures = []
         for seed, rng, n_rows in _cases(n_fits):
             model, arguments = right_model(name, rng, n_rows)
-            failures.append([check.name for check in fitted(model, run, seed, **arguments).checks_.failed])
+            checks = fitted(model, run, seed, **arguments).checks_
+            failures.append([check.name for check in checks.failed] + ["not made"] * bool(checks.why_missing))
         print_row(name, f"{sum(map(bool, failures))} of {n_fits}", dict(Counter(chain(*failures))))
 
 

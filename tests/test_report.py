@@ -3,13 +3,18 @@
 import base64
 import re
 import shutil
+from html import unescape
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
+from scipy import stats
 
+import mixwell as mw
+from benchmarks.checks import right_model
 from tests.cli.running import SHORT_CHAINS, run
 
 NAMES = ["<script>alert(1)</script>", "$x^", "$a_$ & \u00e9\u4e2d"]
@@ -57,3 +62,66 @@ def test_a_browser_shows_it_with_no_error_and_no_request(page_path, width):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert events == []
     assert [url for url in requests if not url.startswith("data:")] == [page_path.as_uri()]
+
+
+RUN = {
+    "n_chains": 2,
+    "n_warmup": 100,
+    "n_draws": 40,
+    "n_jobs": 1,
+    "random_state": 0,
+    "n_trees": 20,
+    "smooth": False,
+}
+
+
+def words_of(model, folder):
+    """After a trip through a file."""
+    model.save(folder / "model")
+    mw.write_report(mw.load(folder / "model"), folder / "page.html")
+    return " ".join(unescape(re.sub(r"<[^>]*>", "", (folder / "page.html").read_text("utf-8"))).split())
+
+
+def test_a_rare_class_is_named_and_its_accuracy_is_no_boast(tmp_path):
+    rng = np.random.default_rng(0)
+    town = rng.integers(60, size=3000)
+    y = pl.Series("churn", np.where(rng.random(3000) < 0.15 * (town < 12), "yes", "no"))
+    model = mw.BARTClassifier(**RUN).fit(pl.DataFrame({"town": [f"near {each}" for each in town]}), y)
+    words = words_of(model, tmp_path)
+    assert "the probability that churn is “yes”" in words
+    assert "which says little" in words
+    assert "The 15 commonest of its 60 values" in words
+    assert words.index("What to be careful of") < words.index("Technical details") < words.index("R-hat")
+    empty = [error for _, seen, error in model.overview_.left_out.calibration if seen == 0]
+    assert min(empty) > 1e-3
+
+
+def test_survival_curves_follow_kaplan_and_meier(tmp_path):
+    model, arguments = right_model("survival", np.random.default_rng(0), 600)
+    assert "Kaplan-Meier" in words_of(model.set_params(**RUN).fit(**arguments), tmp_path)
+    table = pl.DataFrame(model.overview_.tables["survival"])
+    assert (table["predicted"] - table["observed"]).abs().max() < 0.12
+    pooled = table.filter(pl.len().over("time") == 3).group_by("time").agg(pl.mean("observed"))
+    times = stats.CensoredData.right_censored(arguments["y"], ~arguments["event"])
+    assert np.allclose(
+        pooled["observed"], stats.ecdf(times).sf.evaluate(pooled["time"].to_numpy()), atol=0.02
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "phrases"),
+    [
+        ("causal", ["Averaged over the treated", "Who is affected most?", "Can the arms be compared?"]),
+        ("groups", ["Of 20 groups", "For a new group"]),
+    ],
+)
+def test_each_kind_of_model_has_its_own_part(name, phrases, tmp_path):
+    model, arguments = right_model(name, np.random.default_rng(0), 200)
+    words = words_of(model.set_params(**RUN).fit(**arguments), tmp_path)
+    assert [phrase for phrase in phrases if phrase not in words] == []
+
+
+@pytest.mark.parametrize("name", ["causal", "survival", "tree_of_classes"])
+def test_a_model_of_format_1_has_a_report(name, tmp_path):
+    model = mw.load(Path(__file__).parent / "models" / "format-1" / f"{name}.mixwell")
+    assert "saved before mixwell had checks" in words_of(model, tmp_path)

@@ -11,6 +11,7 @@ import mixwell as mw
 from benchmarks.checks import right_model, table, wrong_model
 from mixwell.families import Latent
 from mixwell.families.normal import Normal
+from mixwell.interpretation.checks import spread
 from mixwell.interpretation.left_out import _cavity
 from mixwell.terms.rows import Rows
 from tests.cli.running import SHORT_CHAINS, run
@@ -51,7 +52,7 @@ def test_the_cavity_is_a_linear_model_s_exact_leave_one_out(are_precisions):
 def test_a_right_model_passes(name):
     model, arguments = right_model(name, np.random.default_rng(1), 400)
     assert model.set_params(**RUN, n_trees=50, smooth=False).fit(**arguments).checks_.failed == []
-    assert model.checks_.passed is True
+    assert (model.checks_.passed, model.checks_.why_missing) == (True, "")
 
 
 @pytest.mark.parametrize(
@@ -125,6 +126,13 @@ def test_a_model_with_no_checks_says_why():
     assert "20 rows" in str(few)
     with pytest.raises(KeyError, match="no check 'bias'"):
         few["bias"]
+
+
+def test_an_error_in_a_check_does_not_cost_the_fit(monkeypatch):
+    monkeypatch.setattr(spread, "_partitions", lambda _: 1 / 0)
+    checks = mw.BARTRegressor(**QUICK).fit(*noisy()).checks_
+    assert ("bias" in checks, "changing noise" in checks) == (True, False)
+    assert "an error stopped changing noise (ZeroDivisionError)" in " ".join(str(checks).split())
 
 
 def test_the_command_names_the_file_s_rows_and_its_own_options(tmp_path):

@@ -59,7 +59,7 @@ def calendar_curves(posterior: Posterior, rows: Rows, position: int, level: floa
 
 
 def _moved(dates: Floats, cycle: int) -> Iterator[tuple[int, Floats]]:
-    """Each weekday, hour or month that occurs, with all the dates spread over it. The other cycles stay as they were."""
+    """Each weekday, hour or month that occurs, with all the dates spread over it. The other cycles stay put."""
     known, length = dates[~np.isnan(dates)], SECONDS[cycle]
     if cycle == WEEK:
         for day in np.unique(weekday(known)):

@@ -89,14 +89,14 @@ def plot_intervals(
     return _figure_of(panel)
 
 
-def plot_calibration(groups: Sequence[Sequence[float]], label: str) -> Figure:
+def plot_calibration(groups: Sequence[Sequence[float]], label: str, ceiling: float) -> Figure:
     """Each group has what was expected, what was seen, and the standard error of the gap."""
     expected, seen, errors = np.transpose(groups)
     panel = _panel(3.6)
     panel.axline((expected[0], expected[0]), slope=1, color="0.6", linewidth=1)
     floor = 0 if min(expected.min(), seen.min()) >= 0 else -np.inf
     panel.plot(expected, seen, "o", markersize=4)
-    panel.vlines(expected, np.maximum(seen - 2 * abs(errors), floor), seen + 2 * abs(errors), "C0")
+    panel.vlines(expected, *np.clip([seen - 2 * errors, seen + 2 * errors], floor, ceiling), "C0")
     panel.set_xlabel(f"predicted {short(label)}", parse_math=False)
     panel.set_ylabel(f"actual {short(label)}", parse_math=False)
     panel.locator_params("x", nbins=5)

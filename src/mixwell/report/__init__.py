@@ -66,6 +66,7 @@ def write_report(
         groups=panels.groups(model),
         rules=model.most_probable_tree() if isinstance(model, OneTree) else None,
         cautions=wording.cautions(model),
+        limits=list(wording.limits(model, subject)),
         checks=model.checks_,
         diagnostics=model.diagnostics_,
         mixing=panels.mixing(model),

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
+from mixwell.columns import Column
 from mixwell.diagnostics.convergence import MEDIAN_ESS, MEDIAN_RHAT
 from mixwell.interpretation.dependence import Dependence
 from mixwell.interpretation.scoring import Scores
@@ -24,8 +24,10 @@ from mixwell.plots.models import (
     plot_survival,
 )
 from mixwell.report.wording import Subject, number
+from mixwell.terms.cycles import DAY, SECONDS
 
-_MOST_GROUPS = 16
+_MOST_GROUPS, _FEWEST_IN_A_LINE = 20, 4
+_DAYS_SUFFICE = 30 * SECONDS[DAY]
 
 
 class Panel(NamedTuple):
@@ -39,10 +41,12 @@ def calibration(scores: Scores, subject: Subject) -> Panel | None:
         return None
     is_timed = "concordance" in scores.figures
     label = "events per row" if is_timed else "share" if subject.is_probability else subject.target
-    figure = plot_calibration(scores.calibration, label.removeprefix("the "))
+    figure = plot_calibration(
+        scores.calibration, label.removeprefix("the "), 1 if subject.is_probability else np.inf
+    )
     if subject.is_probability:
         for side in (figure.axes[0].xaxis, figure.axes[0].yaxis):
-            side.set_major_formatter(PercentFormatter(1))
+            side.set_major_formatter(_percent)
     caption = "Each dot is a group of rows with similar predictions. Its bar should reach the diagonal."
     return Panel("Predicted against actual", figure, caption)
 
@@ -93,7 +97,7 @@ def _propensities(table: pl.DataFrame, arms: list[Any]) -> Panel:
     return Panel(
         "Can the arms be compared?",
         figure,
-        f"How likely each row was to get its treatment, given its columns. {caption}",
+        f"How likely each row was to be treated, given its columns. {caption}",
     )
 
 
@@ -111,25 +115,36 @@ def curves(model: TreeModel, subject: Subject) -> list[Panel]:
 
 def _curve(curve: Dependence, subject: Subject, suffix: str = "") -> Panel:
     (column,), (grid,) = curve.columns, curve.grids
-    caption = ""
+    caption, is_unordered = "", column.kind == "category"
     if column.bounds and len(grid) < len(column.levels):
         caption = f"The {len(grid)} commonest of its {len(column.levels):,} values. "
-    if column.kind in ("category", "group") and not curve.classes:
-        order = np.argsort(-curve.mean, kind="stable")
-        lines = [(column.spell(grid[k]), curve.mean[k], curve.lower[k], curve.upper[k]) for k in order]
+    points = [_point(column, value) for value in grid]
+    if (is_unordered or len(grid) < _FEWEST_IN_A_LINE) and not curve.classes:
+        order = np.argsort(-curve.mean if is_unordered else grid, kind="stable")
+        lines = [(points[k], curve.mean[k], curve.lower[k], curve.upper[k]) for k in order]
         figure = plot_intervals(lines, subject.label, None)
         side = figure.axes[0].xaxis
     else:
         figure = replace(curve, quantity=subject.label).plot()
         side = figure.axes[0].yaxis  # type: ignore[assignment]
     if subject.is_probability:
-        side.set_major_formatter(PercentFormatter(1))
+        side.set_major_formatter(_percent)
     if not curve.classes:
         spell = "{:.1%}".format if subject.is_probability else number
-        caption += (
-            f"From {spell(curve.mean.min())} at the lowest to {spell(curve.mean.max())} at the highest."
-        )
+        ends = (f"{points[k]} ({spell(curve.mean[k])})" for k in (curve.mean.argmin(), curve.mean.argmax()))
+        caption += "Lowest for {}, and highest for {}.".format(*ends)
     return Panel(printable(column.name) + suffix, figure, caption)
+
+
+def _point(column: Column, value: float) -> str:
+    if column.kind == "boolean":
+        return "true" if value else "false"
+    is_long = column.kind == "date" and column.bounds and column.bounds[1] - column.bounds[0] > _DAYS_SUFFICE
+    return column.spell(value - value % SECONDS[DAY] if is_long else value)
+
+
+def _percent(share: float, _: object) -> str:
+    return f"{round(100 * share, 6):g}%"
 
 
 def groups(model: TreeModel) -> list[Panel]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
+from mixwell.interpretation.groups import group_notes
 from mixwell.interpretation.scoring import Scores
 from mixwell.io.words import listing, printable
 from mixwell.models.base import TreeModel
@@ -66,7 +67,7 @@ class Subject(NamedTuple):
         if hasattr(model, "horizon_"):
             event = f" ({printable(roles['event'])})" if "event" in roles else ""
             time = "the time" if name == "the outcome" else f"{name}, the time"
-            quantity = f"expected time without the event, counted up to {number(model.horizon_)}"
+            quantity = f"expected time without the event, counted up to {model.horizon_:,.6g}"
             title = title.replace("the outcome", "the time to an event")
             return cls(name, title, f"predicts {time} until an event{event}, from", quantity, "expected time")
         label = family.quantity if name == "the outcome" else name
@@ -83,7 +84,8 @@ def number(value: float) -> str:
     """To three figures, with no exponent for an everyday size."""
     if not 1e-4 <= abs(value) < 1e12:
         return f"{value + 0.0:.3g}"
-    return f"{value:,.{max(2 - math.floor(math.log10(abs(value))), 0)}f}"
+    decimals = 2 - math.floor(math.log10(abs(value)))
+    return f"{round(value, decimals):,.{max(decimals, 0)}f}"
 
 
 def used_columns(model: TreeModel) -> list[str]:
@@ -130,14 +132,12 @@ def skill(scores: Scores, subject: Subject) -> str:
             f"Always giving the commonest answer would be right for {trivial['accuracy']:.0%}."
         )
     sentence = (
-        f"Its answers ({own['accuracy']:.0%} right) are no better than always giving the commonest one "
-        f"({trivial['accuracy']:.0%})."
+        f"Its answers are right for {own['accuracy']:.1%} of rows, which says little: always giving the commonest "
+        f"answer would be right for {trivial['accuracy']:.1%}."
     )
     if "AUC" in own:
         case = f"a “{subject.case}” row above another" if subject.case else "a class's rows above the others"
-        sentence += (
-            f" Its probabilities rank {case} {own['AUC']:.0%} of the time, where guessing would manage 50%."
-        )
+        sentence += f" It rates {case} {own['AUC']:.0%} of the time, where guessing would manage 50%."
     return sentence
 
 
@@ -163,8 +163,33 @@ def effects(model: TreeModel, subject: Subject) -> Iterator[str]:
 
 
 def cautions(model: TreeModel) -> list[Caution]:
-    """Those that this fit has earned. The page adds the ones that hold for every fit."""
+    """Those that this fit has earned."""
     return [*_of_overlap(model), *_of_checks(model), *_of_sampling(model)]
+
+
+def limits(model: TreeModel, subject: Subject) -> Iterator[str]:
+    """What holds for every fit of its kind."""
+    overview = model.overview_
+    if subject.is_causal:
+        yield (
+            f"The effect is right only if the columns hold everything that sways both who is treated and "
+            f"{subject.target}. The data cannot show that."
+        )
+    else:
+        yield f"These are associations. Changing a column in the real world need not change {subject.target}."
+    yield "The model knows only rows like those it learnt from."
+    if overview.cycles:
+        yield "For later dates it repeats the calendar's pattern, and continues the recent trend. It knows no holidays."
+    kinds = {column.kind for column in model.columns_}
+    if "date" in kinds and not overview.held_out:
+        yield "The scores are for dates among those it learnt from. Forecasts of later ones may well be worse."
+    if "group" in kinds and not overview.held_out:
+        yield "The scores are for groups that it knows. For a new group, its predictions will be less accurate."
+    if unused := [column.name for column in model.columns_ if column.kind == "identifier"]:
+        yield f"Columns that look like identifiers were left out: {listing(unused, 30)}."
+    if "effects" not in overview.tables:
+        technical = group_notes(model._posterior)
+        yield from (note for note in overview.notes if note not in technical)
 
 
 def _of_overlap(model: TreeModel) -> Iterator[Caution]:

@@ -36,6 +36,8 @@ class Check:
         The one in which the misfit shows.
     cause : str
         Another failed check that may explain this one's failure, if there is one.
+    first_row : int
+        The number from which `rows` count.
     """
 
     name: str
@@ -45,12 +47,13 @@ class Check:
     rows: tuple[int, ...] = ()
     column: str | None = None
     cause: str = ""
+    first_row: int = 0
 
     @property
     def message(self) -> str:
         """The finding, with its rows."""
-        rows = f" See row{'s' * (len(self.rows) > 1)} {listing(self.rows)}." * bool(self.rows)
-        return printable(self.finding + rows)
+        rows = f" See row{'s' * (len(self.rows) > 1)} {listing(self.rows)}{', counting from 0' * (not self.first_row)}."
+        return printable(self.finding + rows * bool(self.rows))
 
     def __str__(self) -> str:
         return f"{self.name.capitalize()}: {self.message} {printable(self.remedy)}".rstrip()
@@ -122,6 +125,7 @@ class Checks:
             replace(
                 check,
                 rows=tuple(row_numbers[list(check.rows)].tolist()),
+                first_row=1,
                 remedy=_OPTION.sub(_as_option, check.remedy),
             )
             for check in self
@@ -146,6 +150,7 @@ class Checks:
                 tuple(map(int, each["rows"])),
                 None if each["column"] is None else str(each["column"]),
                 str(each["cause"]),
+                int(each["first_row"]),
             )
             for each in saved["checks"]
         )
