@@ -52,6 +52,7 @@ nav:
       - columns.md
       - weights.md
       - outcomes.md
+      - survival.md
       - groups.md
       - causal.md
       - amounts.md

@@ -2,7 +2,7 @@
 
 python -m benchmarks.survival curves|accuracy|effects|sweeps
 
-The references and rivals need lifelines and scikit-survival.
+The references and rivals need lifelines and scikit-survival, whose forest needs scikit-learn below 1.10.
 """
 
 import time
@@ -64,7 +64,6 @@ def curves():
     )
     for sex, rows in homes.query("exit > @start").groupby("sex"):
         grid = _grid(rows["exit"][rows["cens"] == 1])
-        # lifelines counts a row as at risk at its entry.
         reference = KaplanMeierFitter().fit(rows["exit"], rows["cens"], entry=rows["entry"].clip(start))
         curve = model.survival(rows[["sex"]], grid, entry=start).mean(axis=0)
         _compare(f"channing, {sex}", model, curve, reference, grid)
@@ -116,7 +115,7 @@ def accuracy():
             forecasts = [(model.survival(X.iloc[test], grid), -model.predict(X.iloc[test]))]
             n_converged += model.diagnostics_.converged
             filled = coded.fillna(coded.iloc[train].median()).to_numpy()
-            # The forest has the defaults of R's randomForestSRC, which suit these tables better than scikit-survival's.
+            # 500 trees and leaves of 15 rows, as is usual in R.
             forest = RandomSurvivalForest(500, min_samples_leaf=15, random_state=0)
             for rival in (CoxPHSurvivalAnalysis(alpha=1e-4, ties="efron"), forest):
                 steps = rival.fit(filled[train], y[train]).predict_survival_function(filled[test])
@@ -144,7 +143,7 @@ def _study(rng, confounding, n_rows=500):
     return np.c_[X, treated], np.minimum(ends, watched), ends < watched, other - control
 
 
-def effects(n_studies=40):
+def effects(n_studies=30):
     """The difference in survival at time 1, from short runs."""
     from lifelines import KaplanMeierFitter
 
@@ -169,6 +168,12 @@ def effects(n_studies=40):
         print_row(name, *cells[:4], f"{covers.sum():.0f} of {len(covers)}", *cells[4:])
 
 
+def _seconds_per_sweep(chain, n_sweeps):
+    started = time.process_time()
+    chain.run(n_sweeps)
+    return (time.process_time() - started) / n_sweeps
+
+
 def sweeps(n_warmup=100):
     """The regression has 200 trees and additive effects. Memory is the peak while a chain is set up and sweeps."""
     print_header("rows", "model", "ms per sweep", "over regression", "bytes per row")
@@ -190,9 +195,7 @@ def sweeps(n_warmup=100):
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
             chain.advance(int(n_warmup) + 4)
-            started, n_sweeps = time.process_time(), 2_000_000 // n_rows
-            chain.run(n_sweeps)
-            costs.append((time.process_time() - started) / n_sweeps)
+            costs.append(np.median([_seconds_per_sweep(chain, 1_600_000 // n_rows) for _ in range(3)]))
             print_row(
                 f"{n_rows:,}", name, f"{1e3 * costs[-1]:.1f}", f"{costs[-1] / costs[0]:.1f}", peak // n_rows
             )

@@ -1,6 +1,6 @@
 """Held-out scores of the outcome families beside their usual rivals, and the cost of their sweeps.
 
-python -m benchmarks.forest.families penguins|mcycle|ames|nmes|gbsg|sparse|sweeps
+python -m benchmarks.forest.families penguins|mcycle|ames|nmes|sparse|sweeps
 """
 
 import time
@@ -17,7 +17,6 @@ import mixwell as mw
 from benchmarks.common import friedman_function, print_header, run_job
 from benchmarks.forest.contenders.mixwell_adapter import started_chains
 from benchmarks.forest.data import table
-from mixwell.families.concordance import concordance
 
 
 def held_out(n_rows, predict):
@@ -109,20 +108,6 @@ def nmes():
     )
 
 
-def gbsg():
-    from statsmodels.duration.hazard_regression import PHReg
-
-    X = table("survival", "gbsg").drop(columns="pid")
-    times, events = X.pop("rfstime").to_numpy(float), X.pop("status").to_numpy(float)
-    ours, theirs = [], []
-    for train, test in KFold(5, shuffle=True, random_state=0).split(X):
-        model = mw.BARTSurvival(random_state=0).fit(X.iloc[train], times[train], event=events[train])
-        ours.append(model.score(X.iloc[test], times[test], event=events[test]))
-        cox = PHReg(times[train], X.iloc[train], events[train]).fit()
-        theirs.append(concordance(times[test], events[test], -X.iloc[test].to_numpy() @ cox.params))
-    print(f"gbsg, concordance: mixwell {np.mean(ours):.4f}, Cox {np.mean(theirs):.4f}")
-
-
 def sparse(n_columns=1000):
     import bartz
 
@@ -177,4 +162,4 @@ def sweeps():
 
 
 if __name__ == "__main__":
-    run_job(__doc__, penguins, mcycle, ames, nmes, gbsg, sparse, sweeps)
+    run_job(__doc__, penguins, mcycle, ames, nmes, sparse, sweeps)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logsumexp
 
 from mixwell.aliases import Floats
 from mixwell.compiling.calls import BoundCall
@@ -284,9 +285,11 @@ class Survival(Family):
         entry, lower, upper = np.minimum(spans, landmark)
         early, whole = hazards.cumulative(lower, upper), hazards.cumulative(spans.lower, spans.upper) + 1e-300
         within = np.expm1(-early) / np.expm1(-whole)
-        expected = hazards.cumulative(entry, lower) + within + early * np.exp(-whole) / np.expm1(-whole)
+        # The hazard of the posterior mean curve. The mean of the draws' hazards would be ruled by the largest.
+        before = math.log(len(early)) - logsumexp(-hazards.cumulative(entry, lower), axis=0)
+        expected = before + np.mean(within + early * np.exp(-whole) / np.expm1(-whole), axis=0)
         observed = np.where(spans.upper <= landmark, times.is_event, within.mean(axis=0))
-        return -self.mean(latent).mean(axis=0), expected.mean(axis=0), observed
+        return -self.mean(latent).mean(axis=0), expected, observed
 
     def accuracy(self, forecast: Floats, observed: Floats, y: Floats, weights: Floats) -> dict[str, float]:
         times = Times.of(y)

@@ -28,6 +28,7 @@ _RUN = 10  # neighbouring rows that are sampled together
 _SLOPE_DRAWS = 8
 _STEP = 3**0.5  # in posterior sds. A difference over it averages a slope as Gauss-Hermite quadrature would.
 _MOST_LEVERAGE = 0.9  # Nearer to 1, the Monte Carlo error of a variance would rule.
+_MOST_LOG_SHIFT = 3.0  # Over a wide range of its log, a rate's likelihood is far from normal.
 _PLACE = "(place)"
 
 
@@ -200,7 +201,10 @@ def _cavity(family: Family, fitted: Latent, y: NDArray[Any], powers: Floats, are
     slope, curvature = finite((up - down) / (2 * _STEP)), finite((2 * level - up - down) / _STEP**2)
     kept = 1 - (powers * curvature).clip(0, _MOST_LEVERAGE)
     moved = along / np.sqrt(kept) - powers * slope / kept
-    left_out = rescaled = fitted.predictors + direction * (moved - along).astype(np.float32)
+    most = _MOST_LOG_SHIFT if family.multiplies else np.inf
+    left_out = rescaled = fitted.predictors + (direction * (moved - along).astype(np.float32)).clip(
+        -most, most
+    )
     if are_precisions:  # The family knows one noise level, so the row's errors are rescaled to it.
         shift = (moved - finite(slope / curvature)) * (np.sqrt(powers) - 1)
         rescaled = left_out + direction * shift.astype(np.float32)

@@ -156,7 +156,7 @@ class _State(CoefficientState):
         )
         self._rows = RowScratch(*aligned_zeros((2, n_rows * design.multiplies), np.float32))
         self._period = period_of(math.fsum(cost) * (_NEWTON_COST if design.multiplies else 1), n_rows)
-        self._period *= term.role.additive_thin
+        self._period = max(self._period, term.role.additive_thin)
 
     def start(self, rng: Generator, is_flat: bool) -> None:
         super().start(rng, is_flat)

@@ -43,7 +43,7 @@ class Role(NamedTuple):
     precision_varies: bool = False  # from sweep to sweep
     n_columns: int | None = None  # it may use only the first so many
     intercept_share: float = 1.0  # of `sd`, for the prior sd of an intercept
-    additive_thin: int = 1  # its additive effects are updated so many times less often than usual
+    additive_thin: int = 1  # its additive effects are updated in at most one of so many sweeps
     has_groups: bool = False  # though it has a prefix, it gets group effects and a treatment's effect
 
     @property
