@@ -125,3 +125,12 @@ def test_each_kind_of_model_has_its_own_part(name, phrases, tmp_path):
 def test_a_model_of_format_1_has_a_report(name, tmp_path):
     model = mw.load(Path(__file__).parent / "models" / "format-1" / f"{name}.mixwell")
     assert "saved before mixwell had checks" in words_of(model, tmp_path)
+
+
+def test_a_duration_is_written_as_one(tmp_path):
+    seconds = np.random.default_rng(0).integers(7200, size=100)
+    X = pl.DataFrame({"wait": (1000 * seconds).astype("m8[ms]")})
+    model = mw.BayesianCARTRegressor(n_chains=2, n_warmup=50, n_draws=40, random_state=0).fit(
+        X, 1.0 * (seconds > 2000)
+    )
+    assert "wait > 0:3" in words_of(model, tmp_path)

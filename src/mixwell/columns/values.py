@@ -189,7 +189,7 @@ def spell_date(seconds: float) -> str:
 
 def spell_duration(seconds: float) -> str:
     """Days, hours, minutes and seconds."""
-    return "-" * (seconds < 0) + str(datetime.timedelta(seconds=abs(seconds)))
+    return "-" * bool(seconds < 0) + str(datetime.timedelta(seconds=abs(seconds)))
 
 
 def _is_missing(value: Any) -> bool:

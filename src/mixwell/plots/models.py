@@ -96,7 +96,8 @@ def plot_calibration(groups: Sequence[Sequence[float]], label: str, ceiling: flo
     panel.axline((expected[0], expected[0]), slope=1, color="0.6", linewidth=1)
     floor = 0 if min(expected.min(), seen.min()) >= 0 else -np.inf
     panel.plot(expected, seen, "o", markersize=4)
-    panel.vlines(expected, *np.clip([seen - 2 * errors, seen + 2 * errors], floor, ceiling), "C0")
+    lower, upper = np.clip([seen - 2 * errors, seen + 2 * errors], floor, ceiling)
+    panel.vlines(expected, lower, upper, "C0")
     panel.set_xlabel(f"predicted {short(label)}", parse_math=False)
     panel.set_ylabel(f"actual {short(label)}", parse_math=False)
     panel.locator_params("x", nbins=5)

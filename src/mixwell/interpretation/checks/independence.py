@@ -48,6 +48,7 @@ def check_autocorrelation(evidence: Evidence) -> Check | None:
     )
     remedy = "If the rows are a series, add the previous row's target and columns as columns, and score on later rows."
     remedy += " If they come in batches, such as a person's visits, name the batch's column in groups=."
+    remedy += " If they were only sorted by their target, ignore this." * (column is None)
     return Check("autocorrelation", False, finding, remedy, column=column)
 
 
