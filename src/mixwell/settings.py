@@ -130,6 +130,7 @@ _REQUIREMENTS: dict[str, Requirement] = {
     "effect_split_probability": _PROBABILITY,
     "effect_depth_penalty": _PENALTY,
     "weights": _one_of("auto", "counts", "survey", "precision"),
+    "is_separable": _one_of(False, True),
     "is_skewed": _one_of(None, False, True),
     "sparse": _one_of(False, True),
     "noise": _one_of("constant", "varying", "student"),
@@ -218,6 +219,7 @@ class Settings:
     forest_shares: Shares = FREE_SHARES
     soft_shares: Shares = FREE_SHARES
     is_settled: bool = False  # whether a pilot run has had its say
+    is_separable: bool = False  # classes, as a pilot run finds them
     is_skewed: bool | None = None  # varying or gamma noise, as a pilot run finds it
     is_format_1: bool = False  # its target's range and times were not rounded, and its log target not smeared
 

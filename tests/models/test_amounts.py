@@ -190,6 +190,25 @@ def test_an_order_can_be_given_or_refused():
     assert classes(two, ordinal=["low", "high"]) == (["low", "high"], False)
 
 
+@pytest.mark.parametrize("spread", [0, 2])
+def test_the_check_finds_a_column_that_favours_both_ends(spread):
+    noise = np.random.default_rng(1).normal(size=600) * (1 + spread * (X[:, 1] > 0.5))
+    check = (
+        mw.BARTClassifier(ordinal=True, **SHORT)
+        .fit(X, np.digitize(X[:, 0] + noise, [-0.3, 1.3]))
+        .checks_["order"]
+    )
+    assert (check.passed, check.column) == ((False, "x1") if spread else (True, None))
+
+
+def test_separable_classes_get_a_plain_sum_of_trees_and_keep_it():
+    short = SHORT | {"n_trees": "auto", "n_warmup": 5, "n_draws": 4}
+    for y, is_plain in ((RATINGS, False), (np.digitize(X[:, 0], [0.3, 0.6]), True)):
+        weights = 1 + np.arange(600) % 2
+        model = mw.BARTClassifier(weights="counts", **short).fit(X, y, weights).extend(X, y, weights)
+        assert (set(model.trees()["term"]) == {"forest"}) == is_plain
+
+
 def test_an_ordinal_model_finds_an_interaction():
     y = np.digitize(
         12 * (X[:, 0] - 0.5) * (X[:, 1] - 0.5) + np.random.default_rng(0).normal(size=600), [-0.5, 0.5]

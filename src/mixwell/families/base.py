@@ -181,6 +181,11 @@ class Family(ABC):
         return True
 
     @classmethod
+    def is_separable(cls, settings: Settings, data: Data, pilot: Pilot) -> bool:
+        """Whether the columns all but decide the target, so that only a plain sum of trees would mix."""
+        return False
+
+    @classmethod
     def settled(cls, settings: Settings, data: Data, pilot: Pilot) -> Settings:
         """With the family's own automatic choices made. A fit keeps them, so that it can go on under the same."""
         return settings

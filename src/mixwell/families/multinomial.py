@@ -4,7 +4,7 @@ A class's probability is proportional to its share of the rows times its own pro
 latent in each row makes the classes' predictors independent.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,10 +20,12 @@ from mixwell.families.labelled import Labelled, find_classes
 from mixwell.families.noise import Noise
 from mixwell.families.working import set_gamma_likelihood, weight_of
 from mixwell.forest.state import Predictor
-from mixwell.settings import Settings
+from mixwell.settings import PLAIN_FOREST, Settings
 from mixwell.terms import Role
 
 _LOG_ODDS_SD = 2.5
+_PILOT_TREES, _PILOT_SWEEPS = 50, 150
+_SEPARABLE_SHARE = 0.15  # of the probability that a class's rows would miss without the columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +49,23 @@ class Multinomial(Labelled):
             raise ValueError("the classes are damaged")
 
     @classmethod
+    def is_separable(cls, settings: Settings, data: Data, pilot: Pilot) -> bool:
+        """The latents hold a slope as firmly as if every row bore on it, and then only the doubtful few do."""
+        plain = replace(
+            settings, **PLAIN_FOREST | {"n_trees": _PILOT_TREES}, additive=False, leaf_sd=None, groups=None
+        )
+        stack = pilot(cls.specify(plain, data, pilot), {"grow_prune": 1, "shift": 1}, _PILOT_SWEEPS).stack
+        members, expected = (each[:, : len(data.y)] for each in (stack.precision, stack.residual))
+        sizes = members.sum(axis=1)
+        missed = 1 - (members * expected / expected.sum(axis=0)).sum(axis=1) / sizes
+        return bool(np.any(missed < _SEPARABLE_SHARE * (1 - sizes / sizes.sum())))
+
+    @classmethod
     def specify(cls, settings: Settings, data: Data, pilot: Pilot) -> Model:
         classes, places, values = cls._labels(settings, data)
         counts = np.bincount(values["labels"], data.weights)
         shares = np.maximum(counts / counts.sum(), 1e-9)
+        settings = replace(settings, additive=False) if settings.is_separable else settings
         prior = PredictorPrior.of(settings, Role(_LOG_ODDS_SD, multiplies=True, is_weighted=True))
         return Model(cls(0.0, 1.0, classes, places, shares[places].tolist()), values, (prior,) * len(classes))
 

@@ -6,12 +6,14 @@ forest's sd over the noise's, and a *gain* is a share of the held-out loss. docs
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mixwell.aliases import Floats
 from mixwell.families import Data, Family
+from mixwell.fitting.pilot import pilot_state
 from mixwell.fitting.trials import Trial, Trials
 from mixwell.settings import FREE_SHARES, PLAIN_FOREST, Settings, Shares
 from mixwell.terms.base import rounded
@@ -44,6 +46,8 @@ def chosen(family: type[Family], settings: Settings, data: Data) -> Settings:
     """With nothing left automatic, but for a `leaf_df` that stands for the half-Cauchy prior."""
     if is_plain(family, settings):
         return settings.filled(PLAIN_FOREST)
+    if settings.n_trees == "auto" and family.is_separable(settings, data, partial(pilot_state, data)):
+        return replace(settings.filled(PLAIN_FOREST), is_separable=True)
     fixed = {} if settings.leaf_sd is None else {"leaf_df": math.inf}
     settings = settings.filled(fixed | {"depth_penalty": _DEPTH_PENALTY})
     if family.multiplies:

@@ -258,7 +258,8 @@ class BARTClassifier(_Classifier, SumOfTerms):
     ----------
     n_trees : int or "auto", default="auto"
         Hard trees. "auto" gives more to a stronger signal and a larger table, from 100 to 1,300.
-        With three or more unordered classes it is 200, for each class.
+        With three or more unordered classes it is 200 for each, and nearly separable ones then go without additive
+        effects, which would not mix.
     ordinal : "auto", bool or list, default="auto"
         Whether the classes have an order, so that one latent function with cutpoints serves for all. "auto" says so
         for an ordered categorical of three or more classes. True also takes numbers in their order. A list gives the

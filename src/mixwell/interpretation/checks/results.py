@@ -24,7 +24,7 @@ class Check:
 
     Attributes
     ----------
-    name : {"outliers", "skew", "changing noise", "coverage", "bias", "autocorrelation", "clusters", "skill"}
+    name : {"outliers", "skew", "changing noise", "coverage", "order", "bias", "autocorrelation", "clusters", "skill"}
     passed : bool
     finding : str
         What was measured.

@@ -10,6 +10,7 @@ from mixwell.fitting.training import Training
 from mixwell.interpretation.checks.evidence import Evidence
 from mixwell.interpretation.checks.independence import check_autocorrelation, check_clusters
 from mixwell.interpretation.checks.mean import check_bias, check_skill
+from mixwell.interpretation.checks.order import check_order
 from mixwell.interpretation.checks.outliers import check_outliers
 from mixwell.interpretation.checks.results import Check, Checks
 from mixwell.interpretation.checks.spread import check_changing_noise, check_coverage, check_skew
@@ -17,7 +18,7 @@ from mixwell.interpretation.left_out import LeftOut
 from mixwell.io.words import listing
 
 FEWEST_ROWS, FEWEST_DRAWS = 20, 50
-_OF_ALL = check_bias, check_clusters, check_autocorrelation, check_skill
+_OF_ALL = check_order, check_bias, check_clusters, check_autocorrelation, check_skill
 _SYMPTOMS = {
     "skew": ("outliers", "changing noise", "coverage", "bias"),
     "changing noise": ("outliers", "coverage"),

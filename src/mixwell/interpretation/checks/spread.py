@@ -73,7 +73,7 @@ def amount_models(evidence: Evidence) -> list[str]:
 
 def check_changing_noise(evidence: Evidence) -> Check:
     sizes, covered = abs(evidence.scores[:, 0]), abs(evidence.sample.ranks - 0.5) < 0.45
-    partitions, found = list(_partitions(evidence)), []
+    partitions, found = list(partitions_of(evidence)), []
     for column, parts, names in partitions:
         counts = np.bincount(parts, minlength=len(names))
         if len(used := np.flatnonzero(counts >= _FEWEST_IN_A_PART)) < 2:
@@ -108,7 +108,7 @@ def _is_plain(evidence: Evidence) -> bool:
     return evidence.offers_noise and not evidence.switch(target_scale="linear")
 
 
-def _partitions(evidence: Evidence) -> Iterator[tuple[str | None, NDArray[np.intp], list[str]]]:
+def partitions_of(evidence: Evidence) -> Iterator[tuple[str | None, NDArray[np.intp], list[str]]]:
     """By the prediction and by each column: each row's part, and each part in words that give no row's value."""
     sample, table = evidence.sample, evidence.training.data.table
     heights = ["lowest", "fairly low", "fairly high", "highest"]
