@@ -52,7 +52,7 @@ class Multinomial(Labelled):
     def is_separable(cls, settings: Settings, data: Data, pilot: Pilot) -> bool:
         """The latents hold a slope as firmly as if every row bore on it, and then only the doubtful few do."""
         plain = replace(
-            settings, **PLAIN_FOREST | {"n_trees": _PILOT_TREES}, additive=False, leaf_sd=None, groups=None
+            settings.filled(PLAIN_FOREST), n_trees=_PILOT_TREES, additive=False, leaf_sd=None, groups=None
         )
         stack = pilot(cls.specify(plain, data, pilot), {"grow_prune": 1, "shift": 1}, _PILOT_SWEEPS).stack
         members, expected = (each[:, : len(data.y)] for each in (stack.precision, stack.residual))
