@@ -26,7 +26,7 @@ def main(out):
         page.goto(path.as_uri())
         bottom = page.get_by_role("heading", name="How it matters").bounding_box()["y"] - 15
         page.screenshot(path=out, full_page=True, clip={"x": 0, "y": 0, "width": 1000, "height": bottom})
-    Image.open(out).convert("RGB").quantize(128).save(out, optimize=True)
+    Image.open(out).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(out, optimize=True)
 
 
 if __name__ == "__main__":

@@ -145,3 +145,11 @@ def test_the_command_names_the_file_s_rows_and_its_own_options(tmp_path):
     assert "--noise student" in said
     assert "checks" not in result.stderr
     assert mw.load(tmp_path / "model").checks_["outliers"].rows == (101,)
+
+
+@pytest.mark.parametrize("is_tabulated", [False, True])
+def test_leaving_rows_out_does_not_rank_like_rows_backwards(is_tabulated):
+    X, y, counts = np.array([[0], [0], [1], [1]]), np.array([0, 1, 0, 1]), np.array([360, 240, 240, 360])
+    rows = (X, y, counts) if is_tabulated else (X.repeat(counts, axis=0), y.repeat(counts))
+    overview = mw.BARTClassifier(weights="counts", **QUICK).fit(*rows).overview_
+    assert overview.left_out.figures["AUC"] == pytest.approx(0.6, abs=0.04)  # Single rows would give 0.36.

@@ -25,7 +25,7 @@ from mixwell.terms.rows import Rows
 N_DRAWS = 256
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 2000, 200, 2**21
 _RUN = 10  # neighbouring rows that are sampled together
-_SLOPE_DRAWS = 8
+_SLOPE_DRAWS, _N_FOLDS = 8, 5
 _STEP = 3**0.5  # in posterior sds. A difference over it averages a slope as Gauss-Hermite quadrature would.
 _MOST_LEVERAGE = 0.9  # Nearer to 1, the Monte Carlo error of a variance would rule.
 _MOST_LOG_SHIFT = 3.0  # Over a wide range of its log, a rate's likelihood is far from normal.
@@ -114,12 +114,33 @@ class LeftOut:
         """The forecast to check. It differs only if the rows have precisions."""
         return self.fitted._replace(predictors=self.cavity.rescaled)
 
+    @cached_property
+    def _units(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Where each thing that is left out first comes, and which each observation is. A weighted row is one."""
+        keys = self.places if (self.powers != 1).any() else np.arange(len(self))
+        return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+    @cached_property
+    def folded(self) -> Latent:
+        """The forecast to rank rows by: with a random fifth of the rows that share their columns left out too.
+
+        Leaving out a row pushes its forecast from its target, and that alone would rank like rows backwards.
+        """
+        (firsts, units), (predictors, parameters, rows) = self._units, self.forecast
+        folds = np.random.default_rng(0).integers(_N_FOLDS, size=len(firsts))
+        keys = np.column_stack([rows.X[firsts], folds])
+        cells = np.unique(np.ascontiguousarray(keys).view(f"V{8 * keys.shape[1]}"), return_inverse=True)[
+            1
+        ].ravel()
+        pushes = (predictors - self.fitted.predictors).mean(axis=1)[:, firsts]
+        others = np.array([np.bincount(cells, own)[cells] - own for own in pushes], np.float32)
+        return Latent(predictors + others[:, None, units], parameters, rows)
+
     def scores(self, latent: Latent) -> Scores:
-        """Of `fitted` or `forecast`. The observations of one row are scored together."""
+        """Of `fitted` or `folded`."""
         fields = {name: vars(self.posterior)[name] for name in Posterior.__dataclass_fields__}
-        _, firsts, rows = np.unique(self.places, return_index=True, return_inverse=True)
-        evaluated = _Evaluated(**fields, predictors=latent.predictors)
-        weights = np.bincount(rows, self.powers**self.are_precisions)
+        (firsts, units), evaluated = self._units, _Evaluated(**fields, predictors=latent.predictors)
+        weights = np.bincount(units, self.powers**self.are_precisions)
         return scores_of(evaluated, latent.rows[firsts], self.y[firsts], weights, 1)
 
     @cached_property

@@ -110,7 +110,7 @@ def overview_of(posterior: Posterior, data: Data, sample: LeftOut, can_leave_out
     ]
     cycles = {columns[at].name: [*calendar_curves(few, typical, at, LEVEL).values()] for at in leading}
     with np.errstate(all="ignore"):
-        left_out = sample.scores(sample.forecast) if can_leave_out else None
+        left_out = sample.scores(sample.folded) if can_leave_out else None
     return Overview(
         len(order),
         sample.scores(sample.fitted),

@@ -18,16 +18,19 @@ _FEWEST_AT_RISK = 10  # so that no point gives a row away
 
 def survival_by_risk(family: Survival, sample: LeftOut) -> Table:
     """Rows are ranked as if left out. Interval-censored ones have no such estimate, and leave no `observed`."""
-    order = np.argsort(sample.residuals.forecast[:, 0], kind="stable")
+    predictors, parameters, rows = sample.folded
+    few = spread_evenly(predictors.shape[1], _N_DRAWS)
+    latent = Latent(predictors[:, few], {name: values[few] for name, values in parameters.items()}, rows)
+    shuffled = np.random.default_rng(0).permutation(len(sample))  # Ties may be sorted by their times.
+    order = shuffled[
+        np.argsort(-family.mean(latent).mean(axis=0)[shuffled].astype(np.float32), kind="stable")
+    ]
     thirds = np.array_split(order, len(_RISKS))
-    grid, ends = np.linspace(0, family.edges[-1], _N_TIMES), [Times.of(sample.y[rows]) for rows in thirds]
+    grid, ends = np.linspace(0, family.edges[-1], _N_TIMES), [Times.of(sample.y[each]) for each in thirds]
     is_watched = np.array([_at_risk(each, np.maximum(grid, 1e-300)) for each in ends]) >= _FEWEST_AT_RISK
     if not is_watched.all(axis=0).any():
         return {}
     start = grid[is_watched.all(axis=0).argmax()]  # later than 0 if rows enter late
-    predictors, parameters, rows = sample.forecast
-    few = spread_evenly(predictors.shape[1], _N_DRAWS)
-    latent = Latent(predictors[:, few], {name: values[few] for name, values in parameters.items()}, rows)
     predicted = family.hazards(latent).survival(grid, start).mean(axis=0)
     table: Table = {"risk": [], "time": [], "predicted": [], "observed": []}
     for risk, members, times, watched in zip(_RISKS, thirds, ends, is_watched, strict=True):

@@ -299,8 +299,16 @@ class TreeModel(Interpretable, BaseEstimator):
         run = RunSettings.among(self.get_params())
         requested = requested or self._settings()
         training = self._prepare(X, y, sample_weight, settings_to_resume(checkpoint, requested), None, given)
-        roles = {"target": name} if isinstance(name := getattr(y, "name", None), str) and name else {}
-        return self._finish(training, sampling.sample(training, run, checkpoint, requested), roles)
+        return self._finish(training, sampling.sample(training, run, checkpoint, requested), {})._named(
+            target=y
+        )
+
+    def _named(self, **series: Any) -> Self:
+        """Remember the names of these arguments, by role, if they have any."""
+        names = {role: getattr(each, "name", None) for role, each in series.items()}
+        roles = {role: name for role, name in names.items() if name and isinstance(name, str)}
+        self.overview_ = replace(self.overview_, roles=self.overview_.roles | roles)
+        return self
 
     def _extend(self, X: Tabular, y: Any, sample_weight: Any, n_draws: int | None, **given: Floats) -> Self:
         n_draws = self._posterior.n_draws if n_draws is None else n_draws

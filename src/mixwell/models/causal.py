@@ -167,7 +167,7 @@ class CausalBART(SumOfTerms):
         self.propensity_model_, self._stand_in = model, stand_in
         if arms and (overlap := self._overlap(propensities, weights)).is_poor:
             warnings.warn(f"{overlap} See overlap().", UserWarning, stacklevel=2)
-        return self
+        return self._named(treatment=treatment)
 
     def extend(  # type: ignore[override]
         self,

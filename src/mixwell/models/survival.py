@@ -102,7 +102,7 @@ class BARTSurvival(SumOfTerms):
         self
         """
         times = self._times(y, event, censored, upper, entry)
-        return self._sample(X, times, sample_weight, checkpoint)
+        return self._sample(X, times, sample_weight, checkpoint)._named(target=y)
 
     def extend(
         self,

@@ -129,10 +129,14 @@ def _curve(curve: Dependence, subject: Subject, suffix: str = "") -> Panel:
         side = figure.axes[0].yaxis  # type: ignore[assignment]
     if subject.is_probability:
         side.set_major_formatter(_percent)
-    if not curve.classes:
+    if curve.lower.ndim == 1 and curve.lower.max() < curve.mean.mean() < curve.upper.min():
+        caption += "It may well be flat."
+    elif not curve.classes:
         spell = "{:.1%}".format if subject.is_probability else number
-        ends = (f"{points[k]} ({spell(curve.mean[k])})" for k in (curve.mean.argmin(), curve.mean.argmax()))
-        caption += "Lowest for {}, and highest for {}.".format(*ends)
+        ends = (
+            f"({spell(curve.mean[k])}) at {points[k]}" for k in (curve.mean.argmin(), curve.mean.argmax())
+        )
+        caption += "Lowest {}, and highest {}.".format(*ends)
     return Panel(printable(column.name) + suffix, figure, caption)
 
 

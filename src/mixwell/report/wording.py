@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
+from mixwell.columns.values import label_of
 from mixwell.interpretation.groups import group_notes
 from mixwell.interpretation.scoring import Scores
 from mixwell.io.words import listing, printable
@@ -52,7 +53,7 @@ class Subject(NamedTuple):
     def of(cls, model: TreeModel, target: str | None) -> Self:
         roles, family = model.overview_.roles, model._posterior.family
         name = printable(target or roles.get("target", "the outcome"))
-        title, classes = f"Predicting {name}", [printable(str(each)) for each in family.target_labels]
+        title, classes = f"Predicting {name}", [printable(label_of(each)) for each in family.target_labels]
         if hasattr(model, "overlap"):
             effect = f"effect of {printable(roles.get('treatment', 'the treatment'))} on {name}"
             purpose, case = f"estimates the {effect}, allowing for", "".join(classes[1:])
@@ -157,7 +158,7 @@ def effects(model: TreeModel, subject: Subject) -> Iterator[str]:
         yield (
             f"Averaged over {rows}, the effect on {outcome} is {size}{f', {printable(comparison)}' * bool(comparison)} "
             f"(95% range {effect(lower, subject)} to {effect(upper, subject)})."
-            + " That range includes no effect."
+            + " So there may be no effect."
             * (lower <= 0 <= upper)
         )
 
