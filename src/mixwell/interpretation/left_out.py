@@ -17,6 +17,7 @@ from mixwell.aliases import Floats
 from mixwell.families import Data, Family, Latent
 from mixwell.families.noise import StratifiedNoise
 from mixwell.fitting.posterior import Posterior, spread_evenly
+from mixwell.fitting.weighting import row_codes
 from mixwell.forest.prediction import BLOCK_ROWS
 from mixwell.forest.routing import Singles
 from mixwell.interpretation.scoring import Scores, scores_of
@@ -128,10 +129,7 @@ class LeftOut:
         """
         (firsts, units), (predictors, parameters, rows) = self._units, self.forecast
         folds = np.random.default_rng(0).integers(_N_FOLDS, size=len(firsts))
-        keys = np.column_stack([rows.X[firsts], folds])
-        cells = np.unique(np.ascontiguousarray(keys).view(f"V{8 * keys.shape[1]}"), return_inverse=True)[
-            1
-        ].ravel()
+        cells = row_codes([*rows.X[firsts].T, folds])
         pushes = (predictors - self.fitted.predictors).mean(axis=1)[:, firsts]
         others = np.array([np.bincount(cells, own)[cells] - own for own in pushes], np.float32)
         return Latent(predictors + others[:, None, units], parameters, rows)

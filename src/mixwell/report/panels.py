@@ -130,7 +130,7 @@ def _curve(curve: Dependence, subject: Subject, suffix: str = "") -> Panel:
     if subject.is_probability:
         side.set_major_formatter(_percent)
     if curve.lower.ndim == 1 and curve.lower.max() < curve.mean.mean() < curve.upper.min():
-        caption += "It may well be flat."
+        caption += "The differences lie within the uncertainty."
     elif not curve.classes:
         spell = "{:.1%}".format if subject.is_probability else number
         ends = (
