@@ -14,7 +14,8 @@ from scipy.special import ndtr
 
 import mixwell as mw
 from benchmarks.common import friedman_function, print_header, print_row, run_job
-from mixwell.models.base import TreeModel
+from mixwell.interpretation import appraisal
+from mixwell.interpretation.left_out import LeftOut
 
 RUNS = {"short": {"n_chains": 2, "n_warmup": 200, "n_draws": 100}, "default": {}}
 SIZES = (200, 500, 1000)
@@ -141,24 +142,30 @@ def wrong(n_fits=30, run="short", *names):
 
 
 def cost(n_rows=1000, run="default", *names):
-    """CPU time in all that follows sampling, which is the checks and the overview together."""
-    finish, seconds = TreeModel._finish, []
+    """CPU time, as shares of the rest of a fit. The checks include evaluating their rows, which the overview reuses."""
+    seconds = Counter()
 
-    def timed_finish(*arguments):
-        started = time.process_time()
-        model = finish(*arguments)
-        seconds.append(time.process_time() - started)
-        return model
+    def timed(part, function):
+        def call(*arguments):
+            started = time.process_time()
+            result = function(*arguments)
+            seconds[part] += time.process_time() - started
+            return result
 
-    TreeModel._finish = timed_finish
-    print_header("family", "fit, s", "checks and overview, s", "share")
+        return call
+
+    appraisal.run_checks = timed("checks", appraisal.run_checks)
+    LeftOut.sample = timed("checks", LeftOut.sample)
+    appraisal.overview_of = timed("overview", appraisal.overview_of)
+    print_header("family", "fit, s", "checks", "overview")
     for name in names or RIGHT:
         for size, length in ((200, "short"), (int(n_rows), run)):  # The first loads the kernels.
             model, arguments = right_model(name, np.random.default_rng(0), size)
+            seconds.clear()
             started = time.process_time()
             fitted(model, length, 0, **arguments)
-        total = time.process_time() - started
-        print_row(name, f"{total:.1f}", f"{seconds[-1]:.2f}", f"{seconds[-1] / (total - seconds[-1]):.1%}")
+        rest = time.process_time() - started - seconds.total()
+        print_row(name, f"{rest:.1f}", *(f"{seconds[part] / rest:.1%}" for part in ("checks", "overview")))
 
 
 if __name__ == "__main__":

@@ -129,7 +129,7 @@ def test_a_model_with_no_checks_says_why():
 
 
 def test_an_error_in_a_check_does_not_cost_the_fit(monkeypatch):
-    monkeypatch.setattr(spread, "_partitions", lambda _: 1 / 0)
+    monkeypatch.setattr(spread, "partitions_of", lambda _: 1 / 0)
     checks = mw.BARTRegressor(**QUICK).fit(*noisy()).checks_
     assert ("bias" in checks, "changing noise" in checks) == (True, False)
     assert "an error stopped changing noise (ZeroDivisionError)" in " ".join(str(checks).split())
