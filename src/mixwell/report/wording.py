@@ -29,6 +29,7 @@ _HEADINGS = {
     "changing noise": "Some rows are harder to predict than it says",
     "coverage": "The predicted ranges are the wrong width",
     "bias": "Predictions are off on average",
+    "order": "The classes do not follow one scale",
     "clusters": "Rows come in related groups",
     "autocorrelation": "Errors run on from row to row",
     "skill": "The columns do not predict the outcome",
