@@ -307,7 +307,7 @@ class TreeModel(Interpretable, BaseEstimator):
         """Remember the names of these arguments, by role, if they have any."""
         names = {role: getattr(each, "name", None) for role, each in series.items()}
         roles = {role: name for role, name in names.items() if name and isinstance(name, str)}
-        self.overview_ = replace(self.overview_, roles=self.overview_.roles | roles)
+        self.overview_: Overview = replace(self.overview_, roles=self.overview_.roles | roles)
         return self
 
     def _extend(self, X: Tabular, y: Any, sample_weight: Any, n_draws: int | None, **given: Floats) -> Self:
