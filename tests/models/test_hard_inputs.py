@@ -160,7 +160,7 @@ def test_few_rows_and_many_columns(model, shape):
     X = uniform(*shape)
     means = summary(fit(model, X, np.arange(len(X)) % 2), X)[:, 0]
     # The targets are 0 and 1, in equal numbers. A probability lies strictly between, and no mean lies far outside.
-    slack = 0 if is_classifier(model) else 0.05
+    slack = 0 if is_classifier(model) else 0.25  # With 100 draws of sd 0.5, a mean has an error of 0.07.
     assert ((means > -slack) & (means < 1 + slack)).all()
     if is_classifier(model) or is_regressor(model):
         assert means.mean() == pytest.approx(0.5, abs=0.15)

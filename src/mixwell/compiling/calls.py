@@ -3,7 +3,6 @@
 One loop can then run any list of steps, and each step is compiled only if a model uses it.
 """
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from mixwell.compiling import entry_point
 from mixwell.compiling.callbacks import Callback
 
 _FRAME_WORDS = 512
-_TYPES: dict[Hashable, Any] = {}
+_TYPES: dict[Any, Any] = {}
 _BYTES = ir.IntType(8).as_pointer()
 
 
@@ -49,7 +48,7 @@ def _type_of(value: Any) -> Any:
     return _TYPES[key]
 
 
-def _key_of(value: Any) -> Hashable:
+def _key_of(value: Any) -> Any:
     if isinstance(value, tuple):
         return type(value), *map(_key_of, value)
     if isinstance(value, np.ndarray):
