@@ -27,7 +27,10 @@ def coverage(model, X, y):
 
 def stated_over_real(model, other, X):
     """The Monte Carlo error. The real one comes from two seeds."""
-    real = np.sqrt(np.mean((np.subtract(*(each.mean_draws(X[:500]).mean(axis=(0, 1)) for each in (model, other)))) ** 2) / 2)
+    real = np.sqrt(
+        np.mean((np.subtract(*(each.mean_draws(X[:500]).mean(axis=(0, 1)) for each in (model, other)))) ** 2)
+        / 2
+    )
     stated = np.sqrt(np.mean([each.diagnostics_.monte_carlo_error**2 for each in (model, other)]))
     return f"{stated / real:.2f}"
 
@@ -57,7 +60,10 @@ def seeds():
         X, y, new, _ = splits(name)[0]
         kind = mw.BARTClassifier if y.dtype == bool else mw.BARTRegressor
         with warnings.catch_warnings(action="ignore"):
-            models = [kind(n_warmup=400, n_draws=100, thin=4, random_state=seed, n_jobs=1).fit(X[:3000], y[:3000]) for seed in (0, 1)]
+            models = [
+                kind(n_warmup=400, n_draws=100, thin=4, random_state=seed, n_jobs=1).fit(X[:3000], y[:3000])
+                for seed in (0, 1)
+            ]
         print_row(name, stated_over_real(*models, new))
 
 

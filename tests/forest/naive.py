@@ -16,7 +16,7 @@ def sum_trees(table, trees):
             node = 0
             while is_split[node]:
                 split = int(is_split[:node].sum())
-                column, cut, missing_left = rules[split].tolist()
+                column, cut, missing_left, _ = rules[split].tolist()
                 value = int(table.bins[column, row])
                 if table.columns["n_subset_words"][column]:
                     left = int(subsets[first_words[split] + value // 64]) >> value % 64 & 1

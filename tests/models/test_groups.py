@@ -161,6 +161,13 @@ def test_groups_are_saved_extended_and_exported(tmp_path):
     assert loaded.extend(table, y).mean_draws(table).shape == (2, 8, 80)
     lines = model.trees(slice(1)).filter(chain=0, term="groups")
     assert lines["slope"].to_list() == [None] * 8 + ["x"] * 8
+    intercept, slope = lines.filter(pl.col("levels").list.first() == "s000")["value"]
+    (term,) = (each for key, each in model._posterior.draws.terms.items() if key[1] == "groups")
+    drawn = (
+        term.at(model._posterior.block(model.columns_.encode(table[:1])))[0, 0]
+        * model._posterior.family.scale
+    )
+    assert intercept + slope * table["x"][0] == pytest.approx(drawn, abs=1e-4)
     with pytest.raises(ValueError, match="same rows"):
         loaded.extend(table.with_columns(pl.col("school").reverse()), y)
 

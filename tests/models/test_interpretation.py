@@ -80,7 +80,9 @@ def walk(nodes, row):
 
 def test_exported_trees_add_up_to_the_prediction(fitted):
     model, rows = fitted[0], families.X[:12].with_columns(pl.col("flipper_length_mm").shift())
-    if getattr(model, "additive", False):  # test_terms.py adds up the other terms
+    if getattr(model, "groups", None):
+        model = clone(model).set_params(groups=None, offset=None)
+    if getattr(model, "additive", False):  # test_terms.py and test_groups.py add up the other terms
         model = clone(model).set_params(additive=False, smooth=False).fit(families.X, **fitted[1])
     trees = model.trees(slice(2, 3)).filter(chain=1).partition_by("forest", "tree", as_dict=True)
     sums = {}

@@ -85,7 +85,7 @@ def use_or_refuse(archive, saved):
         assert not np.isnan(summary).any()
     if (
         extended := unless_refused(
-            "same rows|is damaged|group|column|features|exposure|leaf|offset|far from|limit",
+            "same rows|is damaged|move|group|column|features|exposure|leaf|offset|far from|limit",
             model.extend,
             X,
             n_draws=2,

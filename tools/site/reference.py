@@ -1,5 +1,6 @@
 """The API reference's pages, as mkdocstrings directives for whatever the packages export."""
 
+import annotationlib
 import inspect
 import re
 import sys
@@ -63,12 +64,10 @@ def _handed_out(thing: Any) -> Iterator[Any]:
         else [thing]
     )
     for function in filter(_is_ours, (getattr(member, "fget", member) for member in members)):
-        returned = getattr(function, "__annotations__", {}).get("return")
-        yield (
-            getattr(sys.modules[function.__module__], returned, None)
-            if isinstance(returned, str)
-            else returned
-        )
+        if callable(function):  # A name that is imported only for typing stays a forward reference.
+            yield annotationlib.get_annotations(function, format=annotationlib.Format.FORWARDREF).get(
+                "return"
+            )
     modules = [module for name, module in list(sys.modules.items()) if name.startswith(_RESULT_PACKAGES)]
     attributes = (inspect.getdoc(thing) or "").partition("\nAttributes\n")[2]
     for name in re.findall(r"^[\w, ]+ : (?:\w+ of )?([A-Z]\w+)", attributes, re.MULTILINE):

@@ -275,20 +275,18 @@ class Survival(Family):
         return [each[:, arms == arm].mean(axis=1) for each in latent.predictors for arm in np.unique(arms)]
 
     def calibration(self, latent: Latent, y: Floats) -> tuple[Floats, Floats, Floats]:
-        """Events up to a middling time: a row expects as many as its hazard adds up to while it is watched.
+        """Events: a row expects as many as its hazard adds up to while it is watched.
 
         That depends on when it ended, so the rows are grouped by their predicted times instead. Where an event lies in
-        an interval, both numbers are averaged over its place there.
+        an interval, the hazard is averaged over its place there.
         """
-        times, hazards, landmark = Times.of(y), self.hazards(latent), self.edges[len(self.edges) // 2]
-        spans = self.timeline.spans(times)
-        entry, lower, upper = np.minimum(spans, landmark)
-        early, whole = hazards.cumulative(lower, upper), hazards.cumulative(spans.lower, spans.upper) + 1e-300
-        within = np.expm1(-early) / np.expm1(-whole)
+        times, hazards = Times.of(y), self.hazards(latent)
+        entry, lower, upper = self.timeline.spans(times)
+        within = hazards.cumulative(lower, upper) + 1e-300
         # The hazard of the posterior mean curve. The mean of the draws' hazards would be ruled by the largest.
-        before = math.log(len(early)) - logsumexp(-hazards.cumulative(entry, lower), axis=0)
-        expected = before + np.mean(within + early * np.exp(-whole) / np.expm1(-whole), axis=0)
-        observed = np.where(spans.upper <= landmark, times.is_event, within.mean(axis=0))
+        before = math.log(len(within)) - logsumexp(-hazards.cumulative(entry, lower), axis=0)
+        expected = before + np.mean(1 + within * np.exp(-within) / np.expm1(-within), axis=0)
+        observed = times.is_event.astype(np.float64)
         return -self.mean(latent).mean(axis=0), expected, observed
 
     def accuracy(self, forecast: Floats, observed: Floats, y: Floats, weights: Floats) -> dict[str, float]:

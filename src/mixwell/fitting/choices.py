@@ -44,7 +44,9 @@ def is_plain(family: type[Family], settings: Settings) -> bool:
 
 def chosen(family: type[Family], settings: Settings, data: Data) -> Settings:
     """With nothing left automatic, but for a `leaf_df` that stands for the half-Cauchy prior."""
-    if family.multiplies and len(data.y) < _FEWEST_ROWS:  # So few rows cannot tame the exponential of a half-Cauchy.
+    if (
+        family.multiplies and len(data.y) < _FEWEST_ROWS
+    ):  # So few rows cannot tame the exponential of a half-Cauchy.
         settings = replace(settings, additive=False)
     if is_plain(family, settings):
         return settings.filled(PLAIN_FOREST)
