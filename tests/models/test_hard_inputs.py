@@ -163,7 +163,9 @@ def test_few_rows_and_many_columns(model, shape):
     slack = 0 if is_classifier(model) else 0.25  # With 100 draws of sd 0.5, a mean has an error of 0.07.
     assert ((means > -slack) & (means < 1 + slack)).all()
     if is_classifier(model) or is_regressor(model):
-        assert means.mean() == pytest.approx(0.5, abs=0.15)
+        assert means.mean() == pytest.approx(
+            0.5, abs=0.3 if model is OTHERS["count"] else 0.15
+        )  # a log link's skew
 
 
 @over(REGRESSORS)

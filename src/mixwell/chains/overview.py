@@ -76,7 +76,7 @@ def _section(title: str, rows: Rows) -> str:
     widths = [
         max((len(row[column]) for row in table if column < len(row) - 1), default=0) for column in range(3)
     ]
-    lines = ["  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in table]
+    lines = ["  " + "  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in table]
     return "\n".join([title, *lines, *refusal])
 
 

@@ -72,7 +72,7 @@ class Causal(Family):
     @classmethod
     def of(cls, outcome: type[Family]) -> type[Family]:
         """The class that specifies models of this outcome."""
-        borrowed = ("has_intervals", "multiplies", "can_hold_out", "settled")
+        borrowed = ("has_intervals", "multiplies", "usual_trees", "is_piloted", "can_hold_out", "settled")
         return type(
             cls.__name__,
             (cls,),
