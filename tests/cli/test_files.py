@@ -11,6 +11,8 @@ import mixwell as mw
 from mixwell.io import delimited
 from tests.cli.running import SHORT_CHAINS, run
 
+pytestmark = pytest.mark.usefixtures("brief_verdict")
+
 RNG = np.random.default_rng(0)
 X = RNG.uniform(1, 9, 60).round(2)
 TABLE = pl.DataFrame({"x": X, "group": [1, 2, 3] * 20, "y": (X + RNG.random(60)).round(2)})

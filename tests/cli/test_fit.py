@@ -10,6 +10,8 @@ from numpy.testing import assert_array_equal
 import mixwell as mw
 from tests.cli.running import SHORT_CHAINS, run
 
+pytestmark = pytest.mark.usefixtures("brief_verdict")
+
 X = np.random.default_rng(0).random(60).round(4)
 TABLE = pl.DataFrame({"x": X, "size": ["S", "M", "L"] * 20, "code": [7, 8] * 30, "y": 1 + 5 * X})
 

@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 import mixwell as mw
 from tests.cli.running import SHORT_CHAINS, run
 
+pytestmark = pytest.mark.usefixtures("brief_verdict")
+
 RNG = np.random.default_rng(0)
 X = pl.DataFrame({"x": RNG.random(200), "years": RNG.uniform(1, 2, 200)})
 Y, FLAG = RNG.poisson(10 * X["x"].to_numpy()), RNG.random(200) < 0.6

@@ -11,6 +11,8 @@ from numpy.testing import assert_array_equal
 import mixwell as mw
 from tests.cli.running import SHORT_CHAINS, run
 
+pytestmark = pytest.mark.usefixtures("brief_verdict")
+
 SHORT = {"n_trees": 10, "n_chains": 2, "n_warmup": 60, "n_draws": 40, "random_state": 0}
 EXAMPLE = Path(__file__).parents[2] / "examples" / "new_penguins.csv"
 NEW = pl.read_csv(EXAMPLE)

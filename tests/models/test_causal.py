@@ -169,6 +169,16 @@ def test_counts_give_a_rate_ratio():
     assert abs(found.value - 0.5) < 3.5 * found.draws.std() < 0.1
 
 
+def test_a_doses_steps_give_a_smooth_rate_ratio_between_its_quartiles():
+    y = np.random.default_rng(1).poisson(20 * np.exp(0.4 * NOISE))
+    model = mw.CausalBART(family="count", **SHORT).fit(X, y, treatment=NOISE, propensity=0 * EVEN)
+    assert np.log(model.average_effect(X, scale="ratio").value) == pytest.approx(
+        0.4 * stats.iqr(NOISE), rel=0.15
+    )
+    with pytest.raises(ValueError, match="cannot tell"):
+        model.average_effect(X, treatment=0.1, control=0.11)
+
+
 def test_a_small_noisy_arm_gets_welchs_interval():
     treated = np.arange(N) % 10 == 0
     y = NOISE * np.where(treated, 4, 1)
@@ -183,6 +193,10 @@ def test_a_populations_interval_adds_the_error_of_sampling_the_rows():
     model = mw.CausalBART(**SHORT).fit(X, y, treatment=COIN, propensity=EVEN)
     given, sampled = (model.average_effect(X, population=each).draws.var() for each in (False, True))
     assert sampled - given == pytest.approx(np.var(20 * X["a"]) / N, rel=0.25)
+    assert model.average_effect(X, sample_weight=1000, population=True).draws.var() == pytest.approx(
+        sampled, rel=0.25
+    )
+    assert model.average_effect(X, control=1).value == pytest.approx(-model.average_effect(X).value)
 
 
 def test_arms_are_compared_with_the_control_by_their_labels(tmp_path):

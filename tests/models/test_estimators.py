@@ -17,6 +17,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import mixwell as mw
 from tests.forest import naive
 
+pytestmark = pytest.mark.usefixtures("brief_verdict")
+
 QUICK = {"n_chains": 1, "n_warmup": 40, "n_draws": 10, "n_jobs": 1}
 SHORT = {"n_trees": 30, "n_chains": 4, "n_warmup": 200, "n_draws": 250, "random_state": 0}
 

@@ -12,6 +12,7 @@ from mixwell.fitting.plan import first_schedule
 from mixwell.fitting.posterior import Posterior
 from mixwell.settings import RunSettings
 from mixwell.terms import groups as group_term
+from mixwell.terms.products import MOST_LOG_SD
 from tests.models.test_calibration import (
     FIXED,
     LEAF_SD,
@@ -42,6 +43,7 @@ def ranks(rng, kind):
     known, has_slopes = np.cos(np.arange(N_ROWS)), "slopes" in kind
     if has_slopes:  # in a standard column, which the trees see too
         slope, sds, correlation = np.where(X[:, 2] == 1, -1.0, 1.0), half_cauchy(rng, 2), rng.uniform(-1, 1)
+        drawn_sds = sds
         covariance = np.outer(sds, sds) * [[1, correlation], [correlation, 1]]
         effects = rng.multivariate_normal([0, 0], covariance, 8, method="cholesky")
         spread, centre = round(slope.std(), 3), round(slope.mean(), 3)
@@ -56,13 +58,15 @@ def ranks(rng, kind):
             "cor(x3: intercept, x2)": covariance[0, 1] / sds.prod(),
         }
     else:
-        sds = half_cauchy(rng, 3)
+        sds = drawn_sds = half_cauchy(rng, 3)
         total = sum(
             rng.normal(0, sd, 8)[codes] for sd, codes in zip(sds, (CLASS, SCHOOL, RATER), strict=True)
         )
         table, groups = np.c_[X, CLASS, SCHOOL, RATER, known], [3, 4, 5]
         truth = {f"sd(x{column})": sd for column, sd in zip(groups, sds, strict=True)}
     if "count" in kind:
+        if max(drawn_sds) > MOST_LOG_SD:
+            return ranks(rng, kind)
         mean, size = np.exp((OFFSET + gamma_forest(rng) + total).clip(max=30)), rng.exponential() ** -2
         y = rng.poisson(mean * rng.gamma(size, 1 / size, N_ROWS))
         model = mw.BARTRegressor(family="count", groups=groups, **FIXED)

@@ -14,6 +14,8 @@ from sklearn.base import clone, is_classifier, is_regressor
 
 import mixwell as mw
 
+pytestmark = pytest.mark.usefixtures("brief_verdict")
+
 SHORT = {"n_chains": 2, "n_warmup": 100, "n_draws": 50, "random_state": 0}
 REGRESSORS = [mw.BARTRegressor(n_trees=20, **SHORT), mw.BayesianCARTRegressor(**SHORT)]
 CLASSIFIERS = [mw.BARTClassifier(n_trees=20, **SHORT), mw.BayesianCARTClassifier(**SHORT)]

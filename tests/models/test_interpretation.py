@@ -12,6 +12,8 @@ from sklearn.base import clone
 import mixwell as mw
 from tests.models import families
 
+pytestmark = pytest.mark.usefixtures("brief_verdict")
+
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(-1, 1, (1200, 7)), columns=list("abcdefg"))
 X["colour"], X["many"] = RNG.choice(["red", "green", "blue"], 1200), RNG.integers(28, size=1200).astype(str)

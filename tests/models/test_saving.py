@@ -16,6 +16,8 @@ from mixwell.storage import read_archive, write_archive
 from tests.models.editing import edited
 from tests.models.families import FAMILIES, TINY, X, Y
 
+pytestmark = pytest.mark.usefixtures("brief_verdict")
+
 FIXTURES = Path(__file__).with_name("format-1")
 
 

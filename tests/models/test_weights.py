@@ -12,6 +12,8 @@ import mixwell as mw
 from mixwell.fitting.weighting import weigh
 from mixwell.terms.rows import Rows
 
+pytestmark = pytest.mark.usefixtures("brief_verdict")
+
 RUN = {"n_trees": 40, "smooth": False, "n_chains": 2, "n_warmup": 200, "n_draws": 150, "random_state": 0}
 RNG = np.random.default_rng(0)
 X, NEW = RNG.random((300, 3)), RNG.random((2000, 3))

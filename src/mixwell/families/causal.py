@@ -62,6 +62,7 @@ class Causal(Family):
             raise ValueError("the effects do not match the outcome")
         # These go by the class in other families.
         object.__setattr__(self, "has_intervals", self.outcome.has_intervals)
+        object.__setattr__(self, "multiplies", self.outcome.multiplies)
         names = (
             ["(propensity)"]
             if self.n_propensities == 1
@@ -274,7 +275,7 @@ def is_constant_within(values: Floats, groups: NDArray[Any]) -> bool:
 def _effect_priors(
     settings: Settings, data: Data, treatment: Treatment, baseline: Role
 ) -> list[PredictorPrior]:
-    """The effect varies between groups too, if each of them shows it."""
+    """The effect varies between groups too, unless the treatment was given to them whole."""
     values, df = data.rows.given["treatment"], settings.effect_leaf_df
     groups: list[Any] = [
         (key, [])

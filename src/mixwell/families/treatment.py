@@ -4,7 +4,7 @@ Arms are coded 0, 1, ..., with the control first, and each of the others has its
 piecewise linear between knots, with one effect for each segment.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -23,15 +23,18 @@ class Treatment:
     knots: list[float]  # of a dose
     basis: list[list[float]]  # (effect, knot): orthogonal over the rows, and the first is a straight line
     compared: list[float]  # the two doses between which "the effect" is taken
+    steps: list[float] = field(default_factory=list)  # where terms multiply, each effect begins above one
 
     def __post_init__(self) -> None:
-        numbers = np.r_[self.shares, self.knots, np.ravel(self.basis), self.compared]
+        numbers = np.r_[self.shares, self.knots, np.ravel(self.basis), self.compared, self.steps]
         if self.arms:
             is_sound = len(self.shares) == len(self.arms) > 1 and all(0 < share < 1 for share in self.shares)
         else:
             shape = len(self.knots) - 1, len(self.knots)
             is_sound = (
-                np.shape(self.basis) == shape and len(self.compared) == 2 and all(np.diff(self.knots) > 0)
+                np.shape(self.basis) == shape
+                and (len(self.compared), len(self.steps)) == (2, shape[0])
+                and all(np.diff(self.knots) > 0)
             )
         if not (is_sound and np.isfinite(numbers).all()):
             raise ValueError("the treatment's description is damaged")
@@ -44,21 +47,25 @@ class Treatment:
 
         def quantiles(shares: Any) -> Floats:  # rounded, so that none is a row's dose
             found = np.quantile(values, shares, weights=weights, method="inverted_cdf")
-            return np.unique([to_hundredth(each, 5 * values.std()) for each in found])
+            return np.array([to_hundredth(each, 5 * values.std()) for each in found])
 
-        knots = quantiles(np.linspace(0, 1, _N_SEGMENTS + 1))
+        knots = np.unique(quantiles(np.linspace(0, 1, _N_SEGMENTS + 1)))
         hinges = np.maximum(knots - knots[:-1, None], 0) / values.std()
         at_rows = np.array([np.interp(values, knots, hinge) for hinge in hinges])
         covariance = np.atleast_2d(np.cov(at_rows, aweights=weights, ddof=0)) + 1e-6 * np.eye(len(hinges))
         centred = hinges - np.average(at_rows, axis=1, weights=weights)[:, None]
         basis = _DOSE_SD * np.linalg.solve(np.linalg.cholesky(covariance), centred)
-        compared = quantiles([0.25, 0.75])
+        compared = np.unique(quantiles([0.25, 0.75]))
+        steps = quantiles(
+            np.arange(1, len(knots)) / len(knots)
+        )  # Of six, two have the quartiles in their middles.
         return cls(
             [],
             [],
             knots.tolist(),
             basis.round(4).tolist(),
             (compared if len(compared) > 1 else knots[[0, -1]]).tolist(),
+            steps.tolist(),
         )
 
     @property
@@ -82,5 +89,5 @@ class Treatment:
             is_in_arm = values == np.arange(1, len(self.arms))[:, None]
             return is_in_arm - np.array(self.shares[1:])[:, None] * (not multiplies)
         if multiplies:
-            return (values > np.convolve(self.knots, [0.5, 0.5], "valid")[:, None]).astype(np.float64)
+            return (values > np.array(self.steps)[:, None]).astype(np.float64)
         return np.array([np.interp(values, self.knots, line) for line in self.basis])

@@ -31,10 +31,18 @@ def average_outcomes(
         )
         of_groups = rng.standard_exponential((n_draws, groups.max() + 1), np.float32)
 
+    are_counts = not (weights % 1).any() and weights.sum() <= posterior.n_observations
+
     def add(latent: Latent, part: slice) -> Floats:
         shares = np.broadcast_to(weights[part], latent.predictors.shape[1:])
         if is_sample:
-            shares = rng.standard_gamma(shares) if groups is None else shares * of_groups[:, groups[part]]
+            shares = (
+                shares * of_groups[:, groups[part]]
+                if groups is not None
+                else rng.standard_gamma(shares)
+                if are_counts
+                else shares * rng.standard_exponential(shares.shape)
+            )
         masses[:] += shares.sum(axis=1)
         for total, treatment in zip(totals, treatments, strict=True):
             total += np.vecdot(family.expected(latent, treatment), shares)

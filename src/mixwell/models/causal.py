@@ -105,6 +105,7 @@ class CausalBART(SumOfTerms):
         )
         _reach: Reach | None = None
         _arm_sizes: Any = None
+        _constant: Any = None  # every row's propensities, as in a trial
 
     def fit(  # type: ignore[override]
         self,
@@ -149,6 +150,10 @@ class CausalBART(SumOfTerms):
         values, requested = _treatments(treatment, arms, n_rows), replace(self._settings(), arms=arms)
         settings, kept = settings_to_resume(checkpoint, requested), np.flatnonzero(weights)
         require_every_arm(values[kept], arms)
+        if self.weights == "precision":
+            raise ValueError(
+                "CausalBART takes no precisions. Say that the weights are counts or survey weights."
+            )
         columns = _checked_columns(
             X if weights.all() else take_rows(X, kept), outcomes[kept], values[kept], settings
         )
@@ -165,6 +170,7 @@ class CausalBART(SumOfTerms):
                 stand_in = fit_treatment(X, columns, target, weights, len(arms) > 2, settings, **options)
         self._sample(X, y, sample_weight, checkpoint, requested, treatment=values, propensity=propensities)
         self.propensity_model_, self._stand_in = model, stand_in
+        self._constant = None if np.ptp(propensities[kept], axis=0).any() else propensities[kept[0]].tolist()
         if arms and (overlap := self._overlap(propensities, weights)).is_poor:
             warnings.warn(f"{overlap} See overlap().", UserWarning, stacklevel=2)
         return self._named(treatment=treatment)
@@ -425,16 +431,14 @@ class CausalBART(SumOfTerms):
         is_used = needs_baseline or not family.outcome.is_linear
         if propensity is not None:
             rows.X[:, n_columns:] = check_propensity(propensity, len(rows), len(self.arms_))
-        elif is_used and (model := self.propensity_model_ or self._stand_in) is not None:
+        elif is_used and (model := self.propensity_model_ or (None if needs_baseline else self._stand_in)):
             rows.X[:, n_columns:] = predicted(model, rows.X[:, :n_columns])
-        elif is_used and (
-            family.treatment.knots or self._posterior.binning.columns["n_bins"][n_columns:].max() > 1
-        ):
+        elif is_used and self._constant:
+            rows.X[:, n_columns:] = self._constant
+        elif is_used:
             raise ValueError(
                 "This model was given its propensities. Give them for these rows too, as propensity=."
             )
-        elif is_used:  # They were all the same, as in a trial.
-            rows.X[:, n_columns:] = family.treatment.shares[1:]
         return rows
 
     def _treated_rows(self, X: Tabular, treatment: Any, propensity: Any) -> Rows:
@@ -457,6 +461,15 @@ class CausalBART(SumOfTerms):
                 ("treatment", "control"), (treatment, control), described.comparisons[0], strict=True
             )
         )
+        if one == other and len(described.arms) == 2 and (treatment is None or control is None):
+            return (1 - other, other) if treatment is None else (one, 1 - one)
+        pair = np.array([one, other])
+        if not any(
+            np.diff(described.multipliers(pair, multiplies)).any() for _, multiplies in self._causal.baselines
+        ):
+            raise ValueError(
+                f"The model cannot tell {described.spell(one)} from {described.spell(other)}. Compare two that differ."
+            )
         return one, other
 
     def _average(
@@ -481,6 +494,8 @@ class CausalBART(SumOfTerms):
         words += ["for {} against {}".format(*map(described.spell, pair))] * (
             described.arms != [0, 1] or pair != (1, 0)
         )
+        if any(isinstance(label, str) for label in posterior.family.target_labels):
+            words.insert(0, f"on {self._causal.outcome.quantity}")
         return AverageEffect(draws, level, " ".join(words))
 
     def _doses(self, n_doses: int) -> Any:
@@ -548,7 +563,7 @@ class CausalBART(SumOfTerms):
         metadata, arrays = super()._pack()
         if self.control is not None:
             metadata["parameters"]["control"] = self.arms_[0]
-        metadata |= {"arm_sizes": self._arm_sizes, "reach": self._reach}
+        metadata |= {"arm_sizes": self._arm_sizes, "reach": self._reach, "constant": self._constant}
         metadata["subgroups"] = self.subgroups_ and self.subgroups_.to_json()
         for name, model in (("propensity", self.propensity_model_), ("stand_in", self._stand_in)):
             if model is not None:
@@ -572,6 +587,10 @@ class CausalBART(SumOfTerms):
 
         model.propensity_model_, model._stand_in = helper("propensity"), helper("stand_in")
         model._arm_sizes = np.reshape(metadata["arm_sizes"], len(model.arms_)).astype(float).tolist()
+        constant = metadata.get("constant")
+        model._constant = (
+            constant and np.reshape(constant, model._causal.n_propensities).astype(float).tolist()
+        )
         model._reach = None if model.arms_ else Reach(*map(list, metadata["reach"]))
         model.subgroups_ = Subgroups.from_json(saved) if (saved := metadata.get("subgroups")) else None
         return model

@@ -80,11 +80,14 @@ def check_propensity(given: Any, n_rows: int, n_arms: int) -> Floats:
         raise ValueError(
             f"With {n_arms} arms, propensity has a column for each, the control first, and {n_rows} rows."
         )
-    lines = [numbers(each, "propensity") for each in (np.transpose(given)[1:] if n_arms > 2 else [given])]
+    lines = [numbers(each, "propensity") for each in (np.asarray(given).T[1:] if n_arms > 2 else [given])]
     if len(lines[0]) != n_rows:
         raise ValueError(
             f"There are inconsistent numbers of samples: X has {n_rows} and propensity has {len(lines[0])}."
         )
+    if n_arms > 2:
+        totals = np.asarray(given, float).sum(axis=1)
+        require_rows(abs(totals - 1) < 0.02, totals, "A row's propensities add up to 1")
     for line in lines if n_arms else []:
         require_rows((line >= 0) & (line <= 1), line, "A propensity lies from 0 to 1")
     return np.column_stack(lines)

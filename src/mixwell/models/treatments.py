@@ -14,7 +14,7 @@ from mixwell.columns import Columns
 from mixwell.columns.inputs import values_of
 from mixwell.columns.values import Values, label_of
 from mixwell.families.causal import is_constant_within
-from mixwell.families.targets import numbers
+from mixwell.families.targets import declared_order, numbers
 from mixwell.fitting.weighting import row_codes
 from mixwell.io.spellings import folded
 from mixwell.io.words import listing
@@ -136,7 +136,8 @@ def _values(treatment: Any) -> Values:
         raise ValueError("Give each row's treatment, as treatment=.")
     if isinstance(nw.from_native(treatment, series_only=True, pass_through=True), nw.Series):
         return values_of(treatment, "treatment")
-    return Values("treatment", column_or_1d(treatment, warn=True))
+    order = declared_order(treatment)
+    return Values("treatment", column_or_1d(treatment, warn=True), order is not None, order)
 
 
 def _plain(value: Any) -> Any:

@@ -27,10 +27,13 @@ from mixwell.terms.groups_update import (
     update_gamma,
     update_normal,
 )
+from mixwell.terms.products import MOST_LOG_SD
 from mixwell.terms.ridges import Ridges, find_ridges, move_along
 from mixwell.terms.rows import TrainingRows
+from mixwell.terms.scales import HalfCauchy
 
 _SHARE = 0.5  # of the predictor's prior sd, for the half-Cauchy scale
+_LEAST_SHARE, _MOST_SHARE = 1e-6, 1e3  # of that scale, so that single precision holds the effects
 _USUAL_DRAWS, _BYTES_PER_EFFECT = 1024, 12  # at the peak, while pieces are joined
 
 
@@ -65,13 +68,20 @@ class GroupTerm(Term):
             Membership(
                 X[training.order, each.column].astype(np.uint32),
                 np.ascontiguousarray(each.standardised(X)[:, training.order]),
-                _SHARE * self.role.sd,
+                self.sd_prior,
                 self.role.multiplies,
             )
             for each in groupings
         )
         checksum = sum(zlib.crc32(each.groups.data) + zlib.crc32(each.slopes.tobytes()) for each in members)
         return replace(self, groupings=groupings, members=members, checksum=checksum)
+
+    @property
+    def sd_prior(self) -> HalfCauchy:
+        scale = _SHARE * self.role.sd
+        return HalfCauchy(
+            scale, _LEAST_SHARE * scale, MOST_LOG_SD if self.role.multiplies else _MOST_SHARE * scale
+        )
 
     def new_state(self, training: TrainingRows, predictor: Predictor) -> _State:
         return _State(self, predictor)
@@ -109,6 +119,10 @@ class _State(CoefficientState):
         )
         self._effects = [Effects.of(*views) for _, *views in split(groupings, self.coefficients, self.sds)]
         self._ridges: list[tuple[Ridges, Effects, LinearPart, bool]] = []
+
+    def start(self, rng: Generator, is_flat: bool) -> None:
+        super().start(rng, is_flat)
+        self.sds.clip(max=self._term.sd_prior.most / 2, out=self.sds)
 
     def linear_parts(self) -> list[LinearPart]:
         """Those with intercepts alone, within which other groups may be nested."""

@@ -17,8 +17,8 @@ from mixwell.compiling.algebra import draw_factorised, factorise
 from mixwell.compiling.randomness import accepts
 from mixwell.forest.routing import Singles
 from mixwell.forest.state import Predictor
+from mixwell.terms.scales import HalfCauchy
 
-_LEAST_SHARE, _MOST_SHARE = 1e-6, 1e3  # of the prior's scale, so that single precision holds the effects
 _N_ROUNDS = 4  # of Metropolis steps that visit no rows
 _BOLD_SHARE = 0.2  # of random-walk steps, which pretend that a group has far fewer rows
 
@@ -26,7 +26,7 @@ _BOLD_SHARE = 0.2  # of random-walk steps, which pretend that a group has far fe
 class Membership(NamedTuple):
     groups: NDArray[np.uint32]  # (row,)
     slopes: Singles  # (slope, row), standardised
-    scale: float  # of each sd's half-Cauchy prior
+    sd_prior: HalfCauchy
     multiplies: bool
 
 
@@ -115,7 +115,7 @@ def update_normal(members: Membership, predictor: Predictor, effects: Effects, r
             _draw_vector(effects, group, power, power, rng)
             for place in range(size):
                 values[group, place] = effects.vector[place]
-    _update_centred(effects, members.scale, rng)
+    _update_centred(effects, members.sd_prior, rng)
     for place in range(size):
         for other in range(place + 1):
             gradient = 0.0
@@ -126,9 +126,9 @@ def update_normal(members: Membership, predictor: Predictor, effects: Effects, r
             curvature, before = power * _curvature(effects, place, other), effects.factor[place, other]
             for _ in range(_N_ROUNDS):
                 old = effects.factor[place, other] - before
-                step = _factor_step(members.scale, curvature, rng)
+                step = _factor_step(members.sd_prior.scale, curvature, rng)
                 gain = step * (power * gradient - (old + step / 2) * curvature)
-                _try_step(effects.factor, place, other, step, gain, members.scale, rng)
+                _try_step(effects.factor, place, other, step, gain, members.sd_prior, rng)
             for group in range(n_groups):
                 values[group, place] += (effects.factor[place, other] - before) * effects.standard[
                     group, other
@@ -168,15 +168,15 @@ def update_gamma(members: Membership, predictor: Predictor, effects: Effects, rn
                 for place in range(size):
                     change[group, place] = 0.0
         _add_change(members, predictor, effects)
-    _update_centred(effects, members.scale, rng)
+    _update_centred(effects, members.sd_prior, rng)
     for place in range(size):
         for other in range(place + 1):
-            step = _factor_step(members.scale, power * _curvature(effects, place, other), rng)
+            step = _factor_step(members.sd_prior.scale, power * _curvature(effects, place, other), rng)
             for group in range(n_groups):
                 for each in range(size):
                     change[group, each] = step * effects.standard[group, other] * (each == place)
             gain = power * _find_gains(members, predictor, change, gains)
-            if _try_step(effects.factor, place, other, step, gain, members.scale, rng):
+            if _try_step(effects.factor, place, other, step, gain, members.sd_prior, rng):
                 _add_change(members, predictor, effects)
 
 
@@ -247,25 +247,25 @@ def find_prior_precision(effects: Effects) -> None:
 
 
 @kernel
-def _log_prior(factor: Floats, place: int, scale: float) -> float:
+def _log_prior(factor: Floats, place: int, sd_prior: HalfCauchy) -> float:
     """Of one row of the factor, when its length is half-Cauchy and the correlations are uniform (LKJ with shape 1)."""
     variance = 0.0
     for other in range(place + 1):
         variance += factor[place, other] ** 2
     sd, diagonal = math.sqrt(variance), factor[place, place]
-    if not (diagonal > _LEAST_SHARE * scale and sd < _MOST_SHARE * scale):
+    if not (diagonal > sd_prior.least and sd < sd_prior.most):
         return -math.inf
     direction = (len(factor) - place) * math.log(diagonal / sd)
-    return direction - place * math.log(sd) - math.log1p(variance / scale**2)
+    return direction - place * math.log(sd) - math.log1p(variance / sd_prior.scale**2)
 
 
 @kernel
 def _try_step(
-    factor: Floats, place: int, other: int, step: float, gain: float, scale: float, rng: Generator
+    factor: Floats, place: int, other: int, step: float, gain: float, sd_prior: HalfCauchy, rng: Generator
 ) -> bool:
-    old, log_ratio = factor[place, other], gain - _log_prior(factor, place, scale)
+    old, log_ratio = factor[place, other], gain - _log_prior(factor, place, sd_prior)
     factor[place, other] += step
-    is_accepted = accepts(log_ratio + _log_prior(factor, place, scale), rng)
+    is_accepted = accepts(log_ratio + _log_prior(factor, place, sd_prior), rng)
     if not is_accepted:
         factor[place, other] = old
     return is_accepted
@@ -285,7 +285,7 @@ def _curvature(effects: Effects, place: int, other: int) -> float:
 
 
 @kernel
-def _update_centred(effects: Effects, scale: float, rng: Generator) -> None:
+def _update_centred(effects: Effects, sd_prior: HalfCauchy, rng: Generator) -> None:
     """Then standardise the effects by the new factor."""
     values, factor, scatter = effects.values, effects.factor, effects.matrix
     n_groups, size = values.shape
@@ -304,7 +304,7 @@ def _update_centred(effects: Effects, scale: float, rng: Generator) -> None:
                 factor[place, other] += step
                 gain += _log_density(effects, scatter)
                 factor[place, other] = old
-                _try_step(factor, place, other, step, gain, scale, rng)
+                _try_step(factor, place, other, step, gain, sd_prior, rng)
     _invert_factor(effects)
     for place in range(size):
         for group in range(n_groups):

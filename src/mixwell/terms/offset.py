@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.special import logsumexp
 
 from mixwell.aliases import Floats
 from mixwell.compiling.calls import BoundCall
@@ -23,6 +24,7 @@ from mixwell.terms.coefficients import CoefficientDraws, CoefficientState
 from mixwell.terms.groups_update import Membership, subtract_effects
 from mixwell.terms.nodes import blank_lines
 from mixwell.terms.rows import Block, TrainingRows
+from mixwell.terms.scales import HalfCauchy
 
 _WIDEST_LOG = 30.0
 
@@ -86,7 +88,9 @@ class OffsetTerm(Term):
     def of(cls, X: Floats, column: int, weights: Floats | None, unit: float, multiplies: bool) -> Self:
         values = _known(X[:, column])
         spread = float(values.std()) or abs(float(values[0])) or 1.0
-        centre = to_hundredth(np.average(values, weights=weights), spread)
+        # A family with a log link has matched the mean of the exponential.
+        shares = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
+        centre = to_hundredth(float(logsumexp(values, b=shares) if multiplies else shares @ values), spread)
         if multiplies and np.ptp(values) > _WIDEST_LOG:
             raise ValueError(
                 f"The offsets run from {values.min():g} to {values.max():g}, but are on the log scale."
@@ -114,7 +118,12 @@ class _State(CoefficientState):
         empty = OffsetDraws(np.zeros((0, 1), np.float32), np.zeros((0, 0)), term.column, term.centre)
         super().__init__(empty, np.ones(1))
         self.coefficients[0] = term.coefficient
-        one_group = Membership(np.zeros(len(term.values), np.uint32), term.values[None], 0.0, term.multiplies)
+        one_group = Membership(
+            np.zeros(len(term.values), np.uint32),
+            term.values[None],
+            HalfCauchy(1.0, 0.0, 1.0),
+            term.multiplies,
+        )
         self._arguments = one_group, predictor, np.array([[0, term.coefficient]])
 
     def start(self, rng: Generator, is_flat: bool) -> None:
