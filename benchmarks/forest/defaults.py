@@ -95,7 +95,7 @@ def importance():
             for rows, y in ((X[:, :5], noise), (X, friedman_function(X) + noise))
         )
         for found, flags in zip(above.values(), (alone, beside[5:], beside[:5]), strict=True):
-            found += flags
+            found.extend(flags)
     for name, found in above.items():
         print_row(name, f"{sum(found)} of {len(found)}")
 

@@ -164,6 +164,8 @@ _REQUIREMENTS: dict[str, Requirement] = {
         lambda offset: isinstance(offset, str | None) or (isinstance(offset, Real) and math.isfinite(offset)),
         "a finite number, a column's name or None",
     ),
+    "offset_column": (lambda name: isinstance(name, str | None), "a column's name or None"),
+    "arms": (lambda arms: isinstance(arms, list | tuple), "a list of labels"),
     "groups": (_are_groups, "a column, a list of columns, or a dict that gives each one's slopes"),
     "target_scale": _one_of("linear", "log"),
 }

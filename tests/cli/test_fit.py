@@ -42,7 +42,7 @@ def test_it_accounts_for_every_row_and_column(fit, out):
         "Task: regression, because",
     ]:
         assert re.search(line, result.stderr)
-    assert result.stdout.strip() == str(mw.load(out).diagnostics_).strip()
+    assert result.stdout.strip() == f"{mw.load(out).diagnostics_}\n{mw.load(out).checks_}"
 
 
 def test_it_gives_the_library_s_model(fit, out):

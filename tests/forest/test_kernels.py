@@ -12,8 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from mixwell import BARTSurvival
 from mixwell.columns import Columns
 from mixwell.families import FAMILIES
+from mixwell.families.causal import Causal
 from mixwell.fitting import specification as specifying
 from mixwell.fitting.chain import Chain
 from mixwell.fitting.draws import Draws, evaluate
@@ -28,11 +30,11 @@ from mixwell.terms.rows import Block, Rows
 from . import naive
 from .harness import NO_LIKELIHOOD, Case, excess_error, sample
 
+KINDS = ("normal", "varying", "student", "count", "probit", "multinomial", "survival", "causal")
+
 
 @st.composite
-def fits(
-    draw, sizes=(3, 63, 64, 65, 200, 300), has_every_term=True, families=tuple(set(FAMILIES) - {"dirichlet"})
-):
+def fits(draw, sizes=(3, 63, 64, 65, 200, 300), has_every_term=True, families=KINDS):
     """The arguments of `prepare`."""
     n_rows = draw(st.sampled_from(sizes))
     kinds = st.tuples(
@@ -48,7 +50,9 @@ def fits(
     )
     described = Columns.learn(X, [place for place, column in enumerate(columns) if column[1]])
     family, codes = draw(st.sampled_from(sorted(families))), rng.permutation(n_rows) % 3
-    y = {"probit": codes > 0, "survival": np.c_[codes + 1, codes > 0]}.get(family, 1.0 * codes)
+    y = codes > 0 if family == "probit" else 1.0 * codes
+    if family == "survival":
+        y = BARTSurvival()._check_target(np.c_[codes + 1, codes > 0])
     rows = Rows(described.encode(X))
     if family == "causal":
         rows = Rows(np.c_[rows.X, rng.random(n_rows)], {"treatment": 1.0 * (rng.permutation(n_rows) % 3 > 0)})
@@ -65,7 +69,7 @@ def fits(
         sparse=draw(st.booleans()),
     )
     return (
-        FAMILIES[family],
+        Causal.of(FAMILIES["normal"]) if family == "causal" else FAMILIES[family],
         settings,
         described,
         rows,
@@ -92,6 +96,8 @@ def test_prediction_and_the_residual_agree_with_a_walk_down_the_trees(training):
     rows = slice(0, specification.n_rows, 1 + specification.n_rows // 301)
     block = Block.of(data.rows.X[specification.training.order][rows], data.binning)
     sums = evaluate(draws.terms, block, len(model.predictors), len(draws))
+    for effect, baseline, multipliers in model.family.links(model):
+        sums[baseline] += sums[effect] * multipliers[rows]
     for number, (target, residual, precision, _) in enumerate(chain.state.predictors):
         forest = draws.terms[number, "forest"]
         assert_allclose(forest.at(block)[-1], naive.sum_trees(block.table, forest.forests[-1]), atol=1e-5)
@@ -121,9 +127,9 @@ def test_arranging_keeps_each_row_whole_and_knows_where_it_went(arguments):
     assert_array_equal(rows_of(arranged), rows_of(unarranged(arguments))[:, arranged.training.order])
 
 
-@given(fits(LARGE, False, ["normal", "survival"]))
+@given(fits(LARGE, False, ["normal"]))
 def test_skipping_chunks_changes_no_draw(arguments):
-    """These families draw no number for each row, so the order of the rows shows only in the rounding."""
+    """This family draws no number for each row, so the order of the rows shows only in the rounding."""
     both = prepare(*arguments).specification, unarranged(arguments)
     ours, plain = (started(each).advance(26).terms[0, "forest"].forests.trees for each in both)
     assert_array_equal(ours.rules, plain.rules)

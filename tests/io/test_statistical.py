@@ -124,7 +124,7 @@ FRAME = pd.DataFrame(
         "x": [1.5, np.nan],
         "n": pd.array([None, 4], "Int32"),
         "flag": pd.array([True, None], "boolean"),
-        "s": pd.array(["é", None], "string"),
+        "s": pd.array(["é", None], "string[python]"),
         "f": pd.Categorical([None, "b"]),
     }
 )

@@ -166,8 +166,10 @@ def ranks(family, rng, **wrong):
 def least_p_value(family, monkeypatch, **wrong):
     monkeypatch.setattr(count_family, "_is_overdispersed", lambda *_: family is not count)
     rng = np.random.default_rng(1)
-    found = np.array([ranks(family, rng, **wrong) for _ in range(N_REPLICATES)])
-    return least_p_value_of(found)
+    found = []
+    while len(found) < N_REPLICATES and not (wrong and found and least_p_value_of(np.array(found)) < 1e-6):
+        found += [ranks(family, rng, **wrong) for _ in range(50)]
+    return least_p_value_of(np.array(found))
 
 
 def least_p_value_of(ranks):
@@ -210,6 +212,7 @@ def test_a_sampler_with_the_wrong_prior_fails(family, monkeypatch):
     )
 
 
+@pytest.mark.usefixtures("brief_verdict")
 def test_ranks_are_uniform_when_the_run_stops_by_itself():
     """Through `fit`, with its automatic length. Stopping on the diagnostics must not favour some draws."""
     rng, found = np.random.default_rng(2), []

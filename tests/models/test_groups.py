@@ -101,7 +101,7 @@ def test_ranks_are_uniform(kind, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["normal", "count slopes"])
 def test_a_wrong_prior_on_the_sds_fails(kind, monkeypatch):
-    monkeypatch.setattr(group_term, "_SHARE", group_term._SHARE / 3)
+    monkeypatch.setattr(group_term, "_SHARE", group_term._SHARE / 6)
     assert least_p_value(kind, monkeypatch) < 1e-4
 
 

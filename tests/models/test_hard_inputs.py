@@ -320,9 +320,8 @@ def test_only_the_seed_decides_the_draws(model):
 def test_no_rows_by_draws_array_is_kept_or_built(model):
     X = uniform(70_000, 30)
     options = {"n_chains": 1, "n_warmup": 10, "n_draws": 1000}
-    model = fit(
-        model, X, X[:, 0] > 0.5, **options | ({"n_trees": 2} if "n_trees" in model.get_params() else {})
-    )
+    unpiloted = {"n_trees": 2, "smooth": False, "leaf_df": np.inf}
+    model = fit(model, X, X[:, 0] > 0.5, **options | (unpiloted if "n_trees" in model.get_params() else {}))
     assert len(pickle.dumps(model)) < 70_000 * 1000 / 10
     new = X[:40_000]
     summary(model, new[:2])

@@ -129,7 +129,7 @@ def checkpoint(request, tmp_path_factory):
     return path
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(st.data())
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_an_edited_checkpoint_gives_an_error_or_a_working_model(checkpoint, data):

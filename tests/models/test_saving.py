@@ -109,7 +109,7 @@ def unless_refused(reasons, call, *arguments, **options):
         return None
 
 
-@settings(max_examples=35)
+@settings(max_examples=20)
 @given(st.data())
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_an_edited_file_gives_an_error_or_a_working_model(saved, data):

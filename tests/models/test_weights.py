@@ -127,7 +127,7 @@ def test_small_whole_survey_weights_are_not_counts_either():
 
 
 def test_a_frequency_table_that_has_lost_a_column_is_still_one():
-    counts = 1.0 * RNG.integers(1, 40, len(CELLS))
+    counts = 1.0 * np.random.default_rng(0).integers(1, 20, len(CELLS))
     assert total_weight(CELLS[:, :1], CELLS[:, 2], counts) == counts.sum()
 
 

@@ -59,7 +59,7 @@ def least_p_value(error, n_replicates):
 
 
 def test_ranks_are_uniform_and_a_prior_of_a_third_of_the_scale_fails():
-    assert least_p_value(1, 150) > 1e-4 > least_p_value(1 / 3, 50)
+    assert least_p_value(1, 150) > 1e-4 > least_p_value(1 / 3, 80)
 
 
 @pytest.mark.parametrize(

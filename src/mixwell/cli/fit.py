@@ -296,6 +296,7 @@ def fit(
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
         )  # printed below
         warnings.simplefilter("ignore", ModelCheckWarning)
+        warnings.filterwarnings("ignore", "Overlap is poor")
         if scheduler is not None:
             from mixwell.running.cluster import cluster_at
 

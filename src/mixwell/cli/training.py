@@ -114,6 +114,8 @@ def read_training_table(
         X = predictors.encoded()
 
     width = min(40, max(len(printable(name)) for name in names))
+    if "treatment" in roles.given:
+        reason = f"as --treatment asks; {reason.removeprefix('because ')}"
     remarks += [f"  {printable(name):{width}}  {readings[name]}" for name in names]
     job = "survival" if arrays.keys() & SURVIVAL_ROLES else "causal effects" if roles.given else "regression"
     remarks += [

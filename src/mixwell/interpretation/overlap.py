@@ -105,7 +105,7 @@ class Overlap:
         )
         if size < _FEWEST_IN_AN_ARM:
             label = label.replace("were", "was") if size == 1 and label.startswith("were") else label
-            return f"Overlap is poor: only {counted(size, 'row')} {label}. {span}"
+            return f"Overlap is poor, or cannot be judged: only {counted(size, 'row')} {label}. {span}"
         if not len(self.rows):
             return f"Overlap is good: no row has a propensity {outside}. {span}"
         count = f"{len(self.rows):,} of {len(self.propensity):,} rows have a propensity {outside}"

@@ -25,8 +25,9 @@ _RUN: dict[str, Any] = {
     "thin": 6,
     "random_state": 0,
 }
-# With few groups, the usual prior would learn by heart which of them were treated.
-_RUN_FOR_GROUPS: dict[str, Any] = {"n_trees": 50, "additive": True, "groups": None, "weights": "counts"}
+# With few rows or groups, that prior would learn by heart which were treated. This one learns its scale.
+_FEW_ROWS, _RUN_FOR_FEW = 400, {"n_trees": 50, "additive": True}
+_RUN_FOR_GROUPS: dict[str, Any] = _RUN_FOR_FEW | {"groups": None, "weights": "counts"}
 
 
 def assigned_column(columns: Columns, encoded: Floats, treatment: Floats) -> int | None:
@@ -52,6 +53,8 @@ def fit_treatment(
     shared = {name: getattr(settings, name) for name in ("categorical", "max_bins", "sparse", "weights")}
     options |= shared | _RUN | {"groups": [key for key, _ in settings.groups or []]}
     encoded, kept = columns.encode(X), np.flatnonzero(weights)
+    if len(kept) < _FEW_ROWS and not settings.is_format_1:
+        options |= _RUN_FOR_FEW
     if (position := assigned_column(columns, encoded[kept], target[kept])) is not None:
         groups = encoded[kept, position]
         describes = [is_constant_within(np.nan_to_num(each[kept], nan=np.inf), groups) for each in encoded.T]

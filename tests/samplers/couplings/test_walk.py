@@ -128,7 +128,7 @@ def test_a_walk_that_cannot_move_is_not_called_mixed():
 
 
 def test_a_users_exception_comes_through():
-    with pytest.raises(ValueError, match="math domain"):
+    with pytest.raises(ValueError, match="expected a positive input"):
         CoupledWalk(lambda x: math.log(x[0]) - x[0], 1, 5.0).meet(random_state=0)
 
 
