@@ -23,7 +23,7 @@ def endless(function, *arguments):
 PROGRAMS = {
     "the command line": "stop_at_once(); endless(sum, range(10**18))",
     "a long call": "interruptibly(1e99, endless, hashlib.pbkdf2_hmac, 'sha1', b'', b'', 10**9, 999)",
-    "a write": "stop_at_once()\nwith atomic_write('file'): endless(time.sleep, 1e6)",
+    "a write": "stop_at_once()\nwith atomic_write('file'): endless(list, map(time.sleep, [0.05] * 10**4))",
 }
 
 

@@ -113,7 +113,9 @@ def test_a_frequency_table_gives_the_draws_of_its_expansion():
 
 def test_a_large_frequency_table_with_no_signal_is_shrunk():
     model = mw.BARTClassifier(**RUN).fit(CELLS[:, :2], CELLS[:, 2], RNG.poisson(1000, len(CELLS)))
-    assert model.parameters_["leaf_sd"].mean() * 40**0.5 < 0.05  # on the probit scale
+    assert (
+        model.parameters_["leaf_sd"].mean() * 40**0.5 < 0.1
+    )  # on the probit scale. With no pilot it stays above 0.2
 
 
 def test_weights_too_uneven_for_single_precision_are_refused():

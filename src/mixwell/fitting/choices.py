@@ -59,7 +59,8 @@ def chosen(family: type[Family], settings: Settings, data: Data) -> Settings:
         if not family.is_piloted:
             return settings.filled({"n_trees": family.usual_trees})
     is_open = "auto" in (settings.n_trees, settings.smooth, settings.leaf_df) and not settings.is_settled
-    if is_open and len(data.y) >= _FEWEST_ROWS and family.can_hold_out(data):
+    n_observations = len(data.y) if (data.counts % 1).any() else data.counts.sum()
+    if is_open and n_observations >= _FEWEST_ROWS and family.can_hold_out(data):
         settings = _piloted(family, settings, data)
     return replace(settings.filled({"n_trees": _USUAL_TREES, "smooth": False}), is_settled=True)
 

@@ -24,15 +24,21 @@ def require_room_for_table(n_rows: int, n_columns: int) -> None:
 
 
 def require_room_for_chains(specification: Specification, n_chains: int, n_draws: int) -> None:
-    model, n_rows = specification.model, specification.n_rows
+    model = specification.model
     n_trees = max(model.n_trees, len(model.family.predictors))
+    require_room_for_trees(n_trees, specification.n_rows, n_chains, n_draws, len(model.predictors))
+
+
+def require_room_for_trees(
+    n_trees: int, n_rows: int, n_chains: int, n_draws: int, n_predictors: int = 1
+) -> None:
     if n_chains * n_draws * n_trees > MAX_KEPT_TREES:
         raise ValueError(
             f"n_chains x n_draws x n_trees is {n_chains * n_draws * n_trees:,}, and a model holds at "
             f"most {MAX_KEPT_TREES:,} trees. To run for longer, raise thin instead."
         )
     per_tree = n_chains * (_BYTES_PER_ROW_AND_TREE * n_rows + _BYTES_PER_KEPT_TREE * n_draws)
-    n_bytes = n_trees * per_tree + n_chains * n_rows * len(model.predictors) * _BYTES_PER_ROW_AND_PREDICTOR
+    n_bytes = n_trees * per_tree + n_chains * n_rows * n_predictors * _BYTES_PER_ROW_AND_PREDICTOR
     share = free_bytes() / n_bytes
     remedy = (
         f"about {int(n_chains * share):,} such chains would fit, or {int(n_trees * share):,} trees in each."

@@ -25,7 +25,7 @@ from mixwell.families.noise import RandomNoise, StratifiedNoise
 from mixwell.families.targets import or_ones
 from mixwell.fitting import sampling
 from mixwell.fitting.checkpoint import settings_to_resume
-from mixwell.fitting.limits import require_room_for_table
+from mixwell.fitting.limits import require_room_for_table, require_room_for_trees
 from mixwell.fitting.posterior import Posterior
 from mixwell.fitting.sampling import Fit
 from mixwell.fitting.training import Training, prepare
@@ -298,6 +298,10 @@ class TreeModel(Interpretable, BaseEstimator):
     ) -> Self:
         run = RunSettings.among(self.get_params())
         requested = requested or self._settings()
+        n_trees, n_chains, n_draws = (
+            1 if n == "auto" else int(n) for n in (requested.n_trees, run.n_chains, run.n_draws)
+        )
+        require_room_for_trees(n_trees, as_input(X).shape[0], n_chains, n_draws)  # before any pilot run
         training = self._prepare(X, y, sample_weight, settings_to_resume(checkpoint, requested), None, given)
         return self._finish(training, sampling.sample(training, run, checkpoint, requested), {})._named(
             target=y
