@@ -21,6 +21,10 @@ from benchmarks.common import friedman_function, new_parser, print_header, print
 from mixwell.storage import read_archive
 
 FIT = "-m mixwell fit table --target y --out model --chains 1 --seed 0"
+UNTIL_SAMPLING = (
+    "import os, mixwell.cli, mixwell.fitting.sampling as sampling;"
+    "sampling.sample = lambda *_: os._exit(0); mixwell.cli.main()"
+)
 FEWEST_SWEEPS = 4  # that are diagnosed
 
 
@@ -54,7 +58,7 @@ def fit_and_predict(n_rows, n_sweeps, kind):
         write_table(n_rows, kind, folder / "table")
         shortest, _ = measure(*FIT.split(), "--warmup", 0, "--draws", FEWEST_SWEEPS, folder=folder)
         fit = measure(*FIT.split(), "--warmup", n_sweeps, "--draws", n_sweeps, folder=folder)
-        n_leaves = len(read_archive(folder / "model").arrays["values"]) / (200 * n_sweeps)
+        n_leaves = len(read_archive(folder / "model").arrays["0/forest/values"]) / (200 * n_sweeps)
         further = 1000 * (fit[0] - shortest) / (2 * n_sweeps - FEWEST_SWEEPS)
         return *fit, further, n_leaves, *measure("-m", "mixwell", "predict", "model", "table", folder=folder)
 
@@ -63,13 +67,14 @@ def read_and_predict(n_rows, _, kind):
     with tempfile.TemporaryDirectory() as name:
         write_table(n_rows, kind, Path(name) / "table")
         fit = measure(*FIT.split(), "--trees", 5, "--warmup", 0, "--draws", FEWEST_SWEEPS, folder=name)
-        return *fit, *measure("-m", "mixwell", "predict", "model", "table", folder=name)
+        _, prepared = measure("-c", UNTIL_SAMPLING, *FIT.split()[2:], "--trees", 5, folder=name)
+        return *fit, prepared, *measure("-m", "mixwell", "predict", "model", "table", folder=name)
 
 
 def main(sizes, n_sweeps, kind, n_repeats, only_reading):
     run = read_and_predict if only_reading else fit_and_predict
     run(1000, n_sweeps, kind)  # compiles
-    sweeps = [] if only_reading else ["each further sweep, ms", "leaves a tree"]
+    sweeps = ["MB before sampling"] if only_reading else ["each further sweep, ms", "leaves a tree"]
     print_header("rows", "fit, s", "MB", *sweeps, "predict, s", "MB")
     for n_rows in sizes:
         figures = np.median([run(n_rows, n_sweeps, kind) for _ in range(n_repeats)], axis=0)

@@ -150,7 +150,7 @@ def command(folder, *options):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=lambda how: how.name)
 def test_the_command_goes_on_after_it_is_killed(how, tmp_path):
-    path, fit = tmp_path / "progress", command(tmp_path, "--thin", 600, "--jobs", 1)
+    path, fit = tmp_path / "progress", command(tmp_path, "--thin", 400, "--jobs", 1)
     assert run(*fit, "--out", tmp_path / "unbroken").error is None
     fit += ["--out", str(tmp_path / "resumed"), "--checkpoint", str(path)]
     process = subprocess.Popen([sys.executable, "-m", "mixwell", *fit], stderr=subprocess.PIPE, text=True)

@@ -27,7 +27,7 @@ class Training(NamedTuple):
     settings: Settings
     specification: Specification
     notes: list[str]  # on how the rows were read
-    row_numbers: NDArray[np.intp]  # of each row of `data`, in the user's table
+    row_numbers: NDArray[np.integer]  # of each row of `data`, in the user's table
     identifiers: Mapping[
         str, Floats
     ] = {}  # for each of those rows, codes for the columns that the model leaves out
@@ -48,7 +48,12 @@ def prepare(
             "Precisions are for a number with constant normal noise. Say that the weights are counts or survey weights."
         )
     kept, weights, notes = weigh(settings.weights, rows, columns.is_categorical, y, _unless_ones(weights))
-    rows, y, weights, numbers = rows[kept], y[kept], _unless_ones(weights), np.arange(len(y))[kept]
+    rows, y, weights, numbers = (
+        rows[kept],
+        y[kept],
+        _unless_ones(weights),
+        np.arange(len(y), dtype=np.int32)[kept],
+    )
     if weights is not None and not (
         weights.max() <= _MOST_UNEVEN * np.median(weights) and weights.max() <= _WIDEST * weights.min()
     ):

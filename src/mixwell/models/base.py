@@ -22,7 +22,6 @@ from mixwell.columns.inputs import as_input
 from mixwell.diagnostics import to_arviz
 from mixwell.families import Family, Latent
 from mixwell.families.noise import RandomNoise, StratifiedNoise
-from mixwell.families.targets import or_ones
 from mixwell.fitting import sampling
 from mixwell.fitting.checkpoint import settings_to_resume
 from mixwell.fitting.limits import require_room_for_table, require_room_for_trees
@@ -338,8 +337,9 @@ class TreeModel(Interpretable, BaseEstimator):
         n_rows, n_columns = as_input(X).shape
         require_room_for_table(n_rows, n_columns)
         y, weights = self._target(y, n_rows), check_weights(sample_weight, n_rows)
-        kept = np.flatnonzero(or_ones(weights, n_rows))
-        if weights is not None and len(kept) < n_rows:
+        kept: Any = slice(None)
+        if weights is not None and not weights.all():
+            kept = np.flatnonzero(weights)
             X, y, weights = take_rows(X, kept), y[kept], weights[kept]
             given = {name: values[kept] for name, values in given.items()}
         groups = [key for key, _ in settings.groups or []]
@@ -357,7 +357,9 @@ class TreeModel(Interpretable, BaseEstimator):
         identifiers = {
             name: codes[training.row_numbers] for name, codes in columns.identifier_codes(X).items()
         }
-        return training._replace(row_numbers=kept[training.row_numbers], identifiers=identifiers)
+        return training._replace(
+            row_numbers=np.arange(n_rows, dtype=np.int32)[kept][training.row_numbers], identifiers=identifiers
+        )
 
     def _target(self, y: Any, n_rows: int) -> NDArray[Any]:
         if y is None:
