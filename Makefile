@@ -1,17 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo site test
+.PHONY: demo lint site test
 
 demo: .venv/installed
 	@mkdir -p build
 	$(BIN)/mixwell fit src/mixwell/datasets/penguins.csv --target body_mass_g --out build/penguins.mixwell --seed 0
 	$(BIN)/mixwell predict build/penguins.mixwell examples/new_penguins.csv
 
-test: .venv/installed-dev
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The demo compiles, on the idle core, what both of pytest's workers would otherwise compile.
+test: .venv/installed-dev
+	$(MAKE) -j2 lint demo
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 site: .venv/installed-site

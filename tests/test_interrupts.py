@@ -23,8 +23,16 @@ def endless(function, *arguments):
 PROGRAMS = {
     "the command line": "stop_at_once(); endless(sum, range(10**18))",
     "a long call": "interruptibly(1e99, endless, hashlib.pbkdf2_hmac, 'sha1', b'', b'', 10**9, 999)",
-    "a write": "stop_at_once()\nwith atomic_write('file'): endless(list, map(time.sleep, [0.05] * 10**4))",
+    "a write": "stop_at_once()\nwith atomic_write('file'): endless(list, (time.sleep(0.05) for _ in range(10**4)))",
 }
+
+
+@pytest.fixture(autouse=True)
+def pythons_own_handler():
+    """A background job ignores Ctrl-C, and so would its children."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -29,6 +29,12 @@ from tests.models.test_calibration import (
 )
 
 SHORT = {"n_chains": 2, "n_warmup": 150, "n_draws": 150, "n_jobs": 1, "random_state": 0}
+THIN = {
+    "normal": 40,
+    "normal slopes": 40,
+    "count": 160,
+    "count slopes": 40,
+}  # Three columns of random walks are slow.
 SCALE = LEAF_SD * N_TREES**0.5 / 2
 CLASS = np.arange(N_ROWS) % 8
 SCHOOL, RATER = CLASS // 2, np.arange(N_ROWS) // 14
@@ -78,8 +84,10 @@ def ranks(rng, kind):
         if np.ptp(y) > 100:
             return ranks(rng, kind)
     data, _, specification, *_ = model._prepare(table[:, :-1], y, None, model._settings(), None, {})
-    chain = Chain.start(specification, first_schedule(RunSettings(), specification), 200, 40, rng)
-    draws, family = chain.advance(200 + 40 * N_DRAWS), specification.model.family
+    chain = Chain.start(
+        specification, first_schedule(RunSettings(), specification), 5 * THIN[kind], THIN[kind], rng
+    )
+    draws, family = chain.advance(THIN[kind] * (5 + N_DRAWS)), specification.model.family
     posterior = Posterior(data.columns, data.binning, family, draws, 1, N_ROWS)
     found = [np.sum(posterior.parameters[name] < value) for name, value in truth.items()]
     return [*found, *np.sum(posterior.mean_draws(data.rows)[0, :, :2] < mean[:2], axis=0)]

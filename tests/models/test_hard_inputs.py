@@ -37,6 +37,11 @@ COUNT_UNIT = 30
 OTHERS["three classes"].has_three_classes = OTHERS["one tree of three classes"].has_three_classes = True
 
 
+@pytest.fixture(autouse=True)
+def one_pilot_fold(monkeypatch):
+    monkeypatch.setattr("mixwell.fitting.trials._MOST_FOLDS", 1)
+
+
 def over(models):
     return pytest.mark.parametrize("model", models, ids=[NAMES[id(model)] for model in models])
 
