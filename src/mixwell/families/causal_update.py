@@ -2,10 +2,8 @@
 
 from mixwell.aliases import Floats
 from mixwell.compiling import callee
-from mixwell.families.working import product_at, set_gamma_likelihood, sum_at
+from mixwell.families.working import TINY, product_at, set_gamma_likelihood, sum_at
 from mixwell.forest.state import Predictor
-
-_TINY = 1e-20  # as in `working`
 
 
 @callee
@@ -23,7 +21,7 @@ def lend(
             )
         else:
             before[row] = fit = sum_at(effect, row)
-            effect.precision[row] = max(precision * multiplier**2, _TINY)
+            effect.precision[row] = max(precision * multiplier**2, TINY)
             effect.residual[row] = multiplier * outcome.residual[row]
             effect.target[row] = effect.precision[row] * fit + effect.residual[row]
 

@@ -7,7 +7,7 @@ from mixwell.compiling import inlined
 from mixwell.forest.scales import ScalePrior, draw_precision
 from mixwell.forest.state import Predictor
 
-_TINY = 1e-20  # The predictor is recovered by dividing by what is set here.
+TINY = 1e-20  # The predictor is recovered by dividing by what is set here.
 
 
 @inlined
@@ -30,7 +30,7 @@ def product_at(predictor: Predictor, row: int) -> float:
 
 @inlined
 def set_normal_likelihood(predictor: Predictor, row: int, response: float, precision: float) -> None:
-    fit, precision = sum_at(predictor, row), max(precision, _TINY)
+    fit, precision = sum_at(predictor, row), max(precision, TINY)
     if len(predictor.precision):
         predictor.precision[row] = precision
     predictor.target[row], predictor.residual[row] = precision * response, precision * (response - fit)
@@ -39,7 +39,7 @@ def set_normal_likelihood(predictor: Predictor, row: int, response: float, preci
 @inlined
 def set_gamma_likelihood(predictor: Predictor, row: int, power: float, rate: float) -> None:
     """The likelihood becomes `f**power * exp(-rate * f)`."""
-    fit, rate = product_at(predictor, row), max(rate, _TINY)
+    fit, rate = product_at(predictor, row), max(rate, TINY)
     predictor.precision[row], predictor.target[row], predictor.residual[row] = power, rate, rate * fit
 
 

@@ -35,14 +35,12 @@ def average_outcomes(
 
     def add(latent: Latent, part: slice) -> Floats:
         shares = np.broadcast_to(weights[part], latent.predictors.shape[1:])
-        if is_sample:
-            shares = (
-                shares * of_groups[:, groups[part]]
-                if groups is not None
-                else rng.standard_gamma(shares)
-                if are_counts
-                else shares * rng.standard_exponential(shares.shape)
-            )
+        if groups is not None:
+            shares = shares * of_groups[:, groups[part]]
+        elif is_sample and are_counts:
+            shares = rng.standard_gamma(shares)
+        elif is_sample:
+            shares = shares * rng.standard_exponential(shares.shape)
         masses[:] += shares.sum(axis=1)
         for total, treatment in zip(totals, treatments, strict=True):
             total += np.vecdot(family.expected(latent, treatment), shares)

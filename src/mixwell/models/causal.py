@@ -597,8 +597,10 @@ class CausalBART(SumOfTerms):
 
 
 def _family_name(settings: Settings, y: NDArray[Any]) -> str:
-    if settings.is_format_1 or settings.family != "auto":
-        return "normal" if settings.is_format_1 else settings.family
+    if settings.is_format_1:
+        return "normal"
+    if settings.family != "auto":
+        return settings.family
     is_binary = y.dtype.kind != "f" or set(np.unique(y)) == {0, 1}
     return "count" if settings.exposure is not None else "binary" if is_binary else "normal"
 

@@ -14,7 +14,7 @@ from mixwell.compiling.calls import BoundCall
 from mixwell.forest.moves import Schedule
 from mixwell.forest.state import Predictor
 from mixwell.memory import require_memory
-from mixwell.settings import Settings, group_columns
+from mixwell.settings import Settings
 from mixwell.terms.base import ALWAYS, REBUILD, LinearPart, Role, Step, Term, rounded
 from mixwell.terms.basis import to_hundredth
 from mixwell.terms.coefficients import CoefficientState
@@ -54,9 +54,7 @@ class GroupTerm(Term):
         return cls(role._replace(sd=rounded(role.sd), unit=1.0), settings.groups) if has_groups else None
 
     def prepared(self, X: Floats, training: TrainingRows) -> Self:
-        groupings = tuple(
-            _grouping(training.columns, X, key, slopes) for key, slopes in group_columns(self.wanted)
-        )
+        groupings = tuple(_grouping(training.columns, X, key, slopes) for key, slopes in self.wanted)
         n_effects = sum(each.n_groups * each.size for each in groupings)
         require_memory(
             n_effects * _USUAL_DRAWS,
