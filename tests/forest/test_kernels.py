@@ -128,7 +128,7 @@ def test_arranging_keeps_each_row_whole_and_knows_where_it_went(arguments):
 
 
 @given(fits(LARGE, False, ["normal"]))
-def test_skipping_chunks_changes_no_draw(arguments):
+def test_skipping_words_changes_no_draw(arguments):
     """This family draws no number for each row, so the order of the rows shows only in the rounding."""
     both = prepare(*arguments).specification, unarranged(arguments)
     ours, plain = (started(each).advance(26).terms[0, "forest"].forests.trees for each in both)
@@ -150,11 +150,11 @@ def test_a_shift_finds_its_rows_in_every_span_of_the_index():
     assert_allclose(ours.values, plain.values, atol=1e-3)
 
 
-def test_arranging_empties_most_chunks_of_a_small_leaf():
+def test_arranging_empties_most_words_of_a_small_leaf():
     X = np.random.default_rng(0).random((2**17, 6))
     table = Binning.learn(X, np.zeros(6, bool), None, 255).table(X)
     bins = table.bins[:, row_order(table, X[:, 2] + X[:, 4])]
-    assert ((bins[2] < 100) & (bins[4] > 150)).reshape(32, -1).any(axis=1).mean() < 0.4
+    assert ((bins[2] < 100) & (bins[4] > 150)).reshape(-1, 64).any(axis=1).mean() < 0.3
 
 
 @given(TRAININGS)

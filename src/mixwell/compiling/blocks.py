@@ -12,7 +12,8 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from mixwell.compiling.vectors import INT32, WORD, VectorType, address, fold, load_and_store, repeat
+from mixwell.compiling.lanes import LANES, N_LANES
+from mixwell.compiling.vectors import INT32, WORD, VectorType, address, load_and_store, pick, repeat
 
 # AVX-512 has mask registers. Elsewhere each lane of a narrower vector shifts its own bit into the sign.
 _HAS_MASK_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
@@ -82,16 +83,16 @@ def where(typing: Any, mask: Any, word: Any, inside: Any, outside: Any) -> Any:
 
 
 @intrinsic
-def total(typing: Any, block: Any) -> Any:
-    """The sum of a block, taken pairwise in a fixed order so that every processor gives the same."""
+def fold(typing: Any, block: Any) -> Any:
+    """A block summed down to sixteen lanes, in an order that every processor shares."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         parts = _parts(builder, args[0])
-        while (half := len(parts) // 2) > 0:
+        while (half := len(parts) // 2) * _N_LANES >= N_LANES:
             parts = [builder.fadd(a, b) for a, b in zip(parts[:half], parts[half:], strict=True)]
-        return builder.fpext(fold(builder, parts[0], builder.fadd), ir.DoubleType())
+        return parts[0] if len(parts) == 1 else pick(builder, *parts, range(N_LANES))
 
-    return types.float64(_block), generate
+    return LANES(_block), generate
 
 
 @intrinsic
@@ -101,8 +102,11 @@ def between(typing: Any, bins: Any, word: Any, low: Any, high: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(context.get_value_type(bins.dtype), WORD)
         values = builder.load(address(context, builder, bins, args, vector), align=1)
-        lows, highs = (repeat(builder, bound, WORD) for bound in args[2:])
-        inside = builder.icmp_unsigned("<=", builder.sub(values, lows), builder.sub(highs, lows))
-        return builder.bitcast(inside, ir.IntType(WORD))
+        # AVX2 compares only signed numbers, so `low` is moved to the least of those.
+        low, high = args[2:]
+        shift = builder.sub(low.type(1 << low.type.width - 1), low)
+        shifts, highs = (repeat(builder, each, WORD) for each in (shift, builder.add(high, shift)))
+        outside = builder.icmp_signed(">", builder.add(values, shifts), highs)
+        return builder.not_(builder.bitcast(outside, ir.IntType(WORD)))
 
     return types.uint64(bins, types.intp, bins.dtype, bins.dtype), generate

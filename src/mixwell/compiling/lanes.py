@@ -22,19 +22,19 @@ _MANTISSA_BITS = 23
 _ROOT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
 
 
-_lanes = VectorType(_FLOATS)
-load, store = load_and_store(_lanes)
+LANES = VectorType(_FLOATS)
+load, store = load_and_store(LANES)
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _lanes:
+    if kind == LANES:
         return value
     return repeat(builder, context.cast(builder, value, kind, types.float32), N_LANES)
 
 
 @intrinsic
 def zeros(typing: Any) -> Any:
-    return _lanes(), lambda *_: _FLOATS(None)
+    return LANES(), lambda *_: _FLOATS(None)
 
 
 @intrinsic
@@ -44,7 +44,7 @@ def total(typing: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return fold(builder, builder.fpext(args[0], ir.VectorType(ir.DoubleType(), N_LANES)), builder.fadd)
 
-    return types.float64(_lanes), emit
+    return types.float64(LANES), emit
 
 
 @intrinsic
@@ -59,7 +59,7 @@ def _split(typing: Any, lanes: Any) -> Any:
             builder, signature.return_type, [mantissa, builder.sitofp(exponent, _FLOATS)]
         )
 
-    return types.UniTuple(_lanes, 2)(_lanes), emit
+    return types.UniTuple(LANES, 2)(LANES), emit
 
 
 @inlined
@@ -80,11 +80,11 @@ def _define(operation: Any, instruction: str) -> None:
             operands = (_as_lanes(context, builder, *each) for each in zip(args, signature.args, strict=True))
             return getattr(builder, instruction)(*operands, flags=["contract"])
 
-        return _lanes(left, right), emit
+        return LANES(left, right), emit
 
     @overload(operation, strict=False, jit_options={"forceinline": True, "no_cfunc_wrapper": True})
     def _(left: Any, right: Any) -> Any:
-        return (lambda left, right: apply(left, right)) if _lanes in (left, right) else None
+        return (lambda left, right: apply(left, right)) if LANES in (left, right) else None
 
 
 _define(operator.add, "fadd")

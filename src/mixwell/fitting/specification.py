@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from mixwell.families import Data, Model
-from mixwell.forest.arranging import row_order
+from mixwell.forest.arranging import format_1_order, row_order
 from mixwell.forest.table import indexed, rearrange
 from mixwell.terms.rows import TrainingRows
 
@@ -18,9 +18,9 @@ class Specification:
     training: TrainingRows
 
     @classmethod
-    def of(cls, model: Model, data: Data) -> Self:
+    def of(cls, model: Model, data: Data, is_format_1: bool = False) -> Self:
         table, values = data.table, model.values
-        order = row_order(table, values["y"] + values.get("labels", 0))
+        order = (format_1_order if is_format_1 else row_order)(table, values["y"] + values.get("labels", 0))
         if order is not None:
             rearrange(table, order)
             values = {name: each[order] if len(each) else each for name, each in values.items()}

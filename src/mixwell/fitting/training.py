@@ -78,7 +78,7 @@ def prepare(
     data = Data(rows, y, weights, binning, columns)
     pilot = partial(pilot_state, data)
     settings = family.settled(chosen(family, settings, data), data, pilot)
-    specification = Specification.of(family.model_of(settings, data, pilot), data)
+    specification = Specification.of(family.model_of(settings, data, pilot), data, settings.is_format_1)
     return Training(data, settings, specification, notes, numbers)
 
 

@@ -1,9 +1,9 @@
-"""Put like rows together. A leaf then has no rows in most chunks, and the kernels skip those.
+"""Put like rows together. A leaf then has no rows in most words of its mask, and the kernels skip those.
 
-The posterior does not depend on the order of the rows. Without this, a sweep's cost for each row would grow with
-the trees, which grow with the table.
+The posterior does not depend on the order of the rows.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,38 +11,49 @@ from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
 from mixwell.compiling.vectors import WORD
-from mixwell.forest.routing import CHUNK_WORDS
 from mixwell.forest.table import Table
 
-_FEWEST_CHUNKS = 4
-_CELLS_PER_CHUNK = 4
-_MOST_HALVINGS = 16  # NumPy sorts keys this short in linear time.
+_N_HALVINGS = 16  # NumPy sorts keys this short in linear time.
 _MOST_JUDGED_ROWS = 50_000
 
 
 def row_order(table: Table, target: NDArray[Any]) -> NDArray[np.int32] | None:
-    """The rows in the order in which to sample them, or None if the table is too small to gain."""
-    n_chunks = table.n_rows // (CHUNK_WORDS * WORD)
-    if n_chunks < _FEWEST_CHUNKS:
+    """The rows in the order in which to sample them, or None if the table is too small to gain.
+
+    It winds through a grid as a Gray code does, so that cells which share a word are neighbours.
+    """
+    if table.n_rows <= 4 * WORD:
         return None
-    n_halvings = min((_CELLS_PER_CHUNK * n_chunks).bit_length(), _MOST_HALVINGS)
-    return np.argsort(_cells(table, target, n_halvings), kind="stable").astype(np.int32)
+    cells = np.zeros(table.n_rows, np.uint16)
+    for bins, slabs in _halvings(table, target, _N_HALVINGS, power=0.1, least=1e-4):
+        cells = 2 * cells + ((slabs ^ slabs >> 1)[bins] ^ cells) % 2
+    return np.argsort(cells, kind="stable").astype(np.int32)
 
 
-def _cells(table: Table, target: NDArray[Any], n_halvings: int) -> NDArray[np.uint16]:
-    """Each row's cell in a grid, which is finest along the columns that the trees are likeliest to cut."""
+def format_1_order(table: Table, target: NDArray[Any]) -> NDArray[np.int32] | None:
+    """The order of the rows in a checkpoint of format 1."""
+    if (n_chunks := table.n_rows // 4096) < 4:
+        return None
+    cells, n_halvings = np.zeros(table.n_rows, np.uint16), min((4 * n_chunks).bit_length(), _N_HALVINGS)
+    for bins, slabs in _halvings(table, target, n_halvings, power=0.25, least=0.0):
+        cells = 2 * cells + slabs[bins] % 2
+    return np.argsort(cells, kind="stable").astype(np.int32)
+
+
+def _halvings(
+    table: Table, target: NDArray[Any], n_halvings: int, power: float, least: float
+) -> Iterator[tuple[NDArray[Any], NDArray[np.uint16]]]:
+    """A column's bins by row, and each bin's slab, as the grid grows finer where the trees are likeliest to cut."""
     judged = slice(0, table.n_rows, 1 + table.n_rows // _MOST_JUDGED_ROWS)
     centred = target[judged] - target[judged].mean(dtype=np.float64)
     layouts = list(zip(table.bins[:, judged], table.columns, strict=True))
-    needs = np.array([_explained(*_by_bin(*layout, centred), centred.var()) ** 0.25 for layout in layouts])
-    n_done, cells = np.zeros(len(needs), int), np.zeros(table.n_rows, np.uint16)
+    explained = np.array([_explained(*_by_bin(*layout, centred), centred.var()) for layout in layouts])
+    needs, n_done = (explained + least * (explained.max() or 1)) ** power, np.zeros(len(layouts), int)
     for _ in range(n_halvings):
         column = int(np.argmax(needs / 2.0**n_done * (2**n_done < table.columns["n_bins"])))
         n_done[column] += 1
         places = _places(*_by_bin(*layouts[column], centred), table.columns["n_subset_words"][column] > 0)
-        halves = (places * 2 ** n_done[column]).astype(np.uint16) & 1
-        cells = 2 * cells + halves[table.bins[column, : table.n_rows]]
-    return cells
+        yield table.bins[column, : table.n_rows], (places * 2 ** n_done[column]).astype(np.uint16)
 
 
 def _by_bin(bins: NDArray[Any], column: Any, centred: Floats) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from mixwell.compiling.arrays import aligned_zeros
 from mixwell.compiling.vectors import count_bits
 from mixwell.forest.draws import IS_SPLIT, Forests, Trees
 from mixwell.forest.reading import Cursor, read_leaf, read_split
-from mixwell.forest.routing import INCREMENT, Mask, Singles, add_chunk, divide_rows
+from mixwell.forest.routing import INCREMENT, Mask, Singles, add_increments, divide_rows
 from mixwell.forest.table import Table, as_mask
 
 
@@ -79,4 +79,4 @@ def _add_boxes(
                     increments[n_leaves].value = value * n_inside / rows.n_rows
                     n_leaves += 1
                 node += 1
-            add_chunk(sums[forest], sums[forest][:0], grid_masks, increments[:n_leaves], 0.0, 0)
+            add_increments(sums[forest], 0.0, grid_masks, increments[:n_leaves])

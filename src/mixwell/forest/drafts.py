@@ -9,7 +9,8 @@ import math
 from mixwell.compiling import inlined, kernel
 from mixwell.forest.leaves import score_leaf, score_split
 from mixwell.forest.prior import weigh_rule
-from mixwell.forest.routing import divide_by_chunks, sum_rows
+from mixwell.forest.residual import settled_total
+from mixwell.forest.routing import divide_rows, sum_rows
 from mixwell.forest.state import NO_NODE, Forest, Node
 from mixwell.forest.table import Table
 
@@ -79,7 +80,7 @@ def mask_slot(forest: Forest, node: Node) -> int:
 @kernel
 def _divide(table: Table, forest: Forest, node: Node) -> int:
     subset, rows = forest.subsets[node.id], forest.rows[mask_slot(forest, node)]
-    return divide_by_chunks(table, node, subset, rows, forest.rows[node.left], forest.rows[node.right])
+    return divide_rows(table, node, subset, rows, forest.rows[node.left], forest.rows[node.right])
 
 
 @kernel
@@ -94,10 +95,11 @@ def route(table: Table, forest: Forest, node: Node) -> bool:
     smaller, larger = (left, right) if left.n_rows < right.n_rows else (right, left)
     if smaller.n_rows == 0:
         return False
-    smaller.total = sum_rows(forest.predictor.residual, forest.rows[smaller.id])
     smaller.weight = smaller.n_rows
     if len(forest.predictor.precision):
         smaller.weight = sum_rows(forest.predictor.precision, forest.rows[smaller.id])
+    stored = sum_rows(forest.predictor.residual, forest.rows[smaller.id])
+    smaller.total = settled_total(forest, stored, smaller.weight)
     larger.total, larger.weight = node.total - smaller.total, max(node.weight - smaller.weight, 0.0)
     node.routed = True
     return True

@@ -10,10 +10,10 @@ from mixwell.compiling.arrays import aligned_zeros
 from mixwell.compiling.vectors import WORD
 from mixwell.forest.draws import IS_SPLIT, Forests, Trees
 from mixwell.forest.reading import Cursor, read_leaf, read_split
-from mixwell.forest.routing import INCREMENT, Mask, Singles, add_chunk, divide_rows
+from mixwell.forest.routing import INCREMENT, Mask, Singles, add_increments, divide_rows
 from mixwell.forest.table import Table
 
-BLOCK_ROWS = 1024  # at most one chunk
+BLOCK_ROWS = 1024
 # Masks are added up and forgotten once there are this many, so that they stay in the first-level cache.
 _BATCH_MASKS = 96
 
@@ -21,14 +21,13 @@ _BATCH_MASKS = 96
 class _Scratch(NamedTuple):
     masks: Mask  # (node, word)
     increments: NDArray[Any]
-    no_factors: Singles
 
 
 def add_forests(table: Table, forests: Forests, sums: Singles) -> None:
     """Add each forest's trees at up to BLOCK_ROWS rows to `sums`, of shape (forest, padded row)."""
     n_masks = _BATCH_MASKS + int((forests.ends - forests.starts)[:, IS_SPLIT].max())
     masks = aligned_zeros((n_masks, table.bins.shape[1] // WORD), np.uint64)
-    scratch = _Scratch(masks, np.zeros(n_masks, INCREMENT), sums[0, :0])
+    scratch = _Scratch(masks, np.zeros(n_masks, INCREMENT))
     _add_trees(table, forests.trees, forests.ends, scratch, sums)
 
 
@@ -56,4 +55,4 @@ def _add_trees(table: Table, trees: Trees, ends: NDArray[np.int64], scratch: _Sc
                         increments[n_increments].value = value - trees.values[first_leaf]
                         n_increments += at.value > first_leaf + 1
                     slot, next_slot = next_slot, next_slot + 1
-            add_chunk(sums[forest], scratch.no_factors, masks, increments[:n_increments], constant, 0)
+            add_increments(sums[forest], constant, masks, increments[:n_increments])

@@ -1,78 +1,69 @@
 """Keep the residual in step with the trees.
 
-Changes are queued as increments, so one pass over the rows both puts the last tree back and lifts the next one out.
+A tree's largest leaf is never read or written. Its value goes into a constant that all rows are still owed, the
+other leaves add their differences from it, and its sums come by subtraction from those of all the rows.
 """
 
 import math
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
-from mixwell.compiling import callee, inlined, kernel
-from mixwell.forest.routing import CHUNK_WORDS, add_chunk, is_absent, scale_chunk, sum_chunk
-from mixwell.forest.state import GAMMA, Forest
+from mixwell.compiling import blocks, callee, inlined, kernel, lanes
+from mixwell.forest.routing import CHUNK_WORDS, Mask, next_word, occupied_words, sum_inside
+from mixwell.forest.state import GAMMA, NO_NODE, Forest, Node, Predictor
 from mixwell.forest.walking import list_nodes
+
+_SETTLE_EVERY = 32  # trees, so that neither the constant nor the rounding in the total can grow
 
 
 @inlined
-def queue_tree(forest: Forest, sign: float) -> None:
-    """Queue `sign` times the listed tree. Its first leaf needs no mask: the others differ from it."""
-    first = forest.nodes[forest.leaves[0]].value
-    forest.queue.constant += sign * first
-    for index in range(1, forest.visit.n_leaves):
-        leaf, increment = forest.nodes[forest.leaves[index]], forest.increments[forest.queue.n_increments]
-        increment.slot, increment.value = leaf.id, sign * (leaf.value - first)
-        forest.queue.n_increments += 1
+def with_added(forest: Forest, total: float, weight: float, value: float) -> float:
+    """A sum of the residual, after `value` is lifted out at its rows. A product is divided by that factor."""
+    return total * math.exp(-value) if forest.leaf.kind == GAMMA else total + value * weight
+
+
+@inlined
+def settled_total(forest: Forest, total: float, weight: float) -> float:
+    """During a sweep, any sum of the stored residual needs this."""
+    return with_added(forest, total, weight, forest.all_rows.owed)
+
+
+@inlined
+def lift_out(forest: Forest) -> None:
+    """Take the listed tree out of the fit, and sum the new residual over its leaves."""
+    if forest.visit.tree % _SETTLE_EVERY == 0:
+        settle(forest)
+    place, all_rows = _place_of_largest(forest), forest.all_rows
+    largest = forest.nodes[forest.leaves[place]]
+    all_rows.owed += largest.value
+    total, weight = all_rows.total, all_rows.weight
+    for index in range(forest.visit.n_leaves - 1):
+        leaf = forest.nodes[forest.leaves[index + (index >= place)]]
+        stored, leaf.weight = _add_to_leaf(forest, leaf, leaf.value - largest.value, True)
+        leaf.total = settled_total(forest, stored, leaf.weight)
+        total, weight = total - _total_with_value(forest, leaf), weight - leaf.weight
+    largest.weight = max(weight, 0.0)
+    largest.total = with_added(forest, total, largest.weight, largest.value)
+
+
+@inlined
+def put_back(forest: Forest) -> None:
+    """The reverse, with the leaves' new values."""
+    place, all_rows = _place_of_largest(forest), forest.all_rows
+    largest = forest.nodes[forest.leaves[place]]
+    all_rows.owed, all_rows.total = all_rows.owed - largest.value, _total_with_value(forest, largest)
+    for index in range(forest.visit.n_leaves - 1):
+        leaf = forest.nodes[forest.leaves[index + (index >= place)]]
+        all_rows.total += _total_with_value(forest, leaf)
+        _add_to_leaf(forest, leaf, largest.value - leaf.value, False)
 
 
 @kernel
-def apply_queue(forest: Forest) -> None:
-    """Add the queued increments, and sum the new residual over the listed leaves."""
-    n_leaves, weighted = forest.visit.n_leaves, len(forest.predictor.precision) > 0
-    for index in range(n_leaves):
-        leaf = forest.nodes[forest.leaves[index]]
-        leaf.total, leaf.weight = 0.0, 0.0 if weighted else leaf.n_rows
-    increments = forest.increments[: forest.queue.n_increments]
-    if forest.leaf.kind == GAMMA:  # lifting a tree out divides by it
-        forest.queue.constant = math.exp(-forest.queue.constant)
-        for index in range(len(increments)):
-            increments[index].value = math.exp(-increments[index].value)
-    for start in range(0, forest.rows.shape[1], CHUNK_WORDS):
-        present = increments[: _bring_forward(forest, increments, start)]
-        if forest.leaf.kind == GAMMA:
-            scale_chunk(forest.predictor.residual, forest.rows, present, forest.queue.constant, start)
-        else:
-            add_chunk(
-                forest.predictor.residual,
-                forest.predictor.precision,
-                forest.rows,
-                present,
-                forest.queue.constant,
-                start,
-            )
-        for index in range(n_leaves):
-            leaf = forest.nodes[forest.leaves[index]]
-            leaf.total += sum_chunk(forest.predictor.residual, forest.rows[leaf.id], start)
-            if weighted:
-                leaf.weight += sum_chunk(forest.predictor.precision, forest.rows[leaf.id], start)
-    forest.queue.n_increments, forest.queue.constant = 0, 0.0
-
-
-@inlined
-def _bring_forward(forest: Forest, increments: NDArray[Any], start: int) -> int:
-    """Move the increments with rows in the chunk to the front, and count them."""
-    n_present = 0
-    for index in range(len(increments)):
-        increment, front = increments[index], increments[n_present]
-        if not is_absent(forest.rows[increment.slot], start):
-            increment.slot, increment.value, front.slot, front.value = (
-                front.slot,
-                front.value,
-                increment.slot,
-                increment.value,
-            )
-            n_present += 1
-    return n_present
+def settle(forest: Forest) -> None:
+    """Give every row the constant, and sum them afresh."""
+    all_rows = forest.all_rows
+    all_rows.total, all_rows.weight = _add_to_leaf(forest, forest.nodes[NO_NODE], all_rows.owed, True)
+    all_rows.owed = 0.0
 
 
 @callee
@@ -80,5 +71,61 @@ def subtract_forest(forest: Forest) -> None:
     """Take every tree out of a residual that holds none of them."""
     for tree in range(len(forest.roots)):
         list_nodes(forest, tree)
-        queue_tree(forest, -1.0)
-        apply_queue(forest)
+        put_back(forest)
+        if tree % _SETTLE_EVERY == 0 or tree == len(forest.roots) - 1:
+            settle(forest)
+
+
+@inlined
+def _total_with_value(forest: Forest, leaf: Node) -> float:
+    return with_added(forest, leaf.total, leaf.weight, -leaf.value)
+
+
+@inlined
+def _place_of_largest(forest: Forest) -> int:
+    place = most_rows = 0
+    for index in range(forest.visit.n_leaves):
+        n_rows = forest.nodes[forest.leaves[index]].n_rows
+        place, most_rows = index if n_rows > most_rows else place, max(n_rows, most_rows)
+    return place
+
+
+@inlined
+def _add_to_leaf(forest: Forest, leaf: Node, value: float, is_summed: bool) -> tuple[float, float]:
+    """Return the sums of its stored residual and of its precision, if they are wanted."""
+    predictor, rows, multiplies = forest.predictor, forest.rows[leaf.id], forest.leaf.kind == GAMMA
+    if multiplies or len(predictor.precision):
+        total, weight = _add_to_rows(
+            predictor, rows, value, multiplies, len(predictor.precision) > 0, is_summed
+        )
+    else:  # The commonest case gets a loop of its own.
+        total, weight = _add_to_rows(predictor, rows, value, False, False, is_summed)
+    return total, weight if len(predictor.precision) else leaf.n_rows
+
+
+@inlined
+def _add_to_rows(
+    predictor: Predictor, rows: Mask, value: float, multiplies: bool, is_weighted: bool, is_summed: bool
+) -> tuple[float, float]:
+    change, total, weight = blocks.filled(np.float32(math.exp(-value) if multiplies else value)), 0.0, 0.0
+    for start in range(0, len(rows), CHUNK_WORDS):
+        words = occupied_words(rows, start)
+        totals = weights = lanes.zeros()
+        while words:
+            word, words = next_word(words, start)
+            block = blocks.load(predictor.residual, word)
+            # Choosing between the old block and the new would compile to a masked store, which is slow on AMD.
+            inside = blocks.where(rows, word, change, blocks.filled(1.0 if multiplies else 0.0))
+            if multiplies:
+                block = blocks.multiply(block, inside)
+            elif is_weighted:
+                block = blocks.add(block, blocks.multiply(inside, blocks.load(predictor.precision, word)))
+            else:
+                block = blocks.add(block, inside)
+            if is_summed:
+                totals = totals + sum_inside(block, rows, word)
+            if is_summed and is_weighted:
+                weights = weights + sum_inside(blocks.load(predictor.precision, word), rows, word)
+            blocks.store(predictor.residual, word, block)
+        total, weight = total + lanes.total(totals), weight + lanes.total(weights)
+    return total, weight

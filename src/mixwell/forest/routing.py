@@ -1,6 +1,7 @@
 """Send a set of rows left or right by a rule, and add to or sum over sets of rows.
 
-The sampler and prediction both work through these loops.
+The sampler and prediction both work through these loops. Like rows lie together, so most words of a mask are
+empty, and the sampler visits only the others.
 """
 
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mixwell.compiling import blocks, inlined, kernel
+from mixwell.compiling import blocks, inlined, kernel, lanes
 from mixwell.compiling.blocks import between
 from mixwell.compiling.vectors import WORD, count_bits, lowest_bit
 from mixwell.forest.table import MISSING_BIN, Table
@@ -17,8 +18,8 @@ Mask = NDArray[np.uint64]
 Singles = NDArray[np.float32]
 
 ONE = np.uint64(1)
-# Rows taken together: few enough to stay in the first-level cache and to sum well in float32.
-CHUNK_WORDS = 64
+# Words taken together: one word can say which of them hold rows, and their rows still sum well in float32.
+CHUNK_WORDS = WORD
 
 # An increment adds `value` to the rows of the mask in `slot`.
 INCREMENT = np.dtype([("slot", np.uint32), ("value", np.float32)], align=True)
@@ -44,32 +45,31 @@ def goes_left(table: Table, rule: Any, subset: Mask, row: int) -> bool:
 
 
 @inlined
-def is_absent(rows: Mask, start: int) -> bool:
-    """Whether none of `rows` lies in the chunk beginning at word `start`."""
-    if rows[start]:
-        return False
+def occupied_words(rows: Mask, start: int) -> np.uint64:
+    """A bit for each word that holds any of `rows`, in the chunk beginning at word `start`."""
     chunk, found = rows[start : start + CHUNK_WORDS], np.uint64(0)
     for word in range(len(chunk)):
-        found |= chunk[word]
-    return found == 0
+        found |= np.uint64(chunk[word] != 0) << np.uint64(word)
+    return found
 
 
 @inlined
-def divide_rows(
-    table: Table, rule: Any, subset: Mask, rows: Mask, left: Mask, right: Mask, start: int = 0
-) -> int:
-    """Divide `rows`, and return how many go left. The masks may be parts that begin at word `start`.
+def next_word(words: np.uint64, start: int) -> tuple[int, np.uint64]:
+    """The first of those words, and the rest."""
+    return np.uintp(start + lowest_bit(words)), words & (words - ONE)
+
+
+@inlined
+def divide_rows(table: Table, rule: Any, subset: Mask, rows: Mask, left: Mask, right: Mask) -> int:
+    """Divide `rows`, and return how many go left.
 
     `rule` has the fields `column`, `cut` and `missing_left`; a categorical one has its left levels in `subset`.
     """
-    column = table.columns[rule.column]
-    bins = table.bins[rule.column][start * WORD :]
+    column, bins = table.columns[rule.column], table.bins[rule.column]
     if column.n_subset_words == 0:
-        lowest, highest = 0 if rule.missing_left else 1, rule.cut
-        for word in range(len(rows)):
-            left[word] = between(bins, word, lowest, highest)
+        _compare_bins(bins, 0 if rule.missing_left else 1, rule.cut, rows, left)
     elif column.n_subset_words == 1:
-        _unite_levels(table.level_rows[column.first_level :], start, subset[0], left)
+        _unite_levels(table.level_rows[column.first_level :], subset[0], left)
     else:
         _look_up_levels(bins, subset, rows, left)
     n_left = 0
@@ -82,26 +82,21 @@ def divide_rows(
 
 
 @inlined
-def divide_by_chunks(table: Table, rule: Any, subset: Mask, rows: Mask, left: Mask, right: Mask) -> int:
-    """The same, without reading the bins where there is nothing to divide."""
-    n_left = 0
+def _compare_bins(bins: NDArray[Any], lowest: int, highest: int, rows: Mask, inside: Mask) -> None:
+    """Where `rows` has none, `inside` is left as it was."""
     for start in range(0, len(rows), CHUNK_WORDS):
-        stop = start + CHUNK_WORDS
-        chunk, left_chunk, right_chunk = rows[start:stop], left[start:stop], right[start:stop]
-        if is_absent(rows, start):
-            for word in range(len(chunk)):
-                left_chunk[word] = right_chunk[word] = 0
-        else:
-            n_left += divide_rows(table, rule, subset, chunk, left_chunk, right_chunk, start)
-    return n_left
+        words = occupied_words(rows, start)
+        while words:
+            word, words = next_word(words, start)
+            inside[word] = between(bins, word, lowest, highest)
 
 
 @kernel
-def _unite_levels(level_rows: Mask, start: int, levels: np.uint64, united: Mask) -> None:
+def _unite_levels(level_rows: Mask, levels: np.uint64, united: Mask) -> None:
     for word in range(len(united)):
         united[word] = 0
     while levels:
-        rows = level_rows[lowest_bit(levels)][start:]
+        rows = level_rows[lowest_bit(levels)]
         for word in range(len(united)):
             united[word] |= rows[word]
         levels &= levels - ONE
@@ -119,48 +114,29 @@ def _look_up_levels(bins: NDArray[Any], subset: Mask, rows: Mask, inside: Mask) 
 
 
 @inlined
-def sum_chunk(values: Singles, rows: Mask, start: int) -> float:
-    """The sum over those of `rows` that lie in the chunk beginning at word `start`."""
-    if is_absent(rows, start):
-        return 0.0
-    running = blocks.filled(0.0)
-    for word in range(start, min(start + CHUNK_WORDS, len(rows))):
-        running = blocks.where(rows, word, blocks.add(running, blocks.load(values, word)), running)
-    return blocks.total(running)
+def sum_inside(block: Any, rows: Mask, word: int) -> Any:
+    """A block's values at those of `rows`, summed down to lanes."""
+    return blocks.fold(blocks.where(rows, word, block, blocks.filled(0.0)))
 
 
 @inlined
 def sum_rows(values: Singles, rows: Mask) -> float:
     total = 0.0
     for start in range(0, len(rows), CHUNK_WORDS):
-        total += sum_chunk(values, rows, start)
+        words, running = occupied_words(rows, start), lanes.zeros()
+        while words:
+            word, words = next_word(words, start)
+            running = running + sum_inside(blocks.load(values, word), rows, word)
+        total += lanes.total(running)
     return total
 
 
 @inlined
-def add_chunk(
-    values: Singles, factors: Singles, masks: Mask, increments: NDArray[Any], constant: float, start: int
-) -> None:
-    """Add a constant and the increments to one chunk of `values`, times each row's factor if there are any."""
-    for word in range(start, min(start + CHUNK_WORDS, masks.shape[1])):
+def add_increments(values: Singles, constant: float, masks: Mask, increments: NDArray[Any]) -> None:
+    for word in range(masks.shape[1]):
         change = blocks.filled(constant)
         for index in range(len(increments)):
             increment = increments[index]
             added = blocks.add(change, blocks.filled(increment.value))
             change = blocks.where(masks[increment.slot], word, added, change)
-        if len(factors):
-            change = blocks.multiply(change, blocks.load(factors, word))
         blocks.store(values, word, blocks.add(blocks.load(values, word), change))
-
-
-@inlined
-def scale_chunk(values: Singles, masks: Mask, increments: NDArray[Any], constant: float, start: int) -> None:
-    """Multiply one chunk of `values` by a constant and the increments."""
-    for word in range(start, min(start + CHUNK_WORDS, masks.shape[1])):
-        block = blocks.multiply(blocks.load(values, word), blocks.filled(constant))
-        for index in range(len(increments)):
-            increment = increments[index]
-            block = blocks.where(
-                masks[increment.slot], word, blocks.multiply(block, blocks.filled(increment.value)), block
-            )
-        blocks.store(values, word, block)

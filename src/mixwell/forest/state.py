@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 
 from mixwell.aliases import Floats
 from mixwell.compiling.arrays import Record, record
-from mixwell.forest.routing import INCREMENT, Mask, Singles
+from mixwell.forest.routing import Mask, Singles
 from mixwell.forest.table import Table, as_mask
 
 type Node = Any  # one NODE record, which kernels pass by reference
-NO_NODE = 0  # the first node is never used
+NO_NODE = 0  # the first node is in no tree, and holds every row
 
 # Kinds of leaf. Normal ones add up, gamma ones multiply, and a Dirichlet one holds every class's probability.
 NORMAL, GAMMA, DIRICHLET = range(3)
@@ -99,13 +99,11 @@ class Forest(NamedTuple):
     visit: Record  # `tree`, its `n_leaves`, and `moves_left`
     leaves: NDArray[np.uint32]  # breadth first
     splits: NDArray[np.uint32]  # likewise
+    all_rows: Record  # the constant that their residual is `owed`, and their `total` and `weight`
     # The proposal
     draft: Record  # `first`, `n_nodes`, the node to be `replaced`, `lacks_masks`, a soft `log_evidence_ratio`
     pool: NDArray[np.uint32]  # (node,)
     histogram: Floats  # (bin, 3): scratch for informed proposals
-    # What has yet to be added to the residual
-    queue: Record  # a `constant`, and `n_increments`
-    increments: NDArray[Any]  # of INCREMENT
     # The model
     prior: RulePrior
     leaf: Record  # see `new_forest`
@@ -144,8 +142,7 @@ def new_forest(
         ),
         pool=np.arange(n_nodes, dtype=np.uint32),
         histogram=np.zeros((n_bins, 3)),
-        queue=record(constant=0.0, n_increments=0),
-        increments=np.zeros(n_nodes, INCREMENT),
+        all_rows=record(owed=0.0, total=0.0, weight=0.0),
         prior=RulePrior(
             log_shape,
             np.zeros(n_columns, COLUMN_CHOICE),
@@ -169,7 +166,7 @@ def new_forest(
     return with_room(forest, 5 * n_trees + 31)
 
 
-_PER_NODE = ("nodes", "subsets", "pool", "leaves", "splits", "increments")
+_PER_NODE = ("nodes", "subsets", "pool", "leaves", "splits")
 
 
 def with_room(forest: Forest, n_more_nodes: int) -> Forest:

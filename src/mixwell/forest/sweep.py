@@ -10,7 +10,7 @@ from mixwell.compiling.randomness import accepts
 from mixwell.forest.drafts import adopt, complete
 from mixwell.forest.leaves import draw_value, note_deviate, score_leaf, score_split, set_leaf_precision
 from mixwell.forest.moves import LONGEST_TWIG, Schedule, choose_move, propose, tally
-from mixwell.forest.residual import apply_queue, queue_tree
+from mixwell.forest.residual import lift_out, put_back, settle
 from mixwell.forest.scales import ScalePrior, draw_precision
 from mixwell.forest.state import Forest
 from mixwell.forest.table import Table
@@ -41,9 +41,9 @@ def sweep(table: Table, forest: Forest, leaf_prior: ScalePrior, schedule: Schedu
         else:
             for index in range(forest.visit.n_leaves):
                 draw_value(forest, forest.nodes[forest.leaves[index]], schedule.relaxation[0], rng)
-            queue_tree(forest, -1.0)
+            put_back(forest)
         forest.visit.tree += 1
-    apply_queue(forest)
+    settle(forest)
     return True
 
 
@@ -53,8 +53,7 @@ def _lift_tree(forest: Forest) -> None:
     if forest.hooks.lift:
         invoke(forest.hooks.lift)
     else:
-        queue_tree(forest, 1.0)
-        apply_queue(forest)
+        lift_out(forest)
     for index in range(forest.visit.n_leaves):
         score_leaf(forest, forest.nodes[forest.leaves[index]], forest.leaves[index])
         note_deviate(forest, forest.nodes[forest.leaves[index]])

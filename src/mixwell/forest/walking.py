@@ -1,5 +1,6 @@
 """Find nodes in the tree being visited."""
 
+import numpy as np
 from numpy.random import Generator
 
 from mixwell.compiling import inlined
@@ -10,17 +11,23 @@ from mixwell.forest.state import NO_NODE, Forest, Node
 @inlined
 def list_nodes(forest: Forest, tree: int) -> None:
     """Fill `leaves`, `splits` and `n_leaves`. The k-th split's children are the tree's nodes 2k+1 and 2k+2."""
-    node = forest.nodes[forest.roots[tree]]
-    n_leaves = n_splits = 0
-    while True:
-        # Writing to both lists avoids a branch that the processor could not predict.
-        forest.leaves[n_leaves] = forest.splits[n_splits] = node.id
-        n_leaves += node.left == NO_NODE
-        n_splits += node.left != NO_NODE
-        if n_leaves > n_splits:
-            break
-        node = listed_node(forest, n_leaves + n_splits)
+    n_leaves, n_splits = _list(forest, forest.roots[tree], 0, 0)
+    n_opened = 0
+    while n_opened < n_splits:
+        split = forest.nodes[forest.splits[n_opened]]
+        left, right = split.left, split.right
+        n_leaves, n_splits = _list(forest, left, n_leaves, n_splits)
+        n_leaves, n_splits = _list(forest, right, n_leaves, n_splits)
+        n_opened += 1
     forest.visit.n_leaves = n_leaves
+
+
+@inlined
+def _list(forest: Forest, node: np.uint32, n_leaves: int, n_splits: int) -> tuple[int, int]:
+    """Writing to both lists avoids a branch that the processor could not predict."""
+    is_leaf = forest.nodes[node].left == NO_NODE
+    forest.leaves[np.uintp(n_leaves)] = forest.splits[np.uintp(n_splits)] = node
+    return n_leaves + is_leaf, n_splits + (not is_leaf)
 
 
 @inlined

@@ -13,6 +13,7 @@ from mixwell.compiling.vectors import WORD, lowest_bit
 from mixwell.forest.drafts import mask_slot
 from mixwell.forest.leaves import log_evidence
 from mixwell.forest.prior import available_range
+from mixwell.forest.residual import settled_total
 from mixwell.forest.routing import ONE, Mask
 from mixwell.forest.state import Forest, Node
 from mixwell.forest.table import MISSING_BIN, Table
@@ -63,25 +64,18 @@ def _scan(table: Table, forest: Forest, node: Node, rows: Mask) -> tuple[int, in
             )
             remaining &= remaining - ONE
 
-    total = histogram[MISSING_BIN, _TOTAL] * node.missing_left
+    stored = histogram[MISSING_BIN, _TOTAL] * node.missing_left
     weight = histogram[MISSING_BIN, _WEIGHT] * node.missing_left
     unsplit = log_evidence(forest, node.total, node.weight, forest.leaf.precision)
     ratio = sum_of_ratios = 0.0
     for cut in range(low, high):
         if cut == low or histogram[cut, _WEIGHT] > 0:
-            total += histogram[cut, _TOTAL]
+            stored += histogram[cut, _TOTAL]
             weight += histogram[cut, _WEIGHT]
-            right = log_evidence(
-                forest, node.total - total, max(node.weight - weight, 0.0), forest.leaf.precision
-            )
-            ratio = math.exp(
-                max(
-                    min(
-                        log_evidence(forest, total, weight, forest.leaf.precision) + right - unsplit, _LOG_CAP
-                    ),
-                    -_LOG_CAP,
-                )
-            )
+            total, precision = settled_total(forest, stored, weight), forest.leaf.precision
+            left = log_evidence(forest, total, weight, precision)
+            right = log_evidence(forest, node.total - total, max(node.weight - weight, 0.0), precision)
+            ratio = math.exp(max(min(left + right - unsplit, _LOG_CAP), -_LOG_CAP))
         histogram[cut, _RATIO] = ratio
         sum_of_ratios += ratio
     for cut in range(low, high):

@@ -14,6 +14,7 @@ from mixwell.compiling import inlined, kernel
 from mixwell.compiling.randomness import below, coin
 from mixwell.forest.drafts import copy_source, copy_split, draft_leaf, drafted
 from mixwell.forest.prior import weigh_rule
+from mixwell.forest.residual import settled_total
 from mixwell.forest.routing import flip_bit, goes_left, has_bit
 from mixwell.forest.state import DIRICHLET, NO_NODE, Forest, Node
 from mixwell.forest.table import SPAN_ROWS, Table
@@ -84,17 +85,16 @@ def _move_rows(
     shifted = drafted(forest, 0)
     left, right = forest.nodes[shifted.left], forest.nodes[shifted.right]
     giver, taker = (right, left) if shifted.cut > split.cut else (left, right)
+    factor, shift = settled_total(forest, 1.0, 0.0), settled_total(forest, 0.0, 1.0)  # which is linear
     run = span_start = 0
     for position in range(len(crossed)):
         while n_spans > 1 and run_starts[0] + position >= run_starts[run + 1]:
             run += 1
-            span_start = run % n_spans * SPAN_ROWS
+            span_start = (span_start + SPAN_ROWS) * (span_start + SPAN_ROWS < table.n_rows)
         row: Any = np.uint32(span_start + crossed[position])  # unsigned, which indexes faster
         if has_bit(forest.rows[split.id], row):
-            total, weight = (
-                forest.predictor.residual[row],
-                forest.predictor.precision[row] if len(forest.predictor.precision) else 1.0,
-            )
+            weight = forest.predictor.precision[row] if len(forest.predictor.precision) else 1.0
+            total = factor * forest.predictor.residual[row] + shift * weight
             old, new = _leaf_of(table, forest, giver, row), _leaf_of(table, forest, taker, row)
             old.n_rows, old.total, old.weight = old.n_rows - 1, old.total - total, old.weight - weight
             new.n_rows, new.total, new.weight = new.n_rows + 1, new.total + total, new.weight + weight
