@@ -220,6 +220,7 @@ class Settings:
     n_soft_trees: int = 40
     forest_shares: Shares = FREE_SHARES
     soft_shares: Shares = FREE_SHARES
+    hinge_share: float = 1.0  # of the usual scale of the hinges' prior
     is_settled: bool = False  # whether a pilot run has had its say
     is_separable: bool = False  # classes, as a pilot run finds them
     is_skewed: bool | None = None  # varying or gamma noise, as a pilot run finds it

@@ -90,7 +90,7 @@ def fold(typing: Any, block: Any) -> Any:
         parts = _parts(builder, args[0])
         while (half := len(parts) // 2) * _N_LANES >= N_LANES:
             parts = [builder.fadd(a, b) for a, b in zip(parts[:half], parts[half:], strict=True)]
-        return parts[0] if len(parts) == 1 else pick(builder, *parts, range(N_LANES))
+        return parts[0] if len(parts) == 1 else pick(builder, parts[0], parts[1], range(N_LANES))
 
     return LANES(_block), generate
 

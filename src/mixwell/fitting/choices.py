@@ -27,7 +27,7 @@ _SHRINKAGE = (
     0.9,
 )  # by table size. The pilot's scale is the one that fits best, and it mixes and covers worse
 _FAINT_SIGNAL, _WEAK_SIGNAL = 0.15, 0.6
-_SLIGHT_GAIN, _CLEAR_GAIN = 0.02, 0.07
+_SLIGHT_GAIN, _CLEAR_GAIN, _RUINOUS_LOSS = 0.02, 0.07, 0.5
 
 _TREES_PER_SQUARED_SIGNAL = 35  # at 1,000 rows
 _USUAL_TREES, _MOST_ROW_TREES = 200, 2e8
@@ -104,11 +104,12 @@ def _restrained(trials: Trials, free: Trial) -> Trial:
     for _ in range(_MOST_RUNGS):
         if max(map(rung.signal, rung.shares)) <= _FAINT_SIGNAL:
             break
-        rung = trials.run(_limited(rung, _RUNG_FACTOR))
-        gain, error = rung.gain_over(best)
-        if gain < -max(2 * error, _CLEAR_GAIN):
+        limited = _limited(rung, _RUNG_FACTOR)
+        rung = trials.run(replace(limited, hinge_share=min(limited.forest_shares.most, 1.0)))
+        gain, _ = rung.gain_over(best)
+        if gain < -_RUINOUS_LOSS:  # While the trees still fit the outliers, a cut may do a little harm.
             break
-        best = rung if gain > _SLIGHT_GAIN else best
+        best = rung if gain > (_SLIGHT_GAIN if best is free else 0) else best
     return best
 
 

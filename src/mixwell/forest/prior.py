@@ -146,7 +146,9 @@ def draw_rule(table: Table, forest: Forest, node: Node, rng: Generator) -> bool:
     while True:
         is_sparse = forest.prior.sparsity.is_on
         node.column = _draw_column(forest, rng) if is_sparse else below(rng, len(forest.prior.choices))
-        if table.columns[node.column].n_subset_words:
+        if forest.prior.choices[node.column].is_barred:
+            drawn = False
+        elif table.columns[node.column].n_subset_words:
             drawn = _draw_subset(table, forest, node, rng)
         else:
             drawn = _draw_cut(table, forest, node, rng)

@@ -54,7 +54,7 @@ def occupied_words(rows: Mask, start: int) -> np.uint64:
 
 
 @inlined
-def next_word(words: np.uint64, start: int) -> tuple[int, np.uint64]:
+def next_word(words: np.uint64, start: int) -> tuple[Any, np.uint64]:
     """The first of those words, and the rest."""
     return np.uintp(start + lowest_bit(words)), words & (words - ONE)
 

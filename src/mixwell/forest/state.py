@@ -8,6 +8,7 @@ Its trees share one pool of nodes, so memory follows their real sizes. Invariant
 - `total`, `weight` and `score` are current only in the tree being visited.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +60,9 @@ COLUMN_CHOICE = np.dtype(
         ("cumulative", np.float64),  # of the probabilities of proposing the columns up to this one
         ("log_proposal", np.float64),
         ("log_tilt", np.float64),  # log of the column's prior probability over that of proposing it
-    ]
+        ("is_barred", np.bool_),  # so that it is closed at every node
+    ],
+    align=True,
 )
 
 
@@ -120,20 +123,24 @@ def new_forest(
     leaf_kind: int,
     n_columns: int,
     class_weights: Singles | None = None,
+    most_levels: float = math.inf,
 ) -> Forest:
-    """Single leaves of value 0, which may split the table's first `n_columns`."""
+    """Single leaves of value 0, which may split the table's first `n_columns`, unless one has too many levels."""
     columns, n_nodes = table.columns, 1 + n_trees
     n_bins = int(columns["n_bins"].max()) + 1
     log_integer = np.log(np.maximum(np.arange(max(n_bins, len(columns)) + 1), 1))
     nodes = np.zeros(n_nodes, NODE)
     nodes["id"], nodes["n_rows"] = np.arange(n_nodes), table.n_rows
-    nodes["n_open"] = np.count_nonzero((columns["n_bins"] + columns["has_missing"] > 1)[:n_columns])
+    is_barred = (columns["n_subset_words"] > 0) & (columns["n_bins"] > most_levels)
+    is_open = (columns["n_bins"] + columns["has_missing"] > 1) & ~is_barred
+    nodes["n_open"], choices = np.count_nonzero(is_open[:n_columns]), np.zeros(n_columns, COLUMN_CHOICE)
+    choices["is_barred"] = is_barred[:n_columns]
     sparsity = record(is_on=False, concentration=1.0)
     forest = Forest(
         roots=np.arange(1, n_nodes, dtype=np.uint32),
         nodes=nodes,
         rows=np.repeat(as_mask(np.ones(table.n_rows, np.bool_))[None], n_nodes, axis=0),
-        subsets=np.zeros((n_nodes, columns["n_subset_words"].max()), np.uint64),
+        subsets=np.zeros((n_nodes, columns["n_subset_words"].max(where=~is_barred, initial=0)), np.uint64),
         visit=record(tree=0, n_leaves=0, moves_left=0),
         leaves=np.zeros(n_nodes, np.uint32),
         splits=np.zeros(n_nodes, np.uint32),
@@ -145,7 +152,7 @@ def new_forest(
         all_rows=record(owed=0.0, total=0.0, weight=0.0),
         prior=RulePrior(
             log_shape,
-            np.zeros(n_columns, COLUMN_CHOICE),
+            choices,
             sparsity,
             np.zeros((0, 0)),
             np.cumsum(log_integer),

@@ -84,6 +84,7 @@ class AdditiveDraws(CoefficientDraws):
 class AdditiveTerm(Term):
     role: Role
     is_sparse: bool = False  # each slope has its own sd
+    hinge_share: float = _HINGE_SHARE
     checksum: int = 0  # of the basis, so that a fit can go on only with the same one
     basis: Any = field(default=None, repr=False, compare=False)
     design: Any = field(default=None, repr=False, compare=False)
@@ -94,7 +95,11 @@ class AdditiveTerm(Term):
     @classmethod
     def for_role(cls, settings: Settings, role: Role) -> Self | None:
         role = role._replace(sd=rounded(role.sd), unit=1.0)
-        return cls(role, bool(settings.sparse)) if settings.additive else None
+        return (
+            cls(role, bool(settings.sparse), _HINGE_SHARE * settings.hinge_share)
+            if settings.additive
+            else None
+        )
 
     def prepared(self, X: Floats, training: TrainingRows) -> Self:
         table = training.table
@@ -120,7 +125,7 @@ class AdditiveTerm(Term):
         of_slopes = n_sources ** (-1.0 if self.is_sparse else -0.5)
         shares = np.where(
             keys >= len(basis.sources),
-            _HINGE_SHARE / n_sources,
+            self.hinge_share / n_sources,
             np.where(keys, of_slopes, self.role.intercept_share),
         )
         return groups, self.role.sd * shares

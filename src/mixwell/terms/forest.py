@@ -39,6 +39,12 @@ from mixwell.terms.rows import TrainingRows
 
 _PRIOR_MOVES_PER_TREE = 24
 _BUFFERED_DRAWS = 256
+# A split stores a bit for each level, and a random half of so many finds nothing that the levels' own effects miss.
+_MOST_LEVELS = 1000
+
+
+def most_split_levels(settings: Settings) -> float:
+    return _MOST_LEVELS if settings.additive else math.inf
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class ForestTerm(Term):
     n_columns: int | None = None  # it may split only the first so many
     learnt: LearntScale | None = None  # a half-Cauchy prior on the leaves' sd. Then `leaf` has a df of 0
     is_by_size: bool = False  # a leaf with fewer rows has a wider prior
+    most_levels: float = math.inf  # in a column that it may split
 
     kind = "forest"
     draws: ClassVar[type[ForestDraws]] = ForestDraws
@@ -78,6 +85,7 @@ class ForestTerm(Term):
             role.n_columns,
             learnt,
             is_by_size=learnt is not None and not role.multiplies,
+            most_levels=most_split_levels(settings),
         )
 
     @property
@@ -90,7 +98,9 @@ class ForestTerm(Term):
     def new_forest(self, training: TrainingRows, predictor: Predictor) -> Forest:
         table, log_shape = training.table, shape_log_probabilities(*self.shape)
         n_columns = self.n_columns or len(table.columns)
-        forest = new_forest(table, predictor, self.n_trees, log_shape, self.leaf_kind, n_columns)
+        forest = new_forest(
+            table, predictor, self.n_trees, log_shape, self.leaf_kind, n_columns, most_levels=self.most_levels
+        )
         forest.leaf.share_per_row = self.is_by_size / table.n_rows
         return forest
 
@@ -164,7 +174,7 @@ class ForestState(TermState):
         trees = draw.forests[0]
         self.forest = forest = with_room(self.forest, len(trees.is_split))
         self._recording = self._new_recording(1)
-        is_visible = np.all(trees.rules["column"] < len(forest.prior.choices))
+        is_visible = np.isin(trees.rules["column"], np.flatnonzero(~forest.prior.choices["is_barred"])).all()
         fits = is_visible and len(trees.values) - len(trees.rules) == len(forest.roots)
         if not (fits and plant_forest(self.table, forest, trees)):
             raise ValueError("its trees do not fit these rows and this prior")

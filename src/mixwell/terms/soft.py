@@ -24,7 +24,7 @@ from mixwell.forest.scales import ScalePrior
 from mixwell.forest.state import Predictor
 from mixwell.settings import Settings
 from mixwell.terms.base import LATE, Role, Step
-from mixwell.terms.forest import ForestState, ForestTerm
+from mixwell.terms.forest import ForestState, ForestTerm, most_split_levels
 from mixwell.terms.forest_draws import ForestDraws
 from mixwell.terms.leaf_scale import LearntScale
 from mixwell.terms.ramps import MOST_DEPTH, MOST_LEAVES, WIDTHS, Ramps, fill_root, new_shares, share_out
@@ -105,6 +105,7 @@ class SoftTerm(ForestTerm):
             is_sparse=True,
             n_columns=role.n_columns,
             learnt=learnt,
+            most_levels=most_split_levels(settings),
         )
 
     @property
