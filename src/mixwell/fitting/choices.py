@@ -20,12 +20,10 @@ from mixwell.terms.base import rounded
 
 _DEPTH_PENALTY = 0.7
 _FEWEST_ROWS = 40  # for a pilot
+_FEWEST_ROWS_FOR_HINGES = 500  # With fewer the trees mix unaided, and a hinge overshoots in a column's tail.
 _LEAST_KEPT = 0.9  # of a hard forest's limit
 _GROWTH = 0.125  # of the scale that the data call for, as a power of their number
-_SHRINKAGE = (
-    0.75,
-    0.9,
-)  # by table size. The pilot's scale is the one that fits best, and it mixes and covers worse
+_SHRINKAGE = 0.9  # The pilot's scale is the one that fits best, and it mixes and covers worse.
 _FAINT_SIGNAL, _WEAK_SIGNAL = 0.15, 0.6
 _SLIGHT_GAIN, _CLEAR_GAIN, _RUINOUS_LOSS = 0.02, 0.07, 0.5
 
@@ -67,6 +65,8 @@ def chosen(family: type[Family], settings: Settings, data: Data) -> Settings:
 
 def _piloted(family: type[Family], settings: Settings, data: Data) -> Settings:
     trials, n_rows = Trials(family, data), len(data.y)
+    if n_rows < _FEWEST_ROWS_FOR_HINGES:
+        settings = replace(settings, hinge_share=0.0)
     n_trees = int(np.interp(n_rows, _TABLE_SIZES, _PILOT_TREES))
     n_trees = n_trees if settings.n_trees == "auto" else min(settings.n_trees, n_trees)
     best = free = trials.run(
@@ -82,8 +82,7 @@ def _piloted(family: type[Family], settings: Settings, data: Data) -> Settings:
     is_restrained = best is not free
     if settings.smooth == "auto" and not is_restrained and free.signal("forest") > _SIGNAL_FOR_SOFT:
         best = _softened(trials, free)
-    shrinkage = max(_SHRINKAGE) if family.multiplies else np.interp(n_rows, _TABLE_SIZES, _SHRINKAGE)
-    factor = float(shrinkage) * trials.share_used**-_GROWTH
+    factor = _SHRINKAGE * trials.share_used**-_GROWTH
     limited = _limited(best, factor, _SOFT_HEADROOM)
     if best is free and not is_heavy_tailed and free.signal("forest") < _WEAK_SIGNAL:
         # The pilot cannot tell such a scale from 0, and that doubt belongs in the posterior.
@@ -105,7 +104,7 @@ def _restrained(trials: Trials, free: Trial) -> Trial:
         if max(map(rung.signal, rung.shares)) <= _FAINT_SIGNAL:
             break
         limited = _limited(rung, _RUNG_FACTOR)
-        rung = trials.run(replace(limited, hinge_share=min(limited.forest_shares.most, 1.0)))
+        rung = trials.run(replace(limited, hinge_share=min(limited.forest_shares.most, limited.hinge_share)))
         gain, _ = rung.gain_over(best)
         if gain < -_RUINOUS_LOSS:  # While the trees still fit the outliers, a cut may do a little harm.
             break

@@ -11,7 +11,7 @@ _N_TUNINGS = 8
 _SHIFT_ACCEPTANCE = 0.4
 _LEAST_REACH = 4.0  # so that a cut can step over a bin that is empty in its node
 _PRIOR_TRIALS = 20
-_RELAXATION = 0.9
+_RELAXATION = 0.8
 
 
 def sweeps_to_next_tuning(n_sweeps: int, n_warmup: int) -> int:

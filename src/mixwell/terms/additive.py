@@ -103,7 +103,7 @@ class AdditiveTerm(Term):
 
     def prepared(self, X: Floats, training: TrainingRows) -> Self:
         table = training.table
-        basis = Basis.learn(X, table.columns[: self.role.n_columns])
+        basis = Basis.learn(X, table.columns[: self.role.n_columns], self.hinge_share > 0)
         values = aligned_zeros((len(basis.sources), table.bins.shape[1]), np.float32)
         for place, source in enumerate(basis.sources):
             values[place, : table.n_rows] = source_values(source, X)[training.order]

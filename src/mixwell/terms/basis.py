@@ -38,7 +38,7 @@ class Basis(NamedTuple):
     features: NDArray[Any]  # of FEATURE
 
     @classmethod
-    def learn(cls, X: Floats, layouts: NDArray[Any]) -> Basis:
+    def learn(cls, X: Floats, layouts: NDArray[Any], has_hinges: bool = True) -> Basis:
         """Every number is rounded, so that none is a row's value."""
         if len(X) > _MOST_JUDGED_ROWS:
             X = X[
@@ -46,6 +46,7 @@ class Basis(NamedTuple):
                 : len(layouts),
             ]
         ordered = np.flatnonzero(layouts["n_subset_words"] == 0)
+        has_hinges = has_hinges and len(ordered) <= _MOST_SPLINES
         sources: list[Any] = [(INTERCEPT, 0, 0, 1, 0, 0)]
         features: list[Any] = [(0, -np.inf, np.inf, 0, 1)]
         for column in ordered.tolist():
@@ -53,7 +54,7 @@ class Basis(NamedTuple):
             described += [(IS_MISSING, column, 0, 1, 0, 0)] * bool(layouts["has_missing"][column])
             for source in filter(None, described):
                 values = source_values(np.array(source, SOURCE), X)
-                intervals = [(-np.inf, np.inf), *(_hinges(values) if len(ordered) <= _MOST_SPLINES else [])]
+                intervals = [(-np.inf, np.inf), *(_hinges(values) if has_hinges else [])]
                 for low, high in intervals:
                     clipped = values.clip(low, high)
                     if (sd := clipped.std(dtype=np.float64)) > 1e-6:
