@@ -8,6 +8,7 @@ from scipy import special, stats
 
 import mixwell as mw
 from mixwell.families import count as count_family
+from mixwell.families import ordinal as ordinal_family
 from mixwell.fitting.chain import Chain
 from mixwell.fitting.plan import first_schedule
 from mixwell.fitting.posterior import Posterior
@@ -18,6 +19,7 @@ from .test_calibration import (
     LEAF_SD,
     N_DRAWS,
     N_ROWS,
+    N_TREES,
     OFFSET,
     X,
     gamma_forest,
@@ -75,12 +77,18 @@ def reciprocal_count_hurdle(rng):
 def ordinal(rng):
     cutpoints = np.r_[0, rng.exponential(2, 3).cumsum()]
     cutpoints -= cutpoints[1]
-    f = OFFSET + normal_forest(rng)
-    y = np.searchsorted(cutpoints, rng.normal(f))
+    f, stretch = OFFSET + normal_forest(rng), np.exp(gamma_forest(rng) / 2)
+    y = np.searchsorted(cutpoints, rng.normal(f) / stretch)
     if len(set(y)) < 5:
         return ordinal(rng)
-    p = np.diff(special.ndtr(cutpoints - f[:, None]), prepend=0, append=1)
-    truth = {"cutpoints": cutpoints, "mean": p, "fit": np.log(p[range(N_ROWS), y])}
+    p = np.diff(special.ndtr(np.outer(stretch, cutpoints) - f[:, None]), prepend=0, append=1)
+    usual = stats.gmean(stretch)
+    truth = {
+        "cutpoints": usual * cutpoints,
+        "usual_stretch": usual,
+        "mean": p,
+        "fit": np.log(p[range(N_ROWS), y]),
+    }
     return mw.BARTClassifier(ordinal=True, **FIXED), y, truth
 
 
@@ -103,6 +111,7 @@ def ranks(family, rng, **wrong):
 
 def least_p_value(family, monkeypatch, n_replicates=N_REPLICATES, **wrong):
     monkeypatch.setattr(count_family, "_is_overdispersed", lambda *_: family is not count_hurdle)
+    monkeypatch.setattr(ordinal_family, "_STRETCH_SD", LEAF_SD * N_TREES**0.5)
     rng = np.random.default_rng(1)
     return least_p_value_of(np.array([ranks(family, rng, **wrong) for _ in range(n_replicates)]))
 

@@ -1,5 +1,7 @@
 """Amounts, hurdles and ordered classes: exact answers under any weights, and what a user sees."""
 
+import warnings
+
 import numba
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, special, stats
+from sklearn.metrics import get_scorer
 
 import mixwell as mw
 from mixwell.families import Latent, generalised_gamma, latents
@@ -64,32 +67,44 @@ def test_a_weighted_hurdle_has_the_exact_posterior(form, monkeypatch):
 
 
 @pytest.mark.parametrize("weights", [[3, 1, 9, 2], [2.3, 0.6, 7.5, 3.2], [3000, 400.5, 9000, 2000]])
-def test_weighted_ordered_classes_have_the_exact_posterior(weights):
+def test_weighted_ordered_classes_have_the_exact_posterior(weights, monkeypatch):
+    monkeypatch.setattr(mw.families.ordinal, "_STRETCH_SD", 0.5)
     model = mw.BARTClassifier(ordinal=True, **ONE_LEAF).fit(np.zeros((4, 1)), range(4), weights)
     cutpoints = model.parameters_["cutpoints"]
     f = model._posterior.latent(Rows(np.zeros((1, 1)))).predictors[0].reshape(2, -1).astype(float)
-    draws = f, np.log(-cutpoints[..., 0]), np.log(cutpoints[..., 2])
-    grids = f, below, above = np.meshgrid(
-        *(each.mean() + each.std() * np.linspace(-8, 6, 60) for each in draws)
+    stretch = np.log(model.parameters_["usual_stretch"])
+    draws = f, np.log(-cutpoints[..., 0]), np.log(cutpoints[..., 2]), stretch
+    axes = [each.mean() + each.std() * np.linspace(-8, 6, 36) for each in draws[:3]]
+    grids = f, below, above, stretch = np.meshgrid(*axes, np.linspace(-1.5, 1.2, 28), sparse=True)
+    ends = special.ndtr(
+        np.stack([-np.exp(below) - f + 0 * above, 0 * (below + above) - f, np.exp(above) - f + 0 * below])
     )
-    ends = special.ndtr(np.stack([-np.exp(below), 0 * f, np.exp(above)]) - f)
     likelihood = np.tensordot(weights, np.log(np.diff(ends, axis=0, prepend=0, append=1) + 1e-300), 1)
-    prior = -(f**2) / 2 + below + above - (np.exp(below) + np.exp(above)) / 2
-    assert errors_from_grid(draws, grids, prior + likelihood) < 4
-    assert errors_from_grid(draws, grids, prior + 1.5 * likelihood) > 4
+    prior = -(f**2) / 2 + 9 * stretch - 4 * np.exp(2 * stretch)  # Its square is Gamma(4.5, rate 4).
+    prior = prior + sum(gap - stretch - np.exp(gap - stretch) / 2 for gap in (below, above))
+    # No probability depends on the stretch alone, and thousands of latents let it move only slowly.
+    judged = slice(4 if sum(weights) < 100 else 3)
+    assert errors_from_grid(draws[judged], grids[judged], prior + likelihood) < 4
+    assert errors_from_grid(draws[judged], grids[judged], prior + 1.5 * likelihood) > 4
 
 
-sum_between = numba.njit(lambda low, high, n, rng: latents.sum_between(low, high, n, rng))
+sums_between = numba.njit(lambda low, high, n, rng: latents.sums_between(low, high, n, rng))
 
 
 @pytest.mark.parametrize("n", [1, 300])
 @pytest.mark.parametrize("bounds", [(-0.3, 1), (-2.5, 0.1), (2, 2.004), (3, 5), (-45.1, -45), (-1e30, 0.5)])
-def test_latents_between_two_bounds_have_the_right_sum(bounds, n):
+def test_latents_between_two_bounds_have_the_right_sums(bounds, n):
     rng, law = np.random.default_rng(0), stats.truncnorm(*bounds)
     mean, sd = law.mean(), law.std()
-    sums = [sum_between(*map(float, bounds), n, rng) for _ in range(3000)]
+    sums, squares = np.transpose([sums_between(*map(float, bounds), n, rng) for _ in range(3000)])
     reference = law.cdf if n == 1 else stats.norm(n * mean, np.sqrt(n) * sd).cdf
     assert stats.kstest(sums, reference).pvalue > 1e-4
+    if n > 1:
+        fewer = np.array([sums_between(*map(float, bounds), n // 2, rng) for _ in range(2000)])
+        exact_sums, exact_squares = (fewer[::2] + fewer[1::2]).T
+        for tilt in (-sd, 0, sd):  # so that their dependence counts too
+            slope = 2 * (mean + tilt)
+            assert stats.ks_2samp(squares - slope * sums, exact_squares - slope * exact_sums).pvalue > 1e-4
 
 
 @pytest.mark.parametrize(("sigma", "q"), [(0.7, 0.7), (1.2, 0.01), (1.0, -0.3)])
@@ -170,8 +185,24 @@ def test_an_ordered_target_is_ordinal(y, tmp_path):
     assert np.all(np.abs(gaps.mean(axis=(0, 1)) - [1, 1.3]) < 3 * gaps.std(axis=(0, 1)))
     assert mw.diagnose(gaps).ess.min() > 0.1 * gaps[..., 0].size
     assert_array_equal(model.predict([[0, 0.5], [1, 0.5]]), ["poor", "best"])
+    with pytest.warns(mw.ClassOrderWarning):
+        probabilities = model.predict_proba(X)
     shares = [np.mean(model.predict_draws(X) == level) for level in LEVELS]
-    assert_allclose(shares, model.predict_proba(X).mean(axis=0), atol=0.005)
+    assert_allclose(shares, probabilities.mean(axis=0), atol=0.005)
+
+
+def test_a_scorer_that_would_misread_the_classes_is_warned_of():
+    model, y = (
+        mw.BARTClassifier(**SHORT | {"n_warmup": 20, "n_draws": 10, "leaf_sd": 0.2}),
+        pd.Categorical(RATINGS, LEVELS, True),
+    )
+    with pytest.warns(mw.ClassOrderWarning, match="integer codes"):
+        misread = get_scorer("neg_log_loss")(model.fit(X, y), X, y)
+    with warnings.catch_warnings(action="error", category=mw.ClassOrderWarning):
+        model.score(X, y)
+        probabilities = model.set_params(ordinal=LEVELS).fit(X, y).predict_proba(X)
+        score = get_scorer("neg_log_loss")(model.set_params(ordinal=True).fit(X, y.codes), X, y.codes)
+    assert misread < score == pytest.approx(np.log(probabilities[range(len(y)), y.codes]).mean())
 
 
 def test_an_order_can_be_given_or_refused():
@@ -190,15 +221,21 @@ def test_an_order_can_be_given_or_refused():
     assert classes(two, ordinal=["low", "high"]) == (["low", "high"], False)
 
 
-@pytest.mark.parametrize("spread", [0, 2])
-def test_the_check_finds_a_column_that_favours_both_ends(spread):
-    noise = np.random.default_rng(1).normal(size=600) * (1 + spread * (X[:, 1] > 0.5))
-    check = (
-        mw.BARTClassifier(ordinal=True, **SHORT)
-        .fit(X, np.digitize(X[:, 0] + noise, [-0.3, 1.3]))
-        .checks_["order"]
-    )
-    assert (check.passed, check.column) == ((False, "x1") if spread else (True, None))
+@pytest.mark.parametrize("factor", [1, 3])
+def test_the_cutpoints_stretch_only_for_a_column_that_favours_both_ends(factor):
+    sds = np.where(X[:, 1] > 0.5, factor, 1)
+    y = np.digitize(X[:, 0] + sds * np.random.default_rng(1).normal(size=600), [-0.3, 0.5, 1.3])
+    model = mw.BARTClassifier(ordinal=True, **SHORT).fit(X, y)
+    low, high = model.explain([[0.5, 0.25], [0.5, 0.75]], background=X, of="stretch").values[:, 1]
+    assert 0.5 * np.log(factor) - 0.1 < low - high < np.log(factor) + 0.1  # The prior shrinks it.
+    assert model.checks_["order"].passed
+
+
+def test_the_check_finds_a_column_that_favours_alternate_classes():
+    y = np.random.default_rng(1).integers(6, size=600)
+    y = np.where(X[:, 1] > 0.5, y - y % 2, y)
+    check = mw.BARTClassifier(ordinal=True, **SHORT).fit(X, y).checks_["order"]
+    assert (check.passed, check.column) == (False, "x1")
 
 
 def test_separable_classes_get_a_plain_sum_of_trees_and_keep_it():

@@ -93,7 +93,8 @@ def test_exported_trees_add_up_to_the_prediction(fitted):
             [walk(nodes.rows(named=True), row) for row in rows.rows(named=True)]
         )
     if "latent" in sums:
-        below = special.ndtr(model.parameters_["cutpoints"][1, 2] - sums["latent"][:, None])
+        cutpoints = model.parameters_["cutpoints"][1, 2] / model.parameters_["usual_stretch"][1, 2]
+        below = special.ndtr(np.outer(np.exp(sums["stretch"]), cutpoints) - sums["latent"][:, None])
         by_hand = np.diff(below, prepend=0, append=1)
     elif "hurdle" in sums:
         by_hand = special.ndtr(sums["hurdle"]) * np.exp(sums["amount"])

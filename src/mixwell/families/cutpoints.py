@@ -3,6 +3,8 @@
 Given the latents a cutpoint is trapped between two of them, and would hardly move. One cutpoint, the anchor, stays
 at 0. The logs of the gaps between the others are nearly normal, even for a class of one row, so the proposal is a
 Newton step in those with noise, damped at random. Each gap's prior is exponential.
+
+A row's own cutpoints are these times its *stretch*.
 """
 
 import math
@@ -16,18 +18,21 @@ from mixwell.aliases import Floats
 from mixwell.compiling import inlined, kernel
 from mixwell.compiling.algebra import draw_factorised, factorise
 from mixwell.compiling.randomness import accepts
+from mixwell.families.base import Model, State
 from mixwell.families.latents import density, mass_between
-from mixwell.families.working import sum_at, weight_of
+from mixwell.families.working import product_at, sum_at, weight_of
 from mixwell.forest.state import Predictor
 
 MEAN_GAP = 2.0
 _UNDAMPED_SHARE = 0.6  # of the proposals
-_FAR = 1e30  # stands for infinity, but times a density of 0 is 0
+FAR = 1e30  # stands for infinity, but times a density of 0 is 0
 
 
 class Ratings(NamedTuple):
-    """Class k lies between `bounds[k]` and `bounds[k + 1]`."""
+    """Class k lies between `bounds[k]` and `bounds[k + 1]`, each times the row's stretch."""
 
+    function: Predictor
+    squared_stretch: Predictor
     labels: NDArray[np.int32]
     weights: Floats
     offset: float
@@ -39,25 +44,42 @@ class Ratings(NamedTuple):
     vectors: Floats  # (3, gap)
 
     @classmethod
-    def of(cls, labels: NDArray[np.int32], weights: Floats, offset: float, anchor: int, n_gaps: int) -> Self:
+    def of(cls, model: Model, state: State, anchor: int) -> Self:
+        (function, squared_stretch), n_gaps = state.predictors, len(state.parameters["gaps"])
+        rows = model.values["labels"], model.values["weights"]
         shapes = (n_gaps + 3,), (5, n_gaps + 2), (n_gaps, n_gaps), (3, n_gaps)
-        return cls(labels, weights, float(offset), int(anchor), *map(np.zeros, shapes))
+        return cls(
+            function, squared_stretch, *rows, float(model.family.offset), anchor, *map(np.zeros, shapes)
+        )
+
+
+@inlined
+def row_bounds(ratings: Ratings, row: int) -> tuple[float, float, float, float]:
+    """The bounds that a row's class puts on its noise, its latent's mean, and its stretch."""
+    centre = sum_at(ratings.function, row) + ratings.offset
+    label, stretch = ratings.labels[row], math.sqrt(float(product_at(ratings.squared_stretch, row)))
+    return (
+        stretch * ratings.bounds[label] - centre,
+        stretch * ratings.bounds[label + 1] - centre,
+        centre,
+        stretch,
+    )
 
 
 @kernel
-def move_cutpoints(predictor: Predictor, ratings: Ratings, gaps: Floats, rng: Generator) -> None:
+def move_cutpoints(ratings: Ratings, gaps: Floats, rng: Generator) -> None:
     """Leaves `ratings.bounds` at the new cutpoints."""
     whitened, step, proposed = ratings.vectors[0], ratings.vectors[1], ratings.vectors[2]
     damping = min((rng.random() / (1 - _UNDAMPED_SHARE)) ** 3, 1.0)
     spread = math.sqrt(damping * (2 - damping))
-    log_ratio = -_expand(predictor, ratings, gaps)
+    log_ratio = -_expand(ratings, gaps)
     for gap in range(len(gaps)):
         step[gap] = whitened[gap] * damping / spread
     draw_factorised(ratings.factor, step, len(gaps), rng)
     for gap in range(len(gaps)):
         proposed[gap] = gaps[gap] * math.exp(spread * step[gap])
     log_ratio -= _log_proposal(ratings, 1.0, damping / spread)
-    log_ratio += _expand(predictor, ratings, proposed)
+    log_ratio += _expand(ratings, proposed)
     if accepts(log_ratio + _log_proposal(ratings, -1.0, damping / spread), rng):
         for gap in range(len(gaps)):
             gaps[gap] = proposed[gap]
@@ -77,11 +99,11 @@ def _log_proposal(ratings: Ratings, sign: float, drift: float) -> float:
 
 
 @kernel
-def _expand(predictor: Predictor, ratings: Ratings, gaps: Floats) -> float:
+def _expand(ratings: Ratings, gaps: Floats) -> float:
     """The log posterior of the gaps' logs. Its curvature is left factorised, and its gradient whitened."""
     _set_bounds(ratings, gaps)
     total, sums, factor, gradient = (
-        _sum_rows(predictor, ratings),
+        _sum_rows(ratings),
         ratings.sums,
         ratings.factor,
         ratings.vectors[0],
@@ -110,22 +132,21 @@ def _shift(ratings: Ratings, gaps: Floats, gap: int, cutpoint: int) -> float:
 
 
 @inlined
-def _sum_rows(predictor: Predictor, ratings: Ratings) -> float:
+def _sum_rows(ratings: Ratings) -> float:
     total, sums = 0.0, ratings.sums
     for kind in range(len(sums)):
         for label in range(sums.shape[1]):
             sums[kind, label] = 0.0
     for row in range(len(ratings.labels)):
         label, weight = ratings.labels[row], weight_of(ratings.weights, row)
-        fit = sum_at(predictor, row) + ratings.offset
-        low, high = ratings.bounds[label] - fit, ratings.bounds[label + 1] - fit
+        low, high, _, stretch = row_bounds(ratings, row)
         mass = mass_between(low, high)
-        in_low, in_high = -density(low) / mass, density(high) / mass
+        in_low, in_high = -stretch * density(low) / mass, stretch * density(high) / mass
         total += weight * math.log(mass)
         sums[0, label] += weight * in_low
         sums[1, label] += weight * in_high
-        sums[2, label] += weight * in_low * (in_low + low)
-        sums[3, label] += weight * in_high * (in_high + high)
+        sums[2, label] += weight * in_low * (in_low + stretch * low)
+        sums[3, label] += weight * in_high * (in_high + stretch * high)
         sums[4, label] += weight * in_low * in_high
     return total
 
@@ -133,7 +154,7 @@ def _sum_rows(predictor: Predictor, ratings: Ratings) -> float:
 @inlined
 def _set_bounds(ratings: Ratings, gaps: Floats) -> None:
     bounds = ratings.bounds
-    bounds[0], bounds[ratings.anchor + 1], bounds[len(gaps) + 2] = -_FAR, 0.0, _FAR
+    bounds[0], bounds[ratings.anchor + 1], bounds[len(gaps) + 2] = -FAR, 0.0, FAR
     for gap in range(ratings.anchor, len(gaps)):
         bounds[gap + 2] = bounds[gap + 1] + gaps[gap]
     for gap in range(ratings.anchor - 1, -1, -1):

@@ -2,11 +2,13 @@
 
 Past 256 of them, a sum is drawn from the shifted gamma distribution that has its first three cumulants. For `n`
 latents above a bound, that distribution function is within `0.02 / n` of the exact one. It becomes exact at both
-extremes of the bound, where a latent is normal or exponential.
+extremes of the bound, where a latent is normal or exponential. A sum of so many squares is drawn from the
+gamma distribution that has its mean and variance given the sum.
 """
 
 import math
 
+from numpy.polynomial.legendre import leggauss
 from numpy.random import Generator
 
 from mixwell.compiling import inlined, kernel
@@ -18,7 +20,7 @@ _LEAST_SKEWNESS = 1e-6  # Below this, a gamma draw would lose digits to its shif
 _LEAST_MASS = 1e-300
 # In the log density, across an interval: one that is nearly flat, and one whose far end no draw reaches.
 _SLIGHT_FALL, _WHOLE_FALL = 1.5, 30.0
-_NARROW = 0.01
+_NODES, _NODE_WEIGHTS = leggauss(40)
 
 
 @inlined
@@ -112,28 +114,42 @@ def normal_between(low: float, high: float, rng: Generator) -> float:
 
 
 @kernel
-def sum_between(low: float, high: float, n: int, rng: Generator) -> float:
+def sums_between(low: float, high: float, n: int, rng: Generator) -> tuple[float, float]:
+    """The sum of `n` standard normal draws between the bounds, and the sum of their squares."""
     if n <= MOST_SUMMED:
-        total = 0.0
+        total = squares = 0.0
         for _ in range(n):
-            total += normal_between(low, high, rng)
-        return total
-    sign, low, high, fall = _upright(low, high)
-    if fall > _WHOLE_FALL:
-        return sign * sum_above(low, n, rng)
-    mean, variance, third = _cumulants_between(low, high)
-    return sign * _matched_sum(mean, variance, third, n, rng)
+            draw = normal_between(low, high, rng)
+            total, squares = total + draw, squares + draw**2
+        return total, squares
+    sign, low, high, _ = _upright(low, high)
+    mean, variance, third, fourth = _moments_between(low, high)
+    total = _matched_sum(mean, variance, third, n, rng)
+    # The squares about the draws' own mean follow the sum by their regression on it.
+    expected = (n - 1) * variance + third / variance * (total - n * mean)
+    shape = expected**2 / ((n - 1) * (fourth - variance**2 - third**2 / variance))
+    return sign * total, total**2 / n + expected * rng.standard_gamma(shape) / shape
 
 
 @inlined
-def _cumulants_between(low: float, high: float) -> tuple[float, float, float]:
-    """For an upright interval."""
-    width, middle = high - low, (low + high) / 2
-    if width < _NARROW:  # The differences below would cancel, and the density is nearly a straight line.
-        return middle * (1 - width**2 / 12), width**2 / 12, middle * width**4 / 120
-    # As shares of the density at the low end, so that a far interval does not underflow.
-    at_high = math.exp(-width * middle)
-    mass = 1 / cumulants_above(low)[0] - at_high / cumulants_above(high)[0]
-    mean = (1 - at_high) / mass
-    variance = 1 + (low - mean - (high - mean) * at_high) / mass
-    return mean, variance, ((low - mean) ** 2 - (high - mean) ** 2 * at_high) / mass - mean * variance
+def _moments_between(low: float, high: float) -> tuple[float, float, float, float]:
+    """The mean and three central moments, for an upright interval.
+
+    By quadrature about the mode, since the closed forms cancel in an interval that is narrow or far out.
+    """
+    mode = max(low, 0.0)
+    reach = math.sqrt(mode**2 + 2 * _WHOLE_FALL)
+    start, stop = max(low, -reach) - mode, min(high, reach) - mode
+    mass = first = second = third = fourth = 0.0
+    for node in range(len(_NODES)):
+        at = start + (stop - start) * (_NODES[node] + 1) / 2
+        share = _NODE_WEIGHTS[node] * math.exp(-at * (mode + at / 2))
+        mass, first, second = mass + share, first + share * at, second + share * at**2
+        third, fourth = third + share * at**3, fourth + share * at**4
+    first, second, third, fourth = first / mass, second / mass, third / mass, fourth / mass
+    return (
+        mode + first,
+        second - first**2,
+        third - 3 * first * second + 2 * first**3,
+        fourth - 4 * first * third + 6 * first**2 * second - 3 * first**4,
+    )
