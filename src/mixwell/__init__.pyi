@@ -14,6 +14,7 @@ from .models.estimators import BARTClassifier as BARTClassifier
 from .models.estimators import BARTRegressor as BARTRegressor
 from .models.estimators import BayesianCARTClassifier as BayesianCARTClassifier
 from .models.estimators import BayesianCARTRegressor as BayesianCARTRegressor
+from .models.estimators import ClassOrderWarning as ClassOrderWarning
 from .models.forest_sampler import ForestSampler as ForestSampler
 from .models.loading import load as load
 from .models.survival import BARTSurvival as BARTSurvival

@@ -1,5 +1,6 @@
 """The public regressors and classifiers: a sum of trees, or a single one."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
@@ -33,6 +34,10 @@ from mixwell.models.parameters import with_shared_parameters
 from mixwell.settings import Settings
 
 _CART_DEPTH_PENALTY = 1.0
+
+
+class ClassOrderWarning(UserWarning):
+    """`predict_proba` keeps the classes' own order, and scikit-learn's metrics expect them sorted."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -112,6 +117,24 @@ class _Classifier(ClassifierMixin, TreeModel):
         -------
         ndarray of shape (row, class)
         """
+        probabilities = self._probabilities(X)
+        self._warn_of_order()
+        return probabilities
+
+    def _warn_of_order(self) -> None:
+        """scikit-learn's scorers hand these columns to a metric that sorts the labels, and never read `classes_`."""
+        classes = self.classes_.tolist()
+        if classes != sorted(classes) and not np.ndim(getattr(self, "ordinal", False)):
+            warnings.warn(
+                f"These columns are in the classes' own order: {listing(classes, spell=repr)}. scikit-learn's "
+                "log_loss and roc_auc_score, and scorers such as 'neg_log_loss', take them to be sorted, and give "
+                "a wrong score. For those, fit on the classes' integer codes with ordinal=True. Otherwise give "
+                "`ordinal` the list of classes, which silences this.",
+                ClassOrderWarning,
+                stacklevel=3,
+            )
+
+    def _probabilities(self, X: Tabular) -> Floats:
         probabilities = self._mean(X)
         return (
             probabilities if probabilities.ndim == 2 else np.column_stack([1 - probabilities, probabilities])
@@ -124,7 +147,7 @@ class _Classifier(ClassifierMixin, TreeModel):
         -------
         ndarray of shape (row,)
         """
-        likeliest = self.predict_proba(X).argmax(axis=1)
+        likeliest = self._probabilities(X).argmax(axis=1)
         return self.classes_[likeliest]
 
     @property
@@ -261,9 +284,9 @@ class BARTClassifier(_Classifier, SumOfTerms):
         With three or more unordered classes it is 200 for each, and nearly separable ones then go without additive
         effects, which would not mix.
     ordinal : "auto", bool or list, default="auto"
-        Whether the classes have an order, so that one latent function with cutpoints serves for all. "auto" says so
-        for an ordered categorical of three or more classes. True also takes numbers in their order. A list gives the
-        classes from lowest to highest.
+        Whether the classes have an order, so that one latent function serves for all, with cutpoints that the
+        columns may stretch. "auto" says so for an ordered categorical of three or more classes. True also takes
+        numbers in their order. A list gives the classes from lowest to highest.
     """
 
     ordinal: bool | Literal["auto"] | Sequence[Any] = "auto"
