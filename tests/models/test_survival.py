@@ -124,6 +124,12 @@ def test_the_effect_the_sites_and_the_important_column_are_found(trial):
     sites = model.group_effects()[:15]
     assert np.corrcoef(sites["group"].cast(int), sites["effect"])[0, 1] > 0.7
     assert model.quantity(at=3, cause="dead").importance(X)["column"][0] == "age"
+    sizes = dict(
+        model.quantity(at=3, cause="relapse").importance(X, n_draws=50).select("column", "importance").rows()
+    )
+    assert sizes["arm"] == pytest.approx((placebo - drug) / 2, rel=0.5)
+    with pytest.raises(ValueError, match="average_effect"):
+        model.partial_dependence(X, "arm")
 
 
 def test_a_saved_model_answers_alike_extends_and_holds_no_row_s_time(trial, tmp_path):

@@ -260,6 +260,11 @@ class Family(ABC):
         """The `reserved_columns` of this fit."""
         return []
 
+    @property
+    def strata(self) -> list[int]:
+        """Those of the reserved columns whose values each have parameters of their own, and so an importance."""
+        return []
+
     def check_rows(self, rows: Rows) -> None:  # noqa: B027
         """Raise ValueError for rows that have no prediction."""
 

@@ -229,6 +229,10 @@ class Survival(Family):
         """The terms may use the treatment too, but they alone do not tell its effect."""
         return [] if self.treatment is None else [self.treatment]
 
+    @property
+    def strata(self) -> list[int]:
+        return self.reserved
+
     def check_rows(self, rows: Rows) -> None:
         if self.treatment is not None:
             values = rows.X[:, self.treatment]

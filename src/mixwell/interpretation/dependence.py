@@ -116,6 +116,8 @@ def dependence(
         raise ValueError("Name one column or two." if averaged else "Name one column.")
     require_count("n_points", n_points, least=2)
     family, columns = posterior.family, posterior.columns
+    if set(family.strata) & set(positions):
+        raise ValueError("Each arm of the treatment has its own baseline. Compare them with average_effect.")
     if set(family.reserved) & set(positions):
         raise ValueError("The mean is simply proportional to the exposure. Name another column.")
     # Between the points of a default grid, a date's cycles would turn many times. So each row keeps its own.

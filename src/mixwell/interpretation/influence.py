@@ -41,12 +41,19 @@ class Influence:
     def importance(self, level: float) -> list[Any]:
         family, latent, lines = self._posterior.family, self._latent, []
         for position, column in enumerate(self._posterior.columns):
-            if position in family.reserved:
+            if position in family.reserved and position not in family.strata:
                 continue
-            change = np.zeros_like(self._usual[:, :1])
+            moved = latent
             if part := self._part(position):
                 shift = self._swapped(part, position) - self._swapped(part)
-                change = family.mean(latent._replace(predictors=latent.predictors + shift)) - self._usual
+                moved = moved._replace(predictors=latent.predictors + shift)
+            if position in family.strata:
+                X = latent.rows.X.copy()
+                X[:, position] = self._donors[:, position]
+                moved = moved._replace(rows=Rows(X, latent.rows.given))
+            change = (
+                np.zeros_like(self._usual[:, :1]) if moved is latent else family.mean(moved) - self._usual
+            )
             lines.append((column.name, *_size(change / math.sqrt(2), self._resolution, level)))
         return _ranked(lines)
 

@@ -106,7 +106,9 @@ def overview_of(posterior: Posterior, data: Data, sample: LeftOut, can_leave_out
     curves = [
         dependence(few, typical, [at], LEVEL, _CURVE_POINTS, True, data.rows, _commonest_levels(data, at))
         for at in leading
-        if columns[at].kind != "group" and not np.isnan(typical.X[:, at]).all()
+        if columns[at].kind != "group"
+        and at not in few.family.strata
+        and not np.isnan(typical.X[:, at]).all()
     ]
     cycles = {columns[at].name: [*calendar_curves(few, typical, at, LEVEL).values()] for at in leading}
     with np.errstate(all="ignore"):
