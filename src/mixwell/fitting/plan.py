@@ -14,8 +14,9 @@ from mixwell.forest.moves import Schedule, make_schedule
 from mixwell.settings import RunSettings, check_settings
 
 _ENOUGH_CHAINS, _MOST_AUTO_CHAINS = 16, 24
-# The draws that a chain keeps, and the first thinning. With many trees it keeps fewer, so that the model stays small.
-_FIRST_DRAWS, _MANY_TREES = ((256, 2), (160, 3)), 350
+# The draws that a chain keeps, and the first thinnings to choose from. With many trees it keeps fewer, so that the
+# model stays small.
+_FIRST_DRAWS, _MANY_TREES = ((256, (2,)), (160, (3, 4, 5))), 350
 _FIXED_WARMUP = 1000
 _ROW_MOVES_PER_LATENT = 50
 
@@ -57,9 +58,9 @@ _ONE_TREE = _PLAIN._replace(
 _SMALL_TREES = _Effort(
     {"twiggy": 0.25, "grow_prune": 0.3, "shift": 0.22, "change": 0.15, "rotate": 0.03, "splice": 0.05},
     (3, 2),
-    (300, 3000),
-    (1e7, 1.8e7),
-    7.3e11,
+    (1000, 3000, 8000, 20_000),
+    (1e7, 1.25e7, 1.25e7, 2.2e7),
+    8.8e11,
     1.15,
 )
 
@@ -91,19 +92,31 @@ class Plan:
     @classmethod
     def first(cls, run: RunSettings, specification: Specification) -> Self:
         model, effort, n_rows = specification.model, _effort(specification), specification.n_rows
-        n_draws, thin, budget, n_warmup = run.n_draws, int(run.thin), 0.0, _FIXED_WARMUP
+        factors: tuple[int, ...]
+        n_draws, factors, budget = run.n_draws, (1,), 0.0
         if run.n_draws == "auto":
-            n_draws, factor = _FIRST_DRAWS[not model.is_plain and model.n_trees > _MANY_TREES]
+            n_draws, factors = _FIRST_DRAWS[not model.is_plain and model.n_trees > _MANY_TREES]
             row_moves = model.n_visits * first_schedule(run, specification).moves_per_tree * n_rows
             by_rows = effort.most_row_moves / (row_moves + _ROW_MOVES_PER_LATENT * model.n_latents)
             by_visits = float(np.interp(n_rows, effort.rows, effort.most_visits)) / max(model.n_visits, 50)
-            thin, budget, n_warmup = thin * factor, min(by_visits, by_rows) * thin, n_draws * thin * factor
+            budget = min(by_visits, by_rows) * run.thin
         # A single tree has more modes, and its chains are cheap.
         n_chains = (8 if model.n_trees == 1 else 4) if run.n_chains == "auto" else int(run.n_chains)
         require_room_for_chains(specification, n_chains, n_draws)
-        n_warmup = n_warmup if run.n_warmup == "auto" else int(run.n_warmup)
-        is_automatic = run.n_chains == "auto", run.n_warmup == "auto"
-        return cls(n_chains, n_warmup, int(n_draws), thin, budget, *is_automatic, effort.hopeful_rhat)
+        is_automatic, plans = (run.n_chains == "auto", run.n_warmup == "auto"), []
+        for thin in (int(run.thin) * factor for factor in factors):
+            n_warmup = (
+                (n_draws * thin if budget else _FIXED_WARMUP) if run.n_warmup == "auto" else run.n_warmup
+            )
+            plans.append(
+                cls(n_chains, int(n_warmup), int(n_draws), thin, budget, *is_automatic, effort.hopeful_rhat)
+            )
+        return max(plans, key=cls._longest_run)
+
+    def _longest_run(self) -> int:
+        """The sweeps that doubling can reach within the budget, or 0 if this plan is already past it."""
+        is_affordable = self.n_chains * self.n_sweeps <= self.budget
+        return max(self.n_sweeps, self._doubled()._longest_run()) if is_affordable else 0
 
     def follows(self, run: RunSettings) -> bool:
         """Whether a first plan that a checkpoint names has what these settings state, and is sound."""
@@ -116,9 +129,9 @@ class Plan:
         stated = {
             name: "auto" if automatic else getattr(self, name) for name, automatic in is_automatic.items()
         }
-        thin = run.thin * (dict(_FIRST_DRAWS).get(self.n_draws, 0) if self.budget else 1)
+        factors = dict(_FIRST_DRAWS).get(self.n_draws, ()) if self.budget else (1,)
         return (
-            self.thin == thin
+            self.thin / run.thin in factors
             and 0 <= self.budget < 1e15
             and all(getattr(run, n) == v for n, v in stated.items())
         )

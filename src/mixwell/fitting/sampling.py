@@ -77,8 +77,8 @@ def sample(training: Training, run: RunSettings, path: FilePath | None, requeste
                 track.pieces = [track.pieces[0].select(every_other)]
                 track.sampler["clock"].update(n_warmup=longer.n_warmup, thin=longer.thin)
             checkpoint.plan = longer
-        elif plan.n_spare_chains:
-            checkpoint.n_chains += plan.n_spare_chains
+        elif n_pairs := plan.n_spare_chains // 2:  # An odd chain would leave a core idle.
+            checkpoint.n_chains += 2 * n_pairs
         else:
             return fit
 
