@@ -28,11 +28,43 @@ import numpy as np, polars as pl, mixwell as mw
 X = pl.read_parquet(f"table{big}.parquet"); y = X.drop_in_place("y").to_numpy(); coin = np.arange(len(y)) % 2
 run = dict(n_chains=4, n_warmup=100, n_draws=100, random_state=0)
 def normal(x): return -0.5 * (x @ x)
+study = pl.read_parquet(f"study{big}.parquet")
+def fitted(kind, target, *columns, given={}, **options):
+    return kind(**options, **run).fit(study.select(*X.columns[:5], *columns), study[target], **given)
 """
+STUDY = "fit study{big}.csv --chains 4 --warmup 100 --draws 100 --out m --target "
+EXTRAS = ("y", "school", "day", "arm", "dose", "cost", "spent", "rating", "time", "entry", "status")
+
+
+def study_command(target, options="", *kept):
+    """It drops the columns that are for the other features."""
+    return f"{STUDY}{target} {options}" + "".join(
+        f" --drop {name}" for name in EXTRAS if name not in (target, *kept)
+    )
+
+
+def study_table(table, rng):
+    y, n_rows = table["y"].to_numpy(), len(table)
+    cost, time = rng.gamma(2, np.exp(y / 10)), rng.exponential(np.exp(y / 10)) + 0.1
+    return table.select(*table.columns[:5], "y").with_columns(
+        school=np.char.add("s", rng.integers(n_rows // 25, size=n_rows).astype(str)),
+        day=np.datetime64("2020-01-01") + rng.integers(1500, size=n_rows),
+        arm=rng.integers(2, size=n_rows),
+        dose=rng.random(n_rows),
+        cost=cost,
+        spent=cost * (rng.random(n_rows) < 0.6),
+        rating=np.digitize(y + rng.normal(0, 3, n_rows), [10, 14, 18]),
+        time=time,
+        entry=time * rng.random(n_rows) / 4,
+        status=rng.integers(3, size=n_rows),
+    )
+
+
 FIT = "fit table{big}.csv --target y --chains 4 --warmup 100 --draws 100 --out "
 MODEL = "mw.load(f'model{big}')"
 FEATURES = {
     "fit": ("mw.BARTRegressor(**run).fit(X, y).save(f'model{big}')", FIT + "model{big}"),
+    "fit, plain sum": ("mw.BARTRegressor(additive=False, smooth=False, **run).fit(X, y)", None),
     "fit, one tree": ("mw.BayesianCARTRegressor(**run).fit(X, y)", FIT + "m --model cart"),
     "fit, two classes": ("mw.BARTClassifier(**run).fit(X, y > 14)", None),
     "fit, three classes": ("mw.BARTClassifier(**run).fit(X, np.digitize(y, [12, 16]))", None),
@@ -41,6 +73,41 @@ FEATURES = {
     "fit, counts": ("mw.BARTRegressor(family='count', **run).fit(X, abs(y).round())", None),
     "fit, survival": ("mw.BARTSurvival(**run).fit(X, abs(y), event=coin)", None),
     "fit, causal": ("mw.CausalBART(**run).fit(X, y, treatment=coin)", None),
+    "fit, groups": (
+        "fitted(mw.BARTRegressor, 'y', 'school', groups='school')",
+        study_command("y", "--groups school", "school"),
+    ),
+    "fit, dates": ("fitted(mw.BARTRegressor, 'y', 'day')", study_command("y", "", "day")),
+    "fit, gamma": (
+        "fitted(mw.BARTRegressor, 'cost', family='gamma')",
+        study_command("cost", "--family gamma"),
+    ),
+    "fit, hurdle": (
+        "fitted(mw.BARTRegressor, 'spent', family='hurdle')",
+        study_command("spent", "--family hurdle"),
+    ),
+    "fit, ordinal": (
+        "fitted(mw.BARTClassifier, 'rating', ordinal=True)",
+        study_command("rating", "--ordinal"),
+    ),
+    "fit, competing risks, delayed entry": (
+        "fitted(mw.BARTSurvival, 'time', causes=[1, 2], given=dict(event=study['status'], entry=study['entry']))",
+        study_command("time", "--event status --cause 1 --cause 2 --entry entry", "status", "entry"),
+    ),
+    "fit, treatment, subgroups": (
+        "fitted(mw.CausalBART, 'y', given=dict(treatment=study['arm'])).subgroups(X[:, :5])",
+        study_command("y", "--treatment arm", "arm"),
+    ),
+    "fit, dose response": (
+        "fitted(mw.CausalBART, 'y', given=dict(treatment=study['dose'])).dose_response(X[:, :5])",
+        study_command("y", "--treatment dose", "dose"),
+    ),
+    "forest sampler, 100 steps": ("[s.step(y, 1.0) for s in [mw.ForestSampler(X, forest_sd=5)] * 100]", None),
+    "explain": (
+        f"{MODEL}.explain(X[: 10 + 190 * big], background=X)",
+        "predict model{big} few{big}.csv --explain --background table{big}.csv",
+    ),
+    "contrast": (f"{MODEL}.contrast(X, X.with_columns(x0=0.5))", None),
     "predict, with intervals": (f"{MODEL}.predict_summary(X)", "predict model{big} table{big}.csv"),
     "importance, interactions": (f"{MODEL}.interactions(X)", None),
     "partial dependence": (f"{MODEL}.partial_dependence(X, ['x0', 'x1'])", None),
@@ -103,6 +170,9 @@ def write_inputs(folder):
         table, matrix = friedman_table(n_rows), rng.dirichlet(np.ones(n_states), n_states)
         table.write_csv(folder / f"table{big}.csv")
         table.write_parquet(folder / f"table{big}.parquet")
+        table[: 10 + 190 * big].write_csv(folder / f"few{big}.csv")
+        (study := study_table(table, rng)).write_csv(folder / f"study{big}.csv")
+        study.write_parquet(folder / f"study{big}.parquet")
         np.save(folder / f"matrix{big}.npy", matrix)
         np.savetxt(folder / f"matrix{big}.csv", matrix, delimiter=",")
         pl.DataFrame({"y": rng.normal(size=n_points).cumsum()}).write_csv(folder / f"signal{big}.csv")

@@ -23,9 +23,10 @@ _FEWEST_ROWS = 40  # for a pilot
 _FEWEST_ROWS_FOR_HINGES = 500  # With fewer the trees mix unaided, and a hinge overshoots in a column's tail.
 _LEAST_KEPT = 0.9  # of a hard forest's limit
 _GROWTH = 0.125  # of the scale that the data call for, as a power of their number
-_SHRINKAGE = 0.9  # The pilot's scale is the one that fits best, and it mixes and covers worse.
+# By table size. The pilot's scale is the one that fits best, but the noise sd then mixes slowly.
+_SHRINKAGE = 0.8, 0.9
 _FAINT_SIGNAL, _WEAK_SIGNAL = 0.15, 0.6
-_SLIGHT_GAIN, _CLEAR_GAIN, _RUINOUS_LOSS = 0.02, 0.07, 0.5
+_SLIGHT_GAIN, _CLEAR_GAIN, _RUINOUS_LOSS = 0.02, 0.15, 0.5
 
 _TREES_PER_SQUARED_SIGNAL = 35  # at 1,000 rows
 _USUAL_TREES, _MOST_ROW_TREES = 200, 2e8
@@ -82,7 +83,8 @@ def _piloted(family: type[Family], settings: Settings, data: Data) -> Settings:
     is_restrained = best is not free
     if settings.smooth == "auto" and not is_restrained and free.signal("forest") > _SIGNAL_FOR_SOFT:
         best = _softened(trials, free)
-    factor = _SHRINKAGE * trials.share_used**-_GROWTH
+    shrinkage = max(_SHRINKAGE) if family.multiplies else np.interp(n_rows, _TABLE_SIZES, _SHRINKAGE)
+    factor = float(shrinkage) * trials.share_used**-_GROWTH
     limited = _limited(best, factor, _SOFT_HEADROOM)
     if best is free and not is_heavy_tailed and free.signal("forest") < _WEAK_SIGNAL:
         # The pilot cannot tell such a scale from 0, and that doubt belongs in the posterior.
@@ -125,7 +127,7 @@ def _softened(trials: Trials, hard: Trial) -> Trial:
     )
     gain, error = soft.gain_over(hard)
     is_dominant = soft.signal("soft") > max(_DOMINANT_SIGNAL, _DOMINANT_RATIO * soft.signal("forest"))
-    is_better = gain > (0 if is_dominant else max(_CLEAR_GAIN, 1.5 * error))
+    is_better = gain > (0 if is_dominant else max(_CLEAR_GAIN, 2 * error))
     return soft if is_better and soft.shares["forest"] < share / 2 else hard
 
 

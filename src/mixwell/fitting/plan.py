@@ -18,6 +18,7 @@ _ENOUGH_CHAINS, _MOST_AUTO_CHAINS = 16, 24
 # model stays small.
 _FIRST_DRAWS, _MANY_TREES = ((256, (2,)), (160, (3, 4, 5))), 350
 _FIXED_WARMUP = 1000
+_OVERDRAFT = 2
 _ROW_MOVES_PER_LATENT = 50
 
 
@@ -140,9 +141,14 @@ class Plan:
     def n_sweeps(self) -> int:
         return self.n_warmup + self.n_draws * self.thin
 
-    def longer(self, rhat: float) -> Self | None:
-        """The plan with twice the thinning, so that time grows and the model does not, if that is worth it."""
+    def longer(self, rhat: float, is_close: bool = False) -> Self | None:
+        """The plan with twice the thinning, so that time grows and the model does not, if that is worth it.
+
+        A run that `is_close` to convergence may overdraw the budget.
+        """
         plan = self._doubled()
+        if is_close and plan.n_chains * plan.n_sweeps <= _OVERDRAFT * self.budget:
+            return plan
         if plan.n_chains * plan.n_sweeps > self.budget:
             return None
         # In a chain that mixes, the square of R-hat approaches 1 in proportion to 1 / length.
@@ -159,7 +165,7 @@ class Plan:
         plan = self
         while plan != type(self)(**saved):
             plan = plan._doubled()
-            if plan.n_chains * plan.n_sweeps > self.budget:
+            if plan.n_chains * plan.n_sweeps > _OVERDRAFT * self.budget:
                 raise ValueError("its plan does not follow from these settings")
         return plan
 

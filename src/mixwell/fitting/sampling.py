@@ -71,7 +71,7 @@ def sample(training: Training, run: RunSettings, path: FilePath | None, requeste
         fit = _assess(training, watched, tracks, plan.thin, plan.n_sweeps, checkpoint.identity["fingerprint"])
         if fit.diagnostics.converged or checkpoint.n_chains > plan.n_chains:
             return fit
-        if longer := plan.longer(fit.diagnostics.rhat):
+        if longer := plan.longer(fit.diagnostics.rhat, is_close=fit.diagnostics.function.converged):
             every_other = slice((longer.n_warmup - plan.n_warmup) // plan.thin + 1, None, 2)
             for track in tracks:
                 track.pieces = [track.pieces[0].select(every_other)]
