@@ -54,7 +54,9 @@ def with_target(training: Training, y: np.ndarray) -> Training:
 def check(training: Training, run: RunSettings, held_out: Rows, sigma: float, rng) -> dict[str, object]:
     planted = last_draw(training, without_likelihood(training.specification), run, rng)
     signal, truth = (planted.mean_draws(rows)[0, 0] for rows in (training.data.rows, held_out))
-    fit, seconds = cpu_timed(sampling.sample, with_target(training, rng.normal(signal, sigma)), run)
+    fit, seconds = cpu_timed(
+        sampling.sample, with_target(training, rng.normal(signal, sigma)), run, None, training.settings
+    )
     draws = fit.posterior.mean_draws(held_out)
     lower, upper = np.quantile(draws, TAILS, axis=(0, 1))
     return {

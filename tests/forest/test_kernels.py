@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mixwell import BARTSurvival
@@ -23,7 +24,9 @@ from mixwell.fitting.training import prepare
 from mixwell.forest.arranging import row_order
 from mixwell.forest.binning import Binning
 from mixwell.forest.moves import MOVES, make_schedule
-from mixwell.forest.table import SPAN_ROWS
+from mixwell.forest.residual import lift_out, put_back, settle
+from mixwell.forest.table import SPAN_ROWS, as_flags
+from mixwell.forest.walking import list_nodes
 from mixwell.settings import Settings
 from mixwell.terms.rows import Block, Rows
 
@@ -85,7 +88,7 @@ def started(specification):
     )
 
 
-LARGE = (16_384, 20_001)  # enough rows to be arranged
+LARGE = (16_384, 20_001)  # whole chunks, and a last word with padding
 TRAININGS = (fits() | fits(LARGE)).map(lambda arguments: prepare(*arguments))
 
 
@@ -109,6 +112,29 @@ def test_prediction_and_the_residual_agree_with_a_walk_down_the_trees(training):
     for key, term in draws.terms.items():
         assert_allclose(term.averaged().at(block).sum(axis=0), term.at(block).mean(axis=0), atol=1e-4)
         assert_array_equal(saved.terms[key].at(block), term.at(block))
+
+
+@njit
+def lift_last_tree(forest):
+    for tree in range(len(forest.roots)):
+        if tree:
+            put_back(forest)
+        forest.visit.tree = tree
+        list_nodes(forest, tree)
+        lift_out(forest)
+    settle(forest)
+
+
+@given(TRAININGS)
+def test_sums_by_subtraction_equal_sums_over_a_leaf_s_rows(training):
+    (chain := started(training.specification)).advance(30)
+    for number in range(len(chain.state.predictors)):
+        lift_last_tree(forest := chain.terms[number, "forest"].forest)
+        _, residual, precision, _ = forest.predictor
+        for leaf in forest.nodes[forest.leaves[: forest.visit.n_leaves]]:
+            rows = as_flags(forest.rows[leaf["id"]])
+            for name, values in ("total", residual), ("weight", precision if len(precision) else 1.0 * rows):
+                assert abs(leaf[name] - values[rows].sum(dtype=float)) < 1e-5 * (1 + abs(values).sum())
 
 
 def unarranged(arguments):

@@ -93,3 +93,14 @@ def test_bad_input_is_named_and_changes_nothing(y, sd, message):
     assert_array_equal(sampler.step([1, 2, 3], 1), twin.step([1, 2, 3], 1))
     with pytest.raises(ValueError, match="No draw has been kept"):
         sampler.predict_draws(np.eye(3))
+
+
+def test_very_precise_rows_leave_the_others_their_own_mean():
+    rng = np.random.default_rng(0)
+    is_precise = np.arange(1000) >= 600
+    sds = np.where(is_precise, 1e-4, 1.0)
+    y = np.where(is_precise, 1.0, -0.5) + sds * rng.normal(size=1000)
+    sampler = mw.ForestSampler(1.0 * is_precise[:, None], forest_sd=1.0, n_trees=50, random_state=0)
+    means = np.array([sampler.step(y, sds)[0] for _ in range(1500)])[500:]
+    assert means.mean() == pytest.approx(y[:600].mean(), abs=0.02)
+    assert means.std() == pytest.approx(600**-0.5, rel=0.25)

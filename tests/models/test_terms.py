@@ -53,6 +53,25 @@ def test_many_levels_are_shrunk_as_a_random_effect_would_be():
         assert model.mean_draws(pd.DataFrame({"site": ["new"]})).std() == pytest.approx(1, rel=0.25)
 
 
+def test_the_trees_leave_over_a_thousand_levels_to_their_effects():
+    levels, effects = np.arange(2200) % 1100, RNG.normal(size=1100)
+    table = pl.DataFrame({"level": levels, "x": RNG.random(2200)})
+    y = effects[levels] + 0.5 * RNG.normal(size=2200)
+    model = mw.BARTRegressor(n_trees=20, smooth=True, categorical=["level"], **RUN).fit(table, y)
+    lines = model.trees(slice(20))
+    assert set(lines.filter(pl.col("column") == "level")["term"]) == {"levels"}
+    assert error(model, effects[levels], table) < 1.1 * (1 + 2 / 0.5**2) ** -0.5
+
+
+def test_a_few_huge_costs_do_not_beat_a_faint_trend():
+    rng = np.random.default_rng(1)
+    rows = rng.random((4000, 4))
+    truth = 300 * np.exp(rows[:, 0])
+    y = ((rng.random(4000) < 0.15) * rng.lognormal(-0.72, 1.2, 4000) * truth / 0.15)[:2000]
+    model = mw.BARTRegressor(**RUN | {"n_chains": 1}).fit(rows[:2000], y)
+    assert error(model, truth[2000:], rows[2000:]) < np.sqrt(np.mean((y.mean() - truth[2000:]) ** 2))
+
+
 def test_soft_trees_are_chosen_for_a_smooth_interaction_and_pay_there():
     def surface(rows):
         return 20 * np.sin(np.pi * rows[:, 0] * rows[:, 1])

@@ -52,6 +52,14 @@ def test_a_glassy_fit_spends_its_cap_on_more_chains_and_says_so(monkeypatch):
     assert (stated.function.n_chains, stated.n_sweeps) == (3, 100 + 256 * 32)
 
 
+def test_only_a_run_that_is_close_overdraws_its_budget_and_it_can_be_resumed():
+    first = plan.Plan(4, 100, 100, 1, budget=1000, may_add_chains=True, may_add_warmup=True)
+    assert first.longer(1.0) is None
+    longer = first.longer(1.0, is_close=True)
+    assert (longer.n_sweeps, longer.longer(1.0, is_close=True)) == (350, None)
+    assert first.as_reached(vars(longer)) == longer
+
+
 def test_a_single_chain_is_never_called_converged():
     diagnostics = fit(EASY, n_chains=1, n_draws=1000, thin=20).diagnostics_
     assert diagnostics.ess > 600

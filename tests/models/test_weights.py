@@ -92,6 +92,15 @@ def test_ties_that_coarse_columns_explain_all_count():
     assert total_weight(mostly_zero, mostly_zero[:, 0]) == 1000
 
 
+@given(st.integers(0, 999), st.sampled_from([(0.5, 40), (2, 100), (30, 300)]), st.sampled_from([1, 0.1]))
+def test_rounded_targets_in_a_few_distinct_groups_all_count(seed, means, unit):
+    group = np.arange(1000) % 2
+    assert (
+        total_weight(group[:, None], unit * np.random.default_rng(seed).poisson(np.take(means, group)) * 1.0)
+        == 1000
+    )
+
+
 def test_counts_are_taken_at_their_word():
     assert total_weight(X, Y, np.full(300, 2.5), "counts") == 750
     assert total_weight(X.repeat(2, 0), Y.repeat(2), None, "counts") == 600

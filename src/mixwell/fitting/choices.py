@@ -110,7 +110,8 @@ def _restrained(trials: Trials, free: Trial) -> Trial:
         gain, _ = rung.gain_over(best)
         if gain < -_RUINOUS_LOSS:  # While the trees still fit the outliers, a cut may do a little harm.
             break
-        best = rung if gain > (_SLIGHT_GAIN if best is free else 0) else best
+        if gain > (_SLIGHT_GAIN if best is free else 0) and np.sum(rung.errors**2) < np.sum(best.errors**2):
+            best = rung
     return best
 
 

@@ -19,7 +19,7 @@ _COMMON_SHARE = 0.02  # of the distinct rows, for a target's value
 _LEAST_EXPECTED_TIES = 0.01
 _FEW_VALUES, _MOST_LISTINGS = 20, 4
 _RESAMPLED_SHARE = 0.25  # A bootstrap repeats 42% of the rows that it draws.
-_CHANCE_RATIO = 4
+_CHANCE_RATIO, _NEAR_GAPS = 4, 2.5
 _SMALL_COUNT, _CROWD_RATIO = 10, 5
 _FIRST_COLUMNS, _HASHED_AT_ONCE = 8, 2**14
 
@@ -79,7 +79,7 @@ class _Ties:
         self._columns = [*rows.X.T, *rows.given.values()]
         self._is_categorical = np.pad(is_categorical, (0, len(self._columns) - len(is_categorical)))
         self._has_classes = y.dtype.kind != "f" or bool(np.isin(y, (0, 1)).all())
-        self._cell = row_codes(self._columns)
+        self._cell, self._y = row_codes(self._columns), y
         self._outcome = row_codes(list(y.T)) if y.ndim == 2 else np.unique(y, return_inverse=True)[1]
         _, self._distinct, self._twin, self._n_listed = np.unique(
             self._cell * (self._outcome.max() + 1) + self._outcome,
@@ -129,13 +129,26 @@ class _Ties:
         """Whether even rows with a target of their own are often repeated, which independent rows would not be."""
         outcomes = self._outcome[self._distinct]
         n_cells = np.bincount(outcomes)
-        is_repeated = self._n_listed[n_cells[outcomes] == 1] > 1
+        is_repeated = self._n_listed[(n_cells[outcomes] == 1) & self._are_isolated()] > 1
         # Among a few cells, as in a trial with no covariates, independent rows with one target often share a cell too.
         together = np.sum((np.bincount(self._cell) / len(self._cell)) ** 2)
         is_chance = is_repeated.sum() * (1 - together) <= _CHANCE_RATIO * np.sum(n_cells > 1) * together
         return bool(
             len(is_repeated) >= _FEW_VALUES and is_repeated.mean() >= _RESAMPLED_SHARE and not is_chance
         )
+
+    def _are_isolated(self) -> NDArray[np.bool_]:
+        """Whether each distinct row's target is far from the others in its cell. Rounded ones that crowd also tie."""
+        if self._has_classes:
+            return np.ones(len(self._distinct), np.bool_)
+        values, cells = (
+            self._y[self._distinct].reshape(len(self._distinct), -1)[:, 0],
+            self._cell[self._distinct],
+        )
+        order, gaps = np.lexsort((values, cells)), np.diff(np.unique(values))
+        reach = _NEAR_GAPS * np.quantile(gaps, 0.25) if len(gaps) else 0.0
+        is_apart = np.r_[True, (np.diff(cells[order]) > 0) | (np.diff(values[order]) > reach), True]
+        return (is_apart[:-1] & is_apart[1:])[np.argsort(order)]
 
     def _mixing(self, counts: Floats | None) -> float:
         sizes, shares = np.bincount(self._cell, counts), np.bincount(self._outcome, counts)

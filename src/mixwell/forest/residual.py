@@ -2,9 +2,11 @@
 
 A tree's largest leaf is never read or written. Its value goes into a constant that all rows are still owed, the
 other leaves add their differences from it, and its sums come by subtraction from those of all the rows.
+Where rows differ vastly in precision, rounding would swamp a light leaf's sums, so then every leaf is visited.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from mixwell.forest.routing import CHUNK_WORDS, Mask, next_word, occupied_words,
 from mixwell.forest.state import GAMMA, NO_NODE, Forest, Node, Predictor
 from mixwell.forest.walking import list_nodes
 
+_MOST_UNEVEN = 1000  # precisions
 _SETTLE_EVERY = 32  # trees, so that neither the constant nor the rounding in the total can grow
 
 
@@ -31,13 +34,15 @@ def settled_total(forest: Forest, total: float, weight: float) -> float:
 @inlined
 def lift_out(forest: Forest) -> None:
     """Take the listed tree out of the fit, and sum the new residual over its leaves."""
+    if forest.visit.tree == 0:
+        _note_evenness(forest)
     if forest.visit.tree % _SETTLE_EVERY == 0:
         settle(forest)
-    place, all_rows = _place_of_largest(forest), forest.all_rows
-    largest = forest.nodes[forest.leaves[place]]
+    node, place, n_others = _largest_leaf(forest)
+    largest, all_rows = forest.nodes[node], forest.all_rows
     all_rows.owed += largest.value
     total, weight = all_rows.total, all_rows.weight
-    for index in range(forest.visit.n_leaves - 1):
+    for index in range(n_others):
         leaf = forest.nodes[forest.leaves[index + (index >= place)]]
         stored, leaf.weight = _add_to_leaf(forest, leaf, leaf.value - largest.value, True)
         leaf.total = settled_total(forest, stored, leaf.weight)
@@ -49,10 +54,10 @@ def lift_out(forest: Forest) -> None:
 @inlined
 def put_back(forest: Forest) -> None:
     """The reverse, with the leaves' new values."""
-    place, all_rows = _place_of_largest(forest), forest.all_rows
-    largest = forest.nodes[forest.leaves[place]]
+    node, place, n_others = _largest_leaf(forest)
+    largest, all_rows = forest.nodes[node], forest.all_rows
     all_rows.owed, all_rows.total = all_rows.owed - largest.value, _total_with_value(forest, largest)
-    for index in range(forest.visit.n_leaves - 1):
+    for index in range(n_others):
         leaf = forest.nodes[forest.leaves[index + (index >= place)]]
         all_rows.total += _total_with_value(forest, leaf)
         _add_to_leaf(forest, leaf, largest.value - leaf.value, False)
@@ -69,6 +74,7 @@ def settle(forest: Forest) -> None:
 @callee
 def subtract_forest(forest: Forest) -> None:
     """Take every tree out of a residual that holds none of them."""
+    _note_evenness(forest)
     for tree in range(len(forest.roots)):
         list_nodes(forest, tree)
         put_back(forest)
@@ -82,12 +88,25 @@ def _total_with_value(forest: Forest, leaf: Node) -> float:
 
 
 @inlined
-def _place_of_largest(forest: Forest) -> int:
+def _largest_leaf(forest: Forest) -> tuple[Any, int, int]:
+    """Its node, its place among the leaves, and the number of others. With uneven rows, a node of value 0 stands in."""
+    if forest.all_rows.are_uneven:
+        return NO_NODE, forest.visit.n_leaves, forest.visit.n_leaves
     place = most_rows = 0
     for index in range(forest.visit.n_leaves):
         n_rows = forest.nodes[forest.leaves[index]].n_rows
         place, most_rows = index if n_rows > most_rows else place, max(n_rows, most_rows)
-    return place
+    return np.intp(forest.leaves[place]), place, forest.visit.n_leaves - 1
+
+
+@kernel
+def _note_evenness(forest: Forest) -> None:
+    """A gamma row's precision is a count, and a count of 0 is no lighter than one of 1."""
+    precision = forest.predictor.precision[: forest.nodes[NO_NODE].n_rows]
+    least, most = np.float32(math.inf), np.float32(0)
+    for row in range(len(precision)):
+        least, most = min(least, precision[row]), max(most, precision[row])
+    forest.all_rows.are_uneven = most > _MOST_UNEVEN * (least + (forest.leaf.kind == GAMMA))
 
 
 @inlined

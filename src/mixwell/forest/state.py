@@ -102,7 +102,9 @@ class Forest(NamedTuple):
     visit: Record  # `tree`, its `n_leaves`, and `moves_left`
     leaves: NDArray[np.uint32]  # breadth first
     splits: NDArray[np.uint32]  # likewise
-    all_rows: Record  # the constant that their residual is `owed`, and their `total` and `weight`
+    all_rows: (
+        Record  # the constant that they are `owed`, their `total` and `weight`, and if they `are_uneven`
+    )
     # The proposal
     draft: Record  # `first`, `n_nodes`, the node to be `replaced`, `lacks_masks`, a soft `log_evidence_ratio`
     pool: NDArray[np.uint32]  # (node,)
@@ -149,7 +151,7 @@ def new_forest(
         ),
         pool=np.arange(n_nodes, dtype=np.uint32),
         histogram=np.zeros((n_bins, 3)),
-        all_rows=record(owed=0.0, total=0.0, weight=0.0),
+        all_rows=record(owed=0.0, total=0.0, weight=0.0, are_uneven=False),
         prior=RulePrior(
             log_shape,
             choices,

@@ -69,7 +69,7 @@ def _scan(table: Table, forest: Forest, node: Node, rows: Mask) -> tuple[int, in
     unsplit = log_evidence(forest, node.total, node.weight, forest.leaf.precision)
     ratio = sum_of_ratios = 0.0
     for cut in range(low, high):
-        if cut == low or histogram[cut, _WEIGHT] > 0:
+        if cut == low or histogram[cut, _WEIGHT] > 0 or histogram[cut, _TOTAL] != 0:
             stored += histogram[cut, _TOTAL]
             weight += histogram[cut, _WEIGHT]
             total, precision = settled_total(forest, stored, weight), forest.leaf.precision
