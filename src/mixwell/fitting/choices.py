@@ -23,8 +23,8 @@ _FEWEST_ROWS = 40  # for a pilot
 _FEWEST_ROWS_FOR_HINGES = 500  # With fewer the trees mix unaided, and a hinge overshoots in a column's tail.
 _LEAST_KEPT = 0.9  # of a hard forest's limit
 _GROWTH = 0.125  # of the scale that the data call for, as a power of their number
-# By table size. The pilot's scale is the one that fits best, but the noise sd then mixes slowly.
-_SHRINKAGE = 0.8, 0.9
+# The pilot's scale fits best. But it slows the noise sd's mixing on a small table, and the trees' on a large one.
+_SHRINKAGE_SIZES, _SHRINKAGE = (1000, 5000, 10_000), (0.8, 0.9, 0.72)
 _FAINT_SIGNAL, _WEAK_SIGNAL = 0.15, 0.6
 _SLIGHT_GAIN, _CLEAR_GAIN, _RUINOUS_LOSS = 0.02, 0.15, 0.5
 
@@ -83,7 +83,7 @@ def _piloted(family: type[Family], settings: Settings, data: Data) -> Settings:
     is_restrained = best is not free
     if settings.smooth == "auto" and not is_restrained and free.signal("forest") > _SIGNAL_FOR_SOFT:
         best = _softened(trials, free)
-    shrinkage = max(_SHRINKAGE) if family.multiplies else np.interp(n_rows, _TABLE_SIZES, _SHRINKAGE)
+    shrinkage = max(_SHRINKAGE) if family.multiplies else np.interp(n_rows, _SHRINKAGE_SIZES, _SHRINKAGE)
     factor = float(shrinkage) * trials.share_used**-_GROWTH
     limited = _limited(best, factor, _SOFT_HEADROOM)
     if best is free and not is_heavy_tailed and free.signal("forest") < _WEAK_SIGNAL:
