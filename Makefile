@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo lint site test
+.PHONY: demo lint site studies test
 
 demo: .venv/installed
 	@mkdir -p build
@@ -21,6 +21,9 @@ test: .venv/installed-dev
 site: .venv/installed-site
 	$(BIN)/mkdocs build
 
+studies: .venv/installed-studies
+	$(BIN)/python tools/studies.py
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
@@ -30,6 +33,10 @@ $(BIN)/pip:
 
 .venv/installed-site: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[site]"
+	@touch $@ .venv/installed
+
+.venv/installed-studies: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[studies]"
 	@touch $@ .venv/installed
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip

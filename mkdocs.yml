@@ -63,6 +63,11 @@ nav:
       - explanations.md
       - prior.md
       - own-sampler.md
+  - Worked studies:
+      - studies/prediction.md
+      - studies/schools.md
+      - studies/observational.md
+      - studies/survival.md
   - In practice:
       - verdict.md
       - long-runs.md
