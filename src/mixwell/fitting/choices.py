@@ -107,10 +107,11 @@ def _restrained(trials: Trials, free: Trial) -> Trial:
             break
         limited = _limited(rung, _RUNG_FACTOR)
         rung = trials.run(replace(limited, hinge_share=min(limited.forest_shares.most, limited.hinge_share)))
-        gain, _ = rung.gain_over(best)
+        (gain, _), (whole_gain, error) = rung.gain_over(best), rung.gain_over(free)
         if gain < -_RUINOUS_LOSS:  # While the trees still fit the outliers, a cut may do a little harm.
             break
-        if gain > (_SLIGHT_GAIN if best is free else 0) and np.sum(rung.errors**2) < np.sum(best.errors**2):
+        is_confirmed = whole_gain > 2 * error or np.sum(rung.errors**2) < np.sum(best.errors**2)
+        if is_confirmed and gain > (_SLIGHT_GAIN if best is free else 0):
             best = rung
     return best
 
