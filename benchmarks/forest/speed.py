@@ -1,7 +1,7 @@
 """Nanoseconds per row, tree and sweep: one chain of 200 trees on one core, after warm-up, draws being kept.
 
 Compilation and set-up are left out. To keep the whole run to about four minutes, a slower package gets fewer
-sweeps; the second table says how many.
+sweeps; the second table says how many. Then a whole fit, with all its set-up, and a default fit on two threads.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ DATA = ("friedman-1000", "friedman-10000", "friedman-100000", "diamonds")
 WORK = {"mixwell": 1e7, "dbarts": 1.2e6, "bartz": 1.2e6, "stochtree": 3e5}
 MOST_SWEEPS = {"mixwell": 1000, "dbarts": 300, "bartz": 300, "stochtree": 150}
 FEWEST_SWEEPS = 5
-THREADS_DATA = "friedman-10000"
+WHOLE_FIT_DATA, THREADS_DATA = "friedman-20000", "Computers"
 
 
 def plan(name: str, split: Split, scale: float, options: tuple) -> Settings:
@@ -31,9 +31,8 @@ def nanoseconds(name: str, runs: list[tuple[Settings, Split]]) -> list[float]:
     ]
 
 
-def thread_seconds(settings: Settings, split: Split) -> tuple[float, float]:
-    adapter = contenders.create("mixwell", settings)
-    return adapter.sampling_seconds(*split[:2]), adapter.fit(*split[:2]).wall
+def fit_seconds(name: str, settings: Settings, split: Split) -> float:
+    return contenders.create(name, settings).fit(*split[:2]).wall
 
 
 def print_sweeps(names: list[str], data: list[str], scale: float, options: tuple) -> None:
@@ -56,29 +55,43 @@ def print_sweeps(names: list[str], data: list[str], scale: float, options: tuple
     script.print_table("Sweeps of warm-up + sweeps timed.", lengths)
 
 
-def print_threads(scale: float, options: tuple) -> None:
-    n_sweeps = max(FEWEST_SWEEPS, round(scale * 1000))
-    settings = Settings(4, n_sweeps, n_sweeps, matched_prior=True, options=options)
-    (split,) = splits(THREADS_DATA)
-    times = [isolated(thread_seconds, settings._replace(n_jobs=n), split, n_cores=n) for n in (1, 2)]
+def print_whole_fits(names: list[str], options: tuple) -> None:
+    settings, (split,) = Settings(1, 200, 200, matched_prior=True, options=options), splits(WHOLE_FIT_DATA)
+    times = {name: isolated(fit_seconds, name, settings, split) for name in names}
     rows = [
-        {"": part, "one thread, s": f"{one:.2f}", "two threads, s": f"{two:.2f}", "ratio": f"{one / two:.2f}"}
-        for part, one, two in zip(("the sweeps", "the whole fit, with its diagnostics"), *times, strict=True)
+        {
+            "contender": name,
+            "seconds": f"{seconds:.2f}",
+            "over the least": f"{seconds / min(times.values()):.1f}",
+        }
+        for name, seconds in times.items()
     ]
-    script.print_table(f"mixwell on {THREADS_DATA}, 4 x ({n_sweeps} + {n_sweeps}) sweeps.", rows)
+    script.print_table(f"A whole fit of 200 + 200 sweeps to {WHOLE_FIT_DATA}.", rows)
+
+
+def print_threads(options: tuple) -> None:
+    (split,) = splits(THREADS_DATA)
+    one, two = (
+        isolated(fit_seconds, "mixwell", Settings(n_jobs=n, options=options), split, n_cores=n)
+        for n in (1, 2)
+    )
+    rows = [{"one thread, s": f"{one:.1f}", "two threads, s": f"{two:.1f}", "ratio": f"{one / two:.2f}"}]
+    script.print_table(f"mixwell's default fit to {THREADS_DATA}.", rows)
 
 
 def main() -> None:
     parser = script.parser(__doc__, DATA, contenders.CONTENDERS)
-    parts = ["sweeps", "threads"]
+    parts = ["sweeps", "fit", "threads"]
     parser.add_argument("--parts", nargs="+", default=parts, choices=parts, help="what to measure")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every number of sweeps")
     arguments = parser.parse_args()
     names = script.installed(arguments.contenders)
     if "sweeps" in arguments.parts:
         print_sweeps(names, arguments.data, arguments.scale, tuple(arguments.set))
+    if "fit" in arguments.parts:
+        print_whole_fits(names, tuple(arguments.set))
     if "threads" in arguments.parts and "mixwell" in names:
-        print_threads(arguments.scale, tuple(arguments.set))
+        print_threads(tuple(arguments.set))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from benchmarks.forest.contenders.base import (
 )
 from mixwell.fitting.chain import Chain
 from mixwell.fitting.plan import first_schedule
-from mixwell.running import run_chains, spawn_generators
+from mixwell.running import spawn_generators
 from mixwell.settings import RunSettings
 
 PLAIN_SUM = {"n_trees": N_TREES, "additive": False, "smooth": False}
@@ -65,16 +65,6 @@ class Adapter(Contender):
         (chain,) = self.chains(X, y)
         chain.advance(self.settings.n_warmup)
         return timed(lambda: chain.advance(self.settings.n_draws)).cpu / self.settings.n_draws
-
-    def sampling_seconds(self, X: pd.DataFrame, y: pd.Series) -> float:
-        run, chains = self.settings, self.chains(X, y)
-
-        def advance(_, chain, n_sweeps):
-            return chain, chain.advance(n_sweeps)
-
-        return timed(
-            lambda: run_chains(advance, None, chains, run.n_warmup + run.n_draws, n_jobs=run.n_jobs)
-        ).wall
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         return self.model.predict(X)
