@@ -28,7 +28,7 @@ SHORT = {
 }
 # With a constant column the model is one leaf, so its posterior can be found on a grid.
 ONE_LEAF = SHORT | {"n_trees": 1, "additive": False, "leaf_sd": 1.0, "offset": 0.0, "weights": "counts"}
-ONE_LEAF |= {"n_draws": 4000, "moves_per_tree": 1}
+ONE_LEAF |= {"n_draws": 8000, "moves_per_tree": 1}
 RNG = np.random.default_rng(0)
 X = RNG.random((600, 2))
 LEVELS = ["poor", "fair", "good", "best"]

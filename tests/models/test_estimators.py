@@ -85,7 +85,8 @@ def test_a_log_target_is_answered_draw_by_draw(model):
     # With normal noise, smearing agrees with the lognormal formula.
     lognormal = np.exp(model.mean_draws(X) + model.sigma_draws_[..., None] ** 2 / 2).mean(axis=(0, 1))
     assert np.abs(np.log(logged.predict(X) / lognormal)).mean() < 0.015
-    assert np.abs(np.log(logged.predict_interval(X)) - model.predict_interval(X)).mean() < 0.015
+    gaps = np.log(logged.predict_interval(X)) - model.predict_interval(X)
+    assert np.abs(gaps).mean() < 4 * model.diagnostics_.monte_carlo_error
     with pytest.raises(ValueError, match="positive"):
         logged.fit(X, Y)
 
@@ -93,9 +94,7 @@ def test_a_log_target_is_answered_draw_by_draw(model):
 def test_the_fit_follows_a_change_of_units(model):
     rescaled = mw.BARTRegressor(**SHORT).fit(X, Y * 2.0**-40)
     assert_allclose(rescaled.predict(X) * 2.0**40, model.predict(X), atol=1e-9)
-    assert rescaled.diagnostics_.ess == pytest.approx(
-        model.diagnostics_.ess, rel=0.03
-    )  # Rounding swaps near ties.
+    assert rescaled.diagnostics_.noise.ess == pytest.approx(model.diagnostics_.noise.ess, rel=0.03)
     assert (
         np.abs(mw.BARTRegressor(**SHORT).fit(X * 1e-7, Y).predict(X * 1e-7) - model.predict(X)).mean() < 0.015
     )

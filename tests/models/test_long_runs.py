@@ -68,7 +68,7 @@ def test_a_resumed_fit_equals_an_unbroken_one(name, tmp_path):
 
 def test_so_does_an_automatic_run_that_is_stopped_at_every_stage(tmp_path, monkeypatch):
     monkeypatch.setattr(
-        plan, "_SMALL_TREES", plan._SMALL_TREES._replace(most_visits=(83 * 15_000,) * 2, hopeful_rhat=1.0)
+        plan, "_SMALL_TREES", plan._SMALL_TREES._replace(most_visits=(83 * 15_000,) * 4, hopeful_rhat=1.0)
     )
     model, n_stops = mw.BARTRegressor(n_trees=3, smooth=False, random_state=0, n_jobs=1), 0
     while (resumed := fit_until(7, model, {"y": Y}, tmp_path / "progress")) is None:

@@ -24,7 +24,7 @@ _FEWEST_ROWS_FOR_HINGES = 500  # With fewer the trees mix unaided, and a hinge o
 _LEAST_KEPT = 0.9  # of a hard forest's limit
 _GROWTH = 0.125  # of the scale that the data call for, as a power of their number
 # The pilot's scale fits best. But it slows the noise sd's mixing on a small table, and the trees' on a large one.
-_SHRINKAGE_SIZES, _SHRINKAGE = (1000, 5000, 10_000), (0.8, 0.9, 0.72)
+_SHRINKAGE_SIZES, _SHRINKAGE = (1000, 5000, 8000, 20_000), (0.8, 0.9, 0.68, 0.6)
 _FAINT_SIGNAL, _WEAK_SIGNAL = 0.15, 0.6
 _SLIGHT_GAIN, _CLEAR_GAIN, _RUINOUS_LOSS = 0.02, 0.15, 0.5
 

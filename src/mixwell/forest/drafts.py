@@ -91,16 +91,19 @@ def route(table: Table, forest: Forest, node: Node) -> bool:
     left, right = forest.nodes[node.left], forest.nodes[node.right]
     left.n_rows = _divide(table, forest, node)
     right.n_rows = node.n_rows - left.n_rows
-    # The larger side comes by subtraction: it is free, and rounding then cannot change the parent's total.
+    # The larger side comes by subtraction, which is free, unless heavy rows' rounding could swamp light ones.
     smaller, larger = (left, right) if left.n_rows < right.n_rows else (right, left)
     if smaller.n_rows == 0:
         return False
-    smaller.weight = smaller.n_rows
-    if len(forest.predictor.precision):
-        smaller.weight = sum_rows(forest.predictor.precision, forest.rows[smaller.id])
-    stored = sum_rows(forest.predictor.residual, forest.rows[smaller.id])
-    smaller.total = settled_total(forest, stored, smaller.weight)
-    larger.total, larger.weight = node.total - smaller.total, max(node.weight - smaller.weight, 0.0)
+    for side in range(1 + forest.all_rows.are_uneven):
+        summed = larger if side else smaller
+        summed.weight = summed.n_rows
+        if len(forest.predictor.precision):
+            summed.weight = sum_rows(forest.predictor.precision, forest.rows[summed.id])
+        stored = sum_rows(forest.predictor.residual, forest.rows[summed.id])
+        summed.total = settled_total(forest, stored, summed.weight)
+    if not forest.all_rows.are_uneven:
+        larger.total, larger.weight = node.total - smaller.total, max(node.weight - smaller.weight, 0.0)
     node.routed = True
     return True
 

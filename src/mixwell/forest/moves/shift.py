@@ -54,7 +54,8 @@ def propose_shift(
         n_spans = (table.n_rows + SPAN_ROWS - 1) // SPAN_ROWS
         starts = table.run_starts[split.column][(min(cut, split.cut) + 1) * n_spans :]
         first, last = starts[0], starts[abs(cut - split.cut) * n_spans]
-        if last - first <= most_crossed and forest.leaf.kind != DIRICHLET:  # which reads masks
+        # A Dirichlet leaf reads its mask, and uneven rows must be summed afresh.
+        if last - first <= most_crossed and forest.leaf.kind != DIRICHLET and not forest.all_rows.are_uneven:
             crossed = table.rows_by_bin[split.column][first:last]
             return 0.0 if _move_rows(table, forest, split, crossed, starts, n_spans) else -math.inf
     return 0.0
