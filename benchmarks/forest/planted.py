@@ -47,7 +47,7 @@ def with_target(training: Training, y: np.ndarray) -> Training:
     values = model.values | {"y": standard[rows.order]}
     return training._replace(
         data=training.data._replace(y=y),
-        specification=Specification(replace(model, values=values), replace(rows, values=values)),
+        specification=Specification(replace(model, values=values), rows._replace(values=values)),
     )
 
 

@@ -116,7 +116,7 @@ class Survival(Family):
         periods_vary = causes_vary or bool(np.any(timeline.periods[first] < timeline.periods[last]))
         # An update of additive effects costs as much as forty trees do, and there may be five for each cause.
         role = Role(
-            _LOG_HAZARD_SD, multiplies=True, is_weighted=True, precision_varies=causes_vary, additive_thin=2
+            _LOG_HAZARD_SD, multiplies=True, is_weighted=True, precision_varies=causes_vary, additive_thin=3
         )
         lasting = (PredictorPrior.of(settings, role),) * len(self.causes)
         few = replace(settings, n_trees=-(-settings.n_trees // _TREES_PER_PERIOD_TREE))
@@ -124,7 +124,7 @@ class Survival(Family):
             few = replace(few, depth_penalty=max(settings.depth_penalty, _PERIOD_DEPTH_PENALTY))
         passing = PredictorPrior.of(
             few,
-            role._replace(sd=_PERIOD_SD, prefix="period_", precision_varies=periods_vary, additive_thin=4),
+            role._replace(sd=_PERIOD_SD, prefix="period_", precision_varies=periods_vary, additive_thin=8),
         )
         return lasting + (passing,) * (len(self.predictors) - len(lasting))
 

@@ -112,14 +112,13 @@ def _note_evenness(forest: Forest) -> None:
 @inlined
 def _add_to_leaf(forest: Forest, leaf: Node, value: float, is_summed: bool) -> tuple[float, float]:
     """Return the sums of its stored residual and of its precision, if they are wanted."""
-    predictor, rows, multiplies = forest.predictor, forest.rows[leaf.id], forest.leaf.kind == GAMMA
-    if multiplies or len(predictor.precision):
-        total, weight = _add_to_rows(
-            predictor, rows, value, multiplies, len(predictor.precision) > 0, is_summed
-        )
-    else:  # The commonest case gets a loop of its own.
-        total, weight = _add_to_rows(predictor, rows, value, False, False, is_summed)
-    return total, weight if len(predictor.precision) else leaf.n_rows
+    predictor, rows = forest.predictor, forest.rows[leaf.id]
+    # With constant flags, each case compiles to a loop without branches. Gamma rows always have a precision.
+    if forest.leaf.kind == GAMMA:
+        return _add_to_rows(predictor, rows, value, True, True, is_summed)
+    if len(predictor.precision):
+        return _add_to_rows(predictor, rows, value, False, True, is_summed)
+    return _add_to_rows(predictor, rows, value, False, False, is_summed)[0], float(leaf.n_rows)
 
 
 @inlined
