@@ -195,7 +195,7 @@ def sweeps(n_warmup=100):
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
             chain.advance(int(n_warmup) + 4)
-            costs.append(np.median([_seconds_per_sweep(chain, 1_600_000 // n_rows) for _ in range(3)]))
+            costs.append(np.median([_seconds_per_sweep(chain, 800_000 // n_rows) for _ in range(15)]))
             print_row(
                 f"{n_rows:,}", name, f"{1e3 * costs[-1]:.1f}", f"{costs[-1] / costs[0]:.1f}", peak // n_rows
             )

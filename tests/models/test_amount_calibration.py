@@ -95,11 +95,13 @@ def ordinal(rng):
 def ranks(family, rng, **wrong):
     """Of each true quantity, or its first and last entries."""
     model, y, truth = family(rng)
+    # Its size moves slowly, and correlated draws would pile the ranks up at both ends.
+    n_warmup, thin = (10 * N_WARMUP, 10 * THIN) if family is count_hurdle else (N_WARMUP, THIN)
     settings = replace(model.set_params(**wrong)._settings(), is_skewed=False)
     training = model._prepare(X, y, None, settings, None, {})
     data, specification, family = training.data, training.specification, training.specification.model.family
-    chain = Chain.start(specification, first_schedule(RunSettings(), specification), N_WARMUP, THIN, rng)
-    draws = chain.advance(N_WARMUP + THIN * N_DRAWS)
+    chain = Chain.start(specification, first_schedule(RunSettings(), specification), n_warmup, thin, rng)
+    draws = chain.advance(n_warmup + thin * N_DRAWS)
     posterior = Posterior(data.columns, data.binning, family, draws, 1, N_ROWS)
     latent = posterior.latent(data.rows)
     drawn = {name: values[0] for name, values in posterior.parameters.items()} | {"mean": family.mean(latent)}
