@@ -178,7 +178,7 @@ def sweeps(n_warmup=100):
     """The regression has 200 trees and additive effects. Memory is the peak while a chain is set up and sweeps."""
     print_header("rows", "model", "ms per sweep", "over regression", "bytes per row")
     for n_rows in (10_000, 100_000):
-        rng, costs = np.random.default_rng(0), []
+        rng, chains, peaks = np.random.default_rng(0), {}, []
         X = rng.random((n_rows, 10))
         signal = friedman_function(X)
         ends, watched = rng.exponential(np.exp(signal / 8 - 2)), rng.exponential(3, n_rows)
@@ -192,13 +192,17 @@ def sweeps(n_warmup=100):
             tracemalloc.start()
             (chain,) = started_chains(model, X, y, int(n_warmup), [rng])
             chain.run(1)
-            peak = tracemalloc.get_traced_memory()[1]
+            peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
             chain.advance(int(n_warmup) + 4)
-            costs.append(np.median([_seconds_per_sweep(chain, 800_000 // n_rows) for _ in range(15)]))
-            print_row(
-                f"{n_rows:,}", name, f"{1e3 * costs[-1]:.1f}", f"{costs[-1] / costs[0]:.1f}", peak // n_rows
-            )
+            chains[name] = chain
+        # In turns, since the machine's speed drifts.
+        times = np.array(
+            [[_seconds_per_sweep(each, 800_000 // n_rows) for each in chains.values()] for _ in range(15)]
+        )
+        for name, seconds, peak in zip(chains, times.T, peaks, strict=True):
+            ratio = np.median(seconds / times[:, 0])
+            print_row(f"{n_rows:,}", name, f"{1e3 * np.median(seconds):.1f}", f"{ratio:.1f}", peak // n_rows)
 
 
 if __name__ == "__main__":
