@@ -160,6 +160,7 @@ class Family(ABC):
     has_intervals: ClassVar[bool] = True  # for a new observation
     multiplies: ClassVar[bool] = False  # its predictors are products of trees
     usual_trees: ClassVar[int] = 200  # in each such product, beside additive effects
+    budget_factor: ClassVar[float] = 1  # on the work that an automatic run may do
     is_piloted: ClassVar[bool] = False  # though it multiplies, pilot runs choose its trees' number and scale
     takes_precisions: ClassVar[bool] = False  # as weights
     extra_columns: ClassVar[tuple[str, ...]] = ()  # encoded after the user's

@@ -59,6 +59,7 @@ class Survival(Family):
     name = "survival"
     multiplies = True
     usual_trees = 100  # A time tells little of its hazard, and a weak signal needs few.
+    budget_factor = 2  # Its sweeps update the additive effects only in turns.
     has_intervals = False
 
     def __post_init__(self) -> None:

@@ -100,7 +100,7 @@ class Plan:
             row_moves = model.n_visits * first_schedule(run, specification).moves_per_tree * n_rows
             by_rows = effort.most_row_moves / (row_moves + _ROW_MOVES_PER_LATENT * model.n_latents)
             by_visits = float(np.interp(n_rows, effort.rows, effort.most_visits)) / max(model.n_visits, 50)
-            budget = min(by_visits, by_rows) * run.thin
+            budget = min(by_visits * model.family.budget_factor, by_rows) * run.thin
         # A single tree has more modes, and its chains are cheap.
         n_chains = (8 if model.n_trees == 1 else 4) if run.n_chains == "auto" else int(run.n_chains)
         require_room_for_chains(specification, n_chains, n_draws)
