@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +22,7 @@ from mixwell.fitting import specification as specifying
 from mixwell.fitting.chain import Chain
 from mixwell.fitting.draws import Draws, evaluate
 from mixwell.fitting.training import prepare
-from mixwell.forest.arranging import row_order
+from mixwell.forest.arranging import format_1_order, row_order
 from mixwell.forest.binning import Binning
 from mixwell.forest.moves import MOVES, make_schedule
 from mixwell.forest.residual import lift_out, put_back, settle
@@ -181,6 +182,12 @@ def test_arranging_empties_most_words_of_a_small_leaf():
     table = Binning.learn(X, np.zeros(6, bool), None, 255).table(X)
     bins = table.bins[:, row_order(table, X[:, 2] + X[:, 4])]
     assert ((bins[2] < 100) & (bins[4] > 150)).reshape(-1, 64).any(axis=1).mean() < 0.3
+
+
+def test_a_large_checkpoint_of_format_1_finds_its_rows_in_the_order_that_it_saved():
+    X = np.random.default_rng(0).random((20_000, 6))
+    table = Binning.learn(X, np.zeros(6, bool), None, 255).table(X)
+    assert zlib.crc32(format_1_order(table, X[:, 2] + 2 * X[:, 4])) == 2136201298
 
 
 @given(TRAININGS)

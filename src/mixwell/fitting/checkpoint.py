@@ -114,7 +114,8 @@ class Checkpoint:
                 if (
                     seed < 0
                     or len(tracks) > n_chains
-                    or not 0 <= n_chains - plan.n_chains <= plan.n_spare_chains
+                    # Format 1 may have added an odd number.
+                    or n_chains - plan.n_chains not in (0, plan.n_added_chains, plan.n_spare_chains)
                 ):
                     raise ValueError("its chains do not match its plan")
                 return replace(

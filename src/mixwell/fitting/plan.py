@@ -91,7 +91,7 @@ class Plan:
     hopeful_rhat: float = _PLAIN.hopeful_rhat
 
     @classmethod
-    def first(cls, run: RunSettings, specification: Specification) -> Self:
+    def first(cls, run: RunSettings, specification: Specification) -> Plan:
         model, effort, n_rows = specification.model, _effort(specification), specification.n_rows
         factors: tuple[int, ...]
         n_draws, factors, budget = run.n_draws, (1,), 0.0
@@ -104,15 +104,16 @@ class Plan:
         # A single tree has more modes, and its chains are cheap.
         n_chains = (8 if model.n_trees == 1 else 4) if run.n_chains == "auto" else int(run.n_chains)
         require_room_for_chains(specification, n_chains, n_draws)
-        is_automatic, plans = (run.n_chains == "auto", run.n_warmup == "auto"), []
-        for thin in (int(run.thin) * factor for factor in factors):
-            n_warmup = (
-                (n_draws * thin if budget else _FIXED_WARMUP) if run.n_warmup == "auto" else run.n_warmup
+        is_automatic = run.n_chains == "auto", run.n_warmup == "auto"
+
+        def thinned_by(thin: int) -> Plan:
+            usual_warmup = n_draws * thin if budget else _FIXED_WARMUP
+            n_warmup = usual_warmup if run.n_warmup == "auto" else run.n_warmup
+            return cls(
+                n_chains, int(n_warmup), int(n_draws), thin, budget, *is_automatic, effort.hopeful_rhat
             )
-            plans.append(
-                cls(n_chains, int(n_warmup), int(n_draws), thin, budget, *is_automatic, effort.hopeful_rhat)
-            )
-        return max(plans, key=cls._longest_run)
+
+        return max((thinned_by(int(run.thin) * factor) for factor in factors), key=cls._longest_run)
 
     def _longest_run(self) -> int:
         """The sweeps that doubling can reach within the budget, or 0 if this plan is already past it."""
@@ -174,3 +175,8 @@ class Plan:
         """How many more chains of this length the budget allows."""
         affordable = min(_MOST_AUTO_CHAINS, int(self.budget // self.n_sweeps))
         return max(affordable - self.n_chains, 0) if self.may_add_chains else 0
+
+    @property
+    def n_added_chains(self) -> int:
+        """Spare chains come in pairs, since an odd one would leave a core idle."""
+        return self.n_spare_chains // 2 * 2

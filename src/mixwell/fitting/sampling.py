@@ -77,8 +77,8 @@ def sample(training: Training, run: RunSettings, path: FilePath | None, requeste
                 track.pieces = [track.pieces[0].select(every_other)]
                 track.sampler["clock"].update(n_warmup=longer.n_warmup, thin=longer.thin)
             checkpoint.plan = longer
-        elif n_pairs := plan.n_spare_chains // 2:  # An odd chain would leave a core idle.
-            checkpoint.n_chains += 2 * n_pairs
+        elif plan.n_added_chains:
+            checkpoint.n_chains += plan.n_added_chains
         else:
             return fit
 
